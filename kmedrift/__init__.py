@@ -1,0 +1,38 @@
+"""A drift monitor for data pipelines, built on kernel two-sample (MMD) and independence (HSIC) tests."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kmedrift.errors import ConfigurationError, InputError, KmedriftError, StoreError
+from kmedrift.results import Finding, KernelChoice, Result, Rule, Status
+from kmedrift.version import __version__
+
+if TYPE_CHECKING:
+    from kmedrift.api import compare
+
+# Loaded on first use, because Airflow imports this package each time it parses a DAG file.
+_LAZY = {
+    "compare": "kmedrift.api",
+}
+
+__all__ = [
+    "ConfigurationError",
+    "Finding",
+    "InputError",
+    "KernelChoice",
+    "KmedriftError",
+    "Result",
+    "Rule",
+    "Status",
+    "StoreError",
+    "__version__",
+    "compare",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "kernels":
+        return import_module("kmedrift.kernels")
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name]), name)
+    raise AttributeError(f"module 'kmedrift' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Arrays: MMD, HSIC and resampling."""
