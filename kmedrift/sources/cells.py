@@ -1,0 +1,154 @@
+"""Giving types to columns of text. A column has one type, chosen from all its cells and from the reference."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kmedrift.errors import InputError
+from kmedrift.sources import numbers
+from kmedrift.sources.dates import parse_dates
+from kmedrift.sources.definitions import FileSource
+from kmedrift.sources.names import Selection
+
+# Among words, only these always mean a missing value. NA may be Namibia, and None an answer.
+_NO_LABEL = ("", "\\N", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")
+_PERHAPS_NO_LABEL = ("NA", "N/A", "n/a")
+_SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
+
+
+def type_columns(table: pa.Table, names: Sequence[str], source: FileSource, selection: Selection) -> pa.Table:
+    """The table with its columns `names`, which hold text, read as numbers, booleans, timestamps or labels."""
+    columns = [
+        _Column(table[name], f"column {name!r} of {source.describe()}", selection.reference_column(name))
+        for name in names
+    ]
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        marks = list(pool.map(lambda column: column.decimal_marks, columns))
+        mark = source.decimal or _shown_mark(marks, (table.schema.metadata or {}).get(b"delimiter"))
+        typed = list(pool.map(lambda column: column.as_values(mark, source), columns))
+    # A file that writes NA for a missing number writes it for a missing word too.
+    valued = [column for column, values in zip(columns, typed, strict=True) if values is not None]
+    markers = [marker for marker in _PERHAPS_NO_LABEL if any(column.marks_missing(marker) for column in valued)]
+    by_name = {
+        name: column.as_labels(markers) if values is None else values
+        for name, column, values in zip(names, columns, typed, strict=True)
+    }
+    return pa.table({name: by_name.get(name, table[name]) for name in table.column_names}) if names else table
+
+
+def _shown_mark(marks: list[str], delimiter: bytes | None) -> str | None:
+    """The decimal mark that the file's unambiguous columns use, which settles ones like 1,234."""
+    shown = {each for each in marks if len(each) == 1}
+    if len(shown) == 1:
+        return shown.pop()
+    return None if shown or delimiter == b";" else ""
+
+
+@dataclass
+class _Column:
+    cells: pa.ChunkedArray
+    title: str
+    reference: pd.Series | None
+
+    @cached_property
+    def decimal_marks(self) -> str:
+        if self._plain is not None and pa.types.is_floating(self._plain.type):
+            return ".," if numbers.all_match(self.cells, r"[+-]?[1-9]?\d{0,2}|[+-]?[1-9]\d{0,2}\.\d{3}") else "."
+        if self._plain is not None:
+            return ".,"
+        return numbers.decimal_marks(self._numerals) if self._has_values else ""
+
+    def marks_missing(self, marker: str) -> bool:
+        return self._plain is None and pc.index(self.cells, marker).as_py() >= 0
+
+    def as_values(self, mark: str | None, source: FileSource) -> pa.Array | pa.ChunkedArray | None:
+        """Numbers, booleans or timestamps; None for labels. `mark` is the file's decimal mark, if it shows one."""
+        if self._reference_is_text:
+            return None
+        if not self._has_values:
+            return pa.nulls(len(self.cells), pa.float64())
+        if source.date_format or not self.decimal_marks:
+            times = parse_dates(self._values, source.date_format, self.title)
+            if times is not None:
+                zone = None if self.reference is None else getattr(self.reference.dtype, "tz", None)
+                return times.cast(pa.timestamp(times.type.unit, zone)) if zone and times.type.tz else times
+        if self.decimal_marks:
+            return self._as_numbers(mark)
+        if numbers.all_match(self._values, "(?i:true|false)"):
+            return pc.equal(pc.utf8_lower(self._values), "true")
+        return None
+
+    def as_labels(self, markers: list[str]) -> pa.ChunkedArray:
+        """The words without padding, in one Unicode form. A label that the reference has is left as it is."""
+        labels = pc.unique(self.cells).drop_null()
+        missing = [*_NO_LABEL, *(markers if self.reference is None else _PERHAPS_NO_LABEL)]
+        clean = _normalised(pc.utf8_trim_whitespace(labels), "NFC")
+        clean = pc.if_else(pc.is_in(clean, pa.array(missing)), None, clean)
+        if clean.equals(labels):
+            return self.cells
+        if self.reference is not None and self._reference_is_text:
+            known = pa.array(self.reference.dropna().astype(str).unique(), pa.string())
+            clean = pc.if_else(pc.is_in(labels, known), labels, clean)
+        return clean.take(pc.index_in(self.cells, labels))
+
+    def _as_numbers(self, mark: str | None) -> pa.ChunkedArray | None:
+        cells = self.cells if self._plain is not None else self._numerals
+        if not self._reference_is("iuf") and numbers.is_code(cells):
+            return None
+        if len(self.decimal_marks) == 1:
+            mark = self.decimal_marks
+        elif not numbers.has_marks(cells) or (mark == "" and not pc.any(pc.match_substring(cells, ",")).as_py()):
+            mark = "."
+        elif not mark:
+            raise InputError(f"in {self.title}, 1,234 or 1.234 could be a thousand or about one: name the decimal mark")
+        values = self._plain if self._plain is not None and mark == "." else numbers.parse(cells, mark)
+        if self._reference_is("M"):
+            extremes = pc.min_max(values).as_py()
+            if _SPREADSHEET_DAYS[0] < extremes["min"] <= extremes["max"] < _SPREADSHEET_DAYS[1]:
+                raise InputError(f"{self.title} holds a spreadsheet's day numbers: format it as dates and save again")
+        return values
+
+    @cached_property
+    def _plain(self) -> pa.ChunkedArray | None:
+        return numbers.parse_plain(self.cells)
+
+    @cached_property
+    def _values(self) -> pa.ChunkedArray:
+        """The cells without padding, and with a null for every marker of a missing value."""
+        trimmed = pc.utf8_trim_whitespace(self.cells)
+        return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(numbers.MISSING)), None, trimmed)
+
+    @cached_property
+    def _numerals(self) -> pa.ChunkedArray:
+        cells = numbers.without_unit(self._values)
+        wide_digits = not pc.all(pc.string_is_ascii(cells)).as_py() and numbers.all_match(cells, r"[\pN\pP\pZ\pS]+")
+        return _normalised(cells, "NFKC") if wide_digits else cells
+
+    @property
+    def _has_values(self) -> bool:
+        return (self._values if self._plain is None else self.cells).null_count < len(self.cells)
+
+    def _reference_is(self, kinds: str) -> bool:
+        return self.reference is not None and self.reference.dtype.kind in kinds and self.reference.notna().any()
+
+    @cached_property
+    def _reference_is_text(self) -> bool:
+        if self.reference is None:
+            return False
+        present = self.reference.dropna().iloc[:100]
+        return len(present) > 0 and all(isinstance(value, str) for value in present)
+
+
+def _normalised(texts: pa.Array | pa.ChunkedArray, form: str) -> pa.Array | pa.ChunkedArray:
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    normal = [text and unicodedata.normalize(form, text) for text in texts.to_pylist()]  # type: ignore[arg-type]
+    return pa.array(normal, pa.string())

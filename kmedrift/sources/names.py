@@ -1,0 +1,56 @@
+"""Which of a source's columns are read, and under what names."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kmedrift.errors import InputError
+from kmedrift.sources.definitions import Window
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns that were asked for, and the reference whose names and types they follow."""
+
+    columns: tuple[str, ...] | None
+    like: pd.DataFrame | None
+
+    def choose(self, names: Sequence[str], where: str) -> dict[str, str]:
+        """Map each wanted name in the source to its name in the result."""
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        if repeated:
+            raise InputError(f"{where} has more than one column named {repeated[0]!r}")
+        known = [*(self.columns or ()), *(() if self.like is None else map(str, self.like.columns))]
+        renamed = {found: name for name in known if (found := _respelt(name, names)) and found not in known}
+        chosen = {name: renamed.get(name, name) for name in names}
+        return {name: new for name, new in chosen.items() if self.columns is None or new in self.columns}
+
+    def reference_column(self, name: str) -> pd.Series | None:
+        return self.like[name] if self.like is not None and name in self.like.columns else None
+
+
+def window_column(window: Window, names: Sequence[str], where: str) -> str:
+    """The source's own name for the column that a window limits."""
+    found = window.column if window.column in names else _respelt(window.column, names)
+    if found is None:
+        raise InputError(f"{where} has no column {window.column!r} to take a window of")
+    return found
+
+
+def _respelt(name: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that is `name` in another letter case or padding, when `name` itself is not there."""
+    if name in names:
+        return None
+    matches = [other for other in names if _folded(other) == _folded(name)]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip().casefold()

@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+
+@pytest.fixture(scope="session")
+def flights():
+    """The real New York flights of 2013. Every test shares this frame, so copy it before changing it."""
+    from kmedrift.sources.flights import load_flights
+
+    return load_flights()
