@@ -1,0 +1,3 @@
+from kmedrift.cli import main
+
+raise SystemExit(main())

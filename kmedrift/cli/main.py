@@ -1,0 +1,69 @@
+"""Parses the command line, runs one command, and turns any failure into one line and exit status 2.
+
+A command is a module of this package with `add_arguments(parser)` and `run(arguments) -> exit status`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from kmedrift.cli.output import EXIT_ERROR, warn
+from kmedrift.errors import KmedriftError
+from kmedrift.version import __version__
+
+COMMANDS = {
+    "compare": "test a batch against a reference",
+    "demo": "see kmedrift at work on real flights",
+}
+_EXIT_INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        warn(f"{message} (see {self.prog} --help)", kind="error")
+        self.exit(EXIT_ERROR)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a level's name may not fit the terminal's encoding
+    arguments = _parser(words[0]).parse_args(words)
+    try:
+        status = import_module(f"kmedrift.cli.{words[0]}").run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return EXIT_ERROR
+    except Exception as error:  # left to Python, it would exit with 1, which means drift
+        if os.environ.get("KMEDRIFT_TRACEBACK"):
+            traceback.print_exc()
+        unexpected = f"unexpected {type(error).__name__}: set KMEDRIFT_TRACEBACK=1 to see where"
+        warn(str(error) if isinstance(error, KmedriftError) else unexpected, kind="error")
+        return EXIT_ERROR
+    return status
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
+    """Only the chosen command's module is imported."""
+    parser = _Parser(
+        prog="kmedrift",
+        description="A drift monitor for data pipelines.",
+        epilog="Exit status: 0 ok, 1 drift, 2 error, 3 inconclusive.",
+    )
+    parser.add_argument("--version", action="version", version=f"kmedrift {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == chosen:
+            import_module(f"kmedrift.cli.{name}").add_arguments(command)
+    return parser
