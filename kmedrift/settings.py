@@ -49,3 +49,10 @@ class Settings:
                 f"{self.n_resamples} resamples can never give a p-value as small as alpha={self.alpha}: "
                 "raise n_resamples or alpha"
             )
+
+    def needed_columns(self) -> tuple[str, ...] | None:
+        """The columns that have to be read, or None for all."""
+        if self.columns is None:
+            return None
+        named = (*self.columns, *self.exclude, *self.roles, self.time_column, self.group)
+        return tuple(dict.fromkeys(filter(None, named)))

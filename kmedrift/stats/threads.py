@@ -1,10 +1,17 @@
-"""Threads for NumPy work, which releases the interpreter lock."""
+"""Threads for NumPy work, which releases the interpreter lock.
+
+We use as many threads as BLAS may, and hold BLAS itself to one meanwhile: two pools on the same cores would fight, and
+its rounding depends on its thread count. So `OMP_NUM_THREADS=1`, or threadpoolctl, keeps kmedrift on one core.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -16,19 +23,54 @@ Answer = TypeVar("Answer")
 _MAX_THREADS = 16  # each holds its own scratch arrays
 
 
-def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """`function` of each item, in order, on as many threads as BLAS may use.
+class _BlasLimit:
+    """The limit is one for the whole process, so the first holder sets it and the last one lifts it."""
 
-    BLAS itself gets one thread meanwhile: two pools on the same cores would fight. So `OMP_NUM_THREADS=1`, or
-    threadpoolctl's `threadpool_limits(1)`, keeps kmedrift on one core.
-    """
+    lock = threading.Lock()
+    holders = 0
+    allowed = 1
+    lift = ExitStack()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and give the number of threads that it had."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.holders:
+            _BlasLimit.allowed = min((each["num_threads"] for each in _blas().info()), default=os.cpu_count() or 1)
+            _BlasLimit.lift.enter_context(_blas().limit(limits=1))
+        _BlasLimit.holders += 1
+    try:
+        yield min(_BlasLimit.allowed, _MAX_THREADS)
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.holders -= 1
+            if not _BlasLimit.holders:
+                _BlasLimit.lift.close()
+
+
+def thread_map(function: Callable[[Item], Answer], items: Iterable[Item], *, worthwhile: bool = True) -> list[Answer]:
+    """`function` of each item, in order."""
     tasks = list(items)
-    allowed = max((library["num_threads"] for library in _blas().info()), default=os.cpu_count() or 1)
-    workers = min(len(tasks), allowed, _MAX_THREADS)
-    if workers <= 1:
-        return [function(task) for task in tasks]
-    with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, tasks))
+    return list(thread_stream(function, tasks, worthwhile=worthwhile and len(tasks) > 1))
+
+
+def thread_stream(
+    function: Callable[[Item], Answer], items: Iterable[Item], *, worthwhile: bool = True
+) -> Iterator[Answer]:
+    """Like `thread_map`, but only a few items and answers are held at once."""
+    with single_threaded_blas() as workers:
+        if workers <= 1 or not worthwhile:
+            yield from map(function, items)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            pending: deque[Future[Answer]] = deque()
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
 
 @cache

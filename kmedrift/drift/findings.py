@@ -1,0 +1,104 @@
+"""From the views that saw something to a short list of findings, each blamed on its simplest cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kmedrift.drift import wording
+from kmedrift.drift.fused import FusedTest
+from kmedrift.drift.views.base import Cause, Change
+from kmedrift.results import Finding
+
+MOST_FINDINGS = 50
+_MOST_PAIRS = 30
+
+
+@dataclass(frozen=True)
+class Suspect:
+    change: Change
+    pvalue: float | None
+
+
+def significant_changes(test: FusedTest, alpha: float) -> list[Suspect]:
+    """What each significant view saw. If only their sum is significant, what the strongest one saw."""
+    observed = test.fused.observed
+    if not observed:
+        return []
+    strongest = np.array([evidence.max() for evidence in observed])
+    pvalues = test.fused.adjusted_pvalues(strongest)
+    suspects: list[Suspect] = []
+    asked = set()
+    for position in np.argsort(-strongest, kind="stable"):
+        views, evidence = test.view_sets[position], observed[position]
+        if suspects and (pvalues[position] > alpha or len(suspects) >= 4 * MOST_FINDINGS):
+            break
+        if views.subject and views.explain in asked:
+            continue
+        asked.add(views.explain)
+        # The views of one column tell one story; those of pairs or clusters each tell their own.
+        best = np.argsort(-evidence, kind="stable")[: 1 if views.subject else _MOST_PAIRS]
+        for view, pvalue in zip(best, test.fused.adjusted_pvalues(evidence[best]), strict=True):
+            if (pvalue <= alpha or not suspects) and (change := views.explain(int(view), test.contrast)):
+                suspects.append(Suspect(change, float(pvalue)))
+    return suspects
+
+
+def blame(suspects: Iterable[Suspect]) -> tuple[Finding, ...]:
+    """One finding for each fault, strongest first: a change that a simpler one accounts for is dropped."""
+    kept: list[Suspect] = []
+    for suspect in sorted(suspects, key=lambda each: (each.change.cause, -each.change.strength)):
+        same = next((i for i, earlier in enumerate(kept) if _accounts_for(earlier.change, suspect.change)), None)
+        if same is None:
+            kept.append(suspect)
+        else:
+            kept[same] = _merged(kept[same], suspect)
+    kept.sort(key=lambda each: -each.change.strength)
+    return tuple(
+        Finding(each.change.columns, each.change.kind, each.pvalue, each.change.effect.size, each.change.description)
+        for each in kept[:MOST_FINDINGS]
+    )
+
+
+def _accounts_for(earlier: Change, later: Change) -> bool:
+    if later.cause is Cause.TABLE:
+        return True
+    if later.cause is Cause.COLUMN:
+        if earlier.kind == later.kind == "nulls":
+            return _story(earlier) == _story(later)
+        return earlier.columns == later.columns and "nulls" not in (earlier.kind, later.kind)
+    if (
+        later.cause is Cause.RELATION
+        and earlier.columns[0] != later.columns[0]
+        and later.strength > 3 * earlier.strength
+    ):
+        return False  # a faint change in a column does not account for a gross one in what it predicts
+    involved = {*later.columns, *later.moved_by}
+    if earlier.cause is Cause.RELATION:
+        return earlier.columns[0] in involved or set(later.columns[: 1 if later.moved_by else 2]) <= earlier.moved_by
+    if (earlier.kind == "nulls") != (later.kind == "nulls") and later.strength > earlier.strength / 2:
+        return False
+    return not involved.isdisjoint(earlier.columns)
+
+
+def _merged(earlier: Suspect, later: Suspect) -> Suspect:
+    first, second = earlier.change, later.change
+    if first.kind == second.kind == "nulls" and second.cause is Cause.COLUMN:
+        columns = first.columns + second.columns
+        return replace(
+            earlier, change=replace(first, columns=columns, description=wording.listed(columns) + _story(first))
+        )
+    if first.columns[0] != second.columns[0] or second.cause is not Cause.RELATION:
+        return earlier
+    # Of two accounts of one column, tell the one that says more.
+    handicap = {"value": 4.0, "new level": 1e9, "lost level": 1e9}.get(first.kind, 1.0)
+    told = second if second.strength * second.clarity > first.strength * first.clarity * handicap else first
+    change = replace(told, strength=max(first.strength, second.strength), moved_by=first.moved_by | second.moved_by)
+    return Suspect(change, min(earlier.pvalue or 1, later.pvalue or 1) if earlier.pvalue else None)
+
+
+def _story(change: Change) -> str:
+    """A nulls finding without its subject."""
+    return change.description[change.description.rindex(": nulls") :]

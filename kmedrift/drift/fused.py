@@ -1,0 +1,139 @@
+"""The default two-sample test: deal rows into blocks, sketch them, and permute the blocks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from kmedrift.drift.columns import Table
+from kmedrift.drift.encoding import Rows
+from kmedrift.drift.fusion import Fused, fuse
+from kmedrift.drift.sketch import FeatureMap, Sketch, costly_share, fitting_rows
+from kmedrift.drift.views.base import Contrast, ViewSet
+from kmedrift.results import KernelChoice
+from kmedrift.settings import Progress
+from kmedrift.stats.blocks import Blocks, units_worth_using
+from kmedrift.stats.effect import Effect, Sides
+from kmedrift.stats.evidence import Relabelings
+from kmedrift.stats.threads import single_threaded_blas
+
+_EXPLAINING_ROWS = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class FusedTest:
+    feature_map: FeatureMap
+    sketch: Sketch
+    view_sets: list[ViewSet]
+    fused: Fused
+    contrast: Contrast
+
+    @property
+    def statistic(self) -> float:
+        return float(self.fused.statistics[0])
+
+    @property
+    def pvalue(self) -> float:
+        return self.fused.pvalue
+
+    @property
+    def null_distribution(self) -> np.ndarray:
+        return self.fused.statistics[1:]
+
+    @property
+    def kernels(self) -> tuple[KernelChoice, ...]:
+        return self.feature_map.kernels()
+
+    @property
+    def rows_used(self) -> tuple[int, int]:
+        reference, batch = self.contrast.sides.totals(self.sketch.rows)
+        return int(reference), int(batch)
+
+    def effects(self) -> list[Effect]:
+        return list(self.feature_map.effects(self.sketch, self.contrast.sides))
+
+
+def fused_test(
+    reference: Table,
+    batch: Table,
+    *,
+    n_resamples: int,
+    seed: int,
+    groups: tuple[np.ndarray, np.ndarray] | None = None,
+    progress: Progress | None = None,
+) -> FusedTest:
+    """Test two aligned tables. `groups` numbers each side's groups of rows from 0; groups are permuted whole."""
+    rng = np.random.default_rng(seed)
+    tables = [reference, batch]
+    units = [int(each.max()) + 1 for each in groups] if groups else [row_count(table) for table in tables]
+    used = units_worth_using(*units), units_worth_using(*units[::-1])
+    blocks = Blocks.plan(*used)
+    labels = []
+    for side in (0, 1):
+        kept, dealt = _deal(blocks, side, units[side], used[side], groups[side] if groups else None, rng)
+        tables[side] = tables[side] if kept is None else take(tables[side], kept)
+        labels.append(dealt)
+    total, done = len(labels[0]) + len(labels[1]), 0
+
+    def advance(rows: int) -> None:
+        nonlocal done
+        done += rows
+        if progress:
+            progress(done / total)
+
+    with single_threaded_blas():
+        feature_map = FeatureMap.fit(pooled_sample(tables, rng), rng)
+        prepared = [feature_map.encoder.prepare(table) for table in tables]
+        share = costly_share(2 * min(map(len, labels)))
+        sketches = [
+            feature_map.sketch(
+                table, dealt, full + 1, rng.random(len(dealt), "float32") < share if share < 1 else None, advance
+            )
+            for table, dealt, full in zip(prepared, labels, blocks.full, strict=True)
+        ]
+        sketch = sketches[0].beside(sketches[1])
+        view_sets = list(feature_map.views(sketch))
+        fused = fuse(view_sets, Relabelings(blocks.relabelings(n_resamples, rng), sketch.rows, clustered=bool(groups)))
+
+    @cache
+    def batch_sample() -> Rows:
+        size = len(prepared[1])
+        rows = np.random.default_rng(seed).choice(size, min(size, _EXPLAINING_ROWS), replace=False)
+        return feature_map.encoder.encode(prepared[1], rows)
+
+    return FusedTest(feature_map, sketch, view_sets, fused, Contrast(Sides(sketch.rows, blocks.in_batch), batch_sample))
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def take(table: Table, rows: np.ndarray) -> Table:
+    return {name: column.take(rows) for name, column in table.items()}
+
+
+def pooled_sample(tables: list[Table], rng: np.random.Generator) -> list[Table]:
+    """Rows to fit a feature map on. Every row of every table has the same chance."""
+    ends = np.cumsum([row_count(table) for table in tables])
+    size = fitting_rows(int(ends[-1]))
+    if size == ends[-1]:
+        return tables
+    rows = np.sort(rng.choice(ends[-1], size, replace=False, shuffle=False))
+    parts = np.split(rows, np.searchsorted(rows, ends[:-1]))
+    return [take(table, part - end + row_count(table)) for table, part, end in zip(tables, parts, ends, strict=True)]
+
+
+def _deal(
+    blocks: Blocks, side: int, units: int, used: int, groups: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """The rows that take part (None for all), and the block of each."""
+    dealt = blocks.deal(side, used, rng)
+    if used == units:
+        return None, dealt if groups is None else dealt[groups]
+    chosen = np.sort(rng.choice(units, used, replace=False, shuffle=False))
+    if groups is None:
+        return chosen, dealt
+    rows = np.flatnonzero(np.isin(groups, chosen))
+    return rows, dealt[np.searchsorted(chosen, groups[rows])]

@@ -1,0 +1,204 @@
+"""What a column is for. Identifiers, counters, timestamps and calendar columns change merely because time passes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.drift.columns import Column, Levels, Numbers, Times, Vectors, as_numbers
+from kmedrift.settings import Role
+
+_LOOKED_AT = 4096  # rows
+_ISO_DATE = re.compile(r"\d{4}-\d{2}-\d{2}([T ]\d{2}:\d{2}.*)?")
+_OFFSET = re.compile(r"(Z|:[\d.]+ ?[+-]\d{2}:?\d{0,2})$")
+_DECIMAL = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+_ID_WORDS = {"id", "uuid", "guid", "key", "pk", "sk", "seq", "rowid", "rownum", "index", "idx", "hash", "nr", "no"}
+_TIME_WORDS = {"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "dt", "ds", "created", "updated", "ms"}
+_CALENDAR_RANGES = {
+    **dict.fromkeys(["year", "yr"], 2200),
+    **dict.fromkeys(["quarter", "qtr", "season"], 4),
+    **dict.fromkeys(["month", "mnth", "mon", "monthofyear"], 12),
+    **dict.fromkeys(["week", "wk", "weekofyear", "isoweek", "weeknumber", "weeknum"], 53),
+    **dict.fromkeys(["day", "dayofmonth", "dom", "dayofyear", "doy", "yday", "mday"], 366),
+    **dict.fromkeys(["weekday", "dayofweek", "dow", "wday", "dayname"], 7),
+    **dict.fromkeys(["weekend", "holiday", "workingday", "workday", "businessday"], 1),
+    "monthname": 12,
+}
+_HOUR_WORDS = {"hour", "hr", "hourofday"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A role and, when it leaves the column's values untested, why."""
+
+    role: Role
+    reason: str | None = None
+
+
+def natural_form(column: Column) -> Column:
+    """Text that is all ISO dates as times, and text that is mostly decimal numbers as numbers."""
+    if not isinstance(column, Levels) or not len(column.labels):
+        return column
+    some = column.labels[:: len(column.labels) // 128 | 1].tolist()
+    if all(map(_ISO_DATE.fullmatch, some)):
+        has_offsets = any(map(_OFFSET.search, some))
+        times = pd.to_datetime(column.labels, format="ISO8601", utc=has_offsets, errors="coerce")
+        return Times(times.take(column.codes, allow_fill=True, fill_value=pd.NaT))
+    numbers = list(filter(_DECIMAL.fullmatch, some))
+    if len(some) > 20 and len(numbers) > 0.9 * len(some):
+        parsed, is_word = as_numbers(column)
+        # Digits alone are as often codes, such as postcodes, unless a word or two show why they were read as text.
+        is_measured = sum("." in number for number in numbers) > 0.3 * len(some) or 0 < is_word.sum() <= 2
+        if is_measured and not has_leading_zeros(column):
+            return parsed
+    return column
+
+
+def has_leading_zeros(column: Levels) -> bool:
+    return bool(column.labels.astype("string").str.match(r"0\d").any())
+
+
+def infer_role(name: str, reference: Column, batch: Column | None, clocks: Mapping[str, Times]) -> Reading:
+    """The role that the reference suggests. The batch, if known, shows whether the values move on with time."""
+    if isinstance(reference, Times):
+        return Reading(Role.TIMESTAMP, "a timestamp")
+    if isinstance(reference, Vectors):
+        return Reading(Role.VECTOR)
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    if _is_calendar(words, reference, batch) or (
+        batch is not None and _is_hour_of_short_batch(words, reference, batch)
+    ):
+        return Reading(Role.CALENDAR, "a calendar column")
+    for clock, times in clocks.items():
+        if _follows_calendar(reference, times):
+            return Reading(Role.CALENDAR, f"a calendar column: it follows the date in {clock}")
+    named_id = bool(words) and words[-1] in _ID_WORDS
+    if isinstance(reference, Levels):
+        return _role_of_labels(named_id, reference, batch if isinstance(batch, Levels) else None)
+    named_time = bool(words) and words[-1] in _TIME_WORDS
+    return _role_of_numbers(named_id, named_time, reference, batch if isinstance(batch, Numbers) else None)
+
+
+def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> Reading:
+    rows, distinct = int(reference.counts.sum()), np.count_nonzero(reference.counts)
+    if rows >= 20 and distinct > 0.95 * rows:
+        return Reading(Role.IDENTIFIER, "an identifier or free text: nearly every value is different")
+    in_runs = distinct >= 50 and rows <= 20 * distinct and np.count_nonzero(np.diff(reference.codes)) < 1.1 * distinct
+    if batch is None:
+        is_identifier = named_id and distinct >= 20 and rows <= 20 * distinct
+    else:
+        is_identifier = (named_id or in_runs) and distinct > 0 and _shared_rows(reference, batch) < 0.5
+    if is_identifier:
+        return Reading(Role.IDENTIFIER, "an identifier: its values do not come back")
+    return Reading(Role.LEVEL)
+
+
+def _role_of_numbers(named_id: bool, named_time: bool, reference: Numbers, batch: Numbers | None) -> Reading:
+    values = _finite(reference)
+    if not len(values):
+        return Reading(Role.NUMBER)
+    ordered = np.sort(values)
+    low, high = ordered[0], ordered[-1]
+    whole = bool((ordered == np.rint(ordered)).all())
+    later = _finite(batch) if batch is not None else values[:0]
+    moved_on = len(later) > 0 and np.quantile(later, 0.05) >= ordered[int(0.99 * (len(ordered) - 1))]
+    is_epoch = any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    is_date = (
+        whole
+        and low > 19000101
+        and high < 22000101
+        and bool(((ordered % 100 <= 31) & (ordered // 100 % 100 <= 12)).all())
+    )
+    if (is_epoch and named_time) or (is_date and (named_time or moved_on)):
+        return Reading(Role.TIMESTAMP, "a timestamp, written as a number")
+    distinct = 1 + np.count_nonzero(np.diff(ordered))
+    if named_id and whole and (distinct > max(len(values) / 20, 50) or (moved_on and later.max() > high)):
+        return Reading(Role.IDENTIFIER, "an identifier, by its name and its values")
+    if distinct < 10:
+        return Reading(Role.NUMBER)
+    all_different = whole and distinct == len(values)
+    if all_different and high - low < 2 * len(reference):
+        return Reading(Role.IDENTIFIER, "a row counter")
+    quartiles = ordered[[len(ordered) // 4, 3 * len(ordered) // 4]]
+    if moved_on and 0.35 < (quartiles[1] - quartiles[0]) / (high - low) < 0.65:
+        # Evenly spread values that the batch carries on from, either in row order or without a gap.
+        rising = bool((np.diff(values) >= 0).all() and (np.diff(later) >= 0).all())
+        carries_on = abs(later.min() - high) < (high - low) * (1 if rising else 0.05)
+        if is_epoch or (carries_on and (all_different or rising)):
+            return Reading(Role.IDENTIFIER, "a counter: the batch carries on where the reference ends")
+    return Reading(Role.NUMBER)
+
+
+def _is_calendar(words: list[str], reference: Numbers | Levels, batch: Column | None) -> bool:
+    """By name: `month`, `day_of_week`, `is_weekend`; `order_month` only where it does not vary like `birth_month`."""
+    words = [word for word in words if word != "is"]
+    bare = "".join(words) in _CALENDAR_RANGES
+    endings = ["".join(words[start:]) for start in range(len(words))]
+    part = next((ending for ending in endings if ending in _CALENDAR_RANGES), None)
+    if part is None or "per" in words:
+        return False
+    largest = _CALENDAR_RANGES[part]
+    if isinstance(reference, Numbers):
+        values = _finite(reference)
+        if not ((values == np.rint(values)) & (values >= 0) & (values <= largest)).all():
+            return False
+    if bare and part not in ("year", "yr"):
+        return _distinct(reference) <= largest + 1
+    return _distinct(reference) <= 3 or (batch is not None and _distinct(batch) <= 2)
+
+
+def _is_hour_of_short_batch(words: list[str], reference: Column, batch: Column) -> bool:
+    """An hour column is data in a day's batch, and the calendar when both sides hold one hour or two."""
+    return "".join(words) in _HOUR_WORDS and _distinct(reference) <= 2 and _distinct(batch) <= 2
+
+
+def _follows_calendar(column: Numbers | Levels, times: Times) -> bool:
+    """Whether the column is a relabelled weekday, day, week, month or year of the timestamp."""
+    rows = _spread_rows(len(column))
+    values = column.codes[rows] if isinstance(column, Levels) else column.values[rows]
+    codes, distinct = pd.factorize(values)
+    if not 2 <= len(distinct) <= min(366, len(codes) // 5):
+        return False
+    days = times.values[rows].tz_localize(None).to_numpy().astype("datetime64[D]")
+    known = ~np.isnat(days) & (codes >= 0)
+    days, codes = days[known], codes[known]
+    numbers, months, years = days.astype(int), days.astype("datetime64[M]"), days.astype("datetime64[Y]")
+    parts = (
+        (numbers + 3) % 7,
+        (days - months).astype(int),
+        (numbers + 3) // 7,
+        months.astype(int) % 12,
+        years.astype(int),
+    )
+    for part in parts:
+        # One to one, with several days to show it: a flag that switched at the turn of a month is still data.
+        size = len(np.unique(part))
+        if size == len(distinct) and size >= 3 and len(np.unique(part * len(distinct) + codes)) == size:
+            return True
+    return False
+
+
+def _shared_rows(reference: Levels, batch: Levels) -> float:
+    """The share of the batch's rows whose label the reference has."""
+    if not batch.counts.any():
+        return 1.0
+    return float(batch.counts @ batch.labels.isin(reference.labels[reference.counts > 0]) / batch.counts.sum())
+
+
+def _distinct(column: Column) -> int:
+    if isinstance(column, Levels):
+        return int(np.count_nonzero(column.counts))
+    return len(np.unique(_finite(column))) if isinstance(column, Numbers) else len(column)
+
+
+def _finite(column: Numbers) -> np.ndarray:
+    values = column.values[_spread_rows(len(column))].astype("float64")
+    return values[np.isfinite(values)]
+
+
+def _spread_rows(count: int) -> slice:
+    return slice(None, None, count // _LOOKED_AT | 1)

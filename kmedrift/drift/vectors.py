@@ -1,0 +1,69 @@
+"""The principal axes of a vector column, and the scalars that stand for it beside the other columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmedrift.drift.columns import Column, Vectors
+
+MAIN_AXES = 12
+_FIT_ROWS = 8192
+_CELLS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class VectorAxes:
+    mean: np.ndarray
+    limit: float  # a coordinate further from the mean has no more leverage
+    axes: np.ndarray  # one row each, by falling variance
+    variances: np.ndarray
+
+    @classmethod
+    def fit(cls, pooled: Column) -> VectorAxes:
+        assert isinstance(pooled, Vectors)
+        values = pooled.values[~pooled.missing()]
+        if len(values) > _FIT_ROWS:
+            # Chosen by content, which is blind to the side.
+            values = values[np.argsort(values.view(np.uint32).sum(axis=1, dtype=np.uint32) * np.uint32(2654435761))]
+            values = values[:_FIT_ROWS]
+        if not len(values):
+            values = np.zeros((1, pooled.values.shape[1]), "float32")
+        middle = np.median(values, axis=0)
+        limit = 4 * float(np.quantile(np.abs(values - middle).max(axis=1), 0.95)) or 1.0
+        centred = np.clip(values - middle, -limit, limit).astype("float64")
+        offset = centred.mean(axis=0)
+        centred -= offset
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+        kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
+        return cls((middle + offset).astype("float32"), limit, axes.T[kept].astype("float32"), variances[kept] + 1e-30)
+
+    def centred(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets from the mean, zero for missing vectors, and which are missing."""
+        missing = Vectors(values).missing()
+        offsets = np.clip(values - self.mean, -self.limit, self.limit)
+        offsets[missing] = 0
+        return offsets, missing
+
+    def scalars(self, column: Column) -> dict[str, np.ndarray]:
+        """Each row's length, position on the main axes and distance from them."""
+        assert isinstance(column, Vectors)
+        main = self.axes[:MAIN_AXES]
+        scalars = np.empty((len(main) + 2, len(column)), "float32")
+        step = max(_CELLS_AT_ONCE // len(self.mean), 1)
+        for start in range(0, len(column), step):
+            values, out = column.values[start : start + step], scalars[:, start : start + step]
+            offsets, missing = self.centred(values)
+            out[2:] = main @ offsets.T
+            offsets -= out[2:].T @ main
+            with np.errstate(over="ignore", invalid="ignore"):
+                out[0] = np.sqrt(np.einsum("ij,ij->i", values, values))
+            out[1] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+            out[:, missing] = np.nan
+        # Unit vectors differ in length by rounding alone, which depends on the precision they were saved in.
+        step_size = 2e-3 * np.sqrt(self.variances.sum() + np.square(self.mean, dtype="float64").sum())
+        scalars[0] = np.rint(scalars[0] / step_size) * step_size
+        scalars[1] = np.maximum(scalars[1], 1e-3 * np.sqrt(self.variances.sum()))
+        names = ["length", "distance from the main axes", *(f"main axis {i + 1}" for i in range(len(main)))]
+        return dict(zip(names, scalars, strict=True))

@@ -1,0 +1,82 @@
+"""Views on the histogram of one ordered scalar, shared by columns and by scalars derived from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from kmedrift.drift.variables import mid_ranks, normal_scores
+from kmedrift.drift.views.base import Change, Contrast, Form, ViewSet, even
+from kmedrift.stats.binning import MIN_ATOM_ROWS, geometric_ranks
+from kmedrift.stats.effect import Effect, Sides
+
+_WAVES = np.arange(1, 33)
+# Kernels on the ranks, as weights of cosines: Cramér-von Mises, then bands of ever finer ripples.
+_SHAPES = np.stack(
+    [
+        1 / _WAVES**2,
+        np.exp(-((_WAVES / 5) ** 2)),
+        np.exp(-(((_WAVES - 4.5) / 2.5) ** 2)),
+        np.exp(-(((_WAVES - 8) / 4) ** 2)),
+        np.exp(-(((_WAVES - 16) / 10) ** 2)),
+    ]
+).astype("float32")
+_SHAPE_PRIOR = np.array([0.15, 0.25, 0.25, 0.25, 0.1])
+
+
+def ordered_views(
+    prefix: str,
+    subject: tuple[str, ...],
+    counts: np.ndarray,
+    explain: Callable[[int, Contrast], Change | None],
+    *,
+    prior: float = 1.0,
+    rising: float = 0.75,
+) -> Iterator[ViewSet]:
+    """Location, spread, shape and tails. `counts` is bins by blocks, without the null bin."""
+    totals = counts.sum(axis=1)
+    occupied = np.count_nonzero(totals)
+    if occupied < 2:
+        return
+    one = np.array([prior])
+    scores = normal_scores(totals) @ counts
+    yield ViewSet(f"{prefix}location", subject, Form.SCORE, scores[:1], one, explain)
+    if occupied >= 4:
+        yield ViewSet(f"{prefix}spread", subject, Form.SCORE, scores[1:], one, explain)
+    if occupied >= 8 and not prefix:
+        waves = _WAVES[: occupied // 2]
+        features = np.cos(np.outer(waves, np.pi * mid_ranks(totals)).astype("float32"))
+        features -= (features @ totals / totals.sum())[:, None]
+        weights = _SHAPES[:, : len(waves)]
+        yield ViewSet("shape", subject, Form.KERNEL, features @ counts, prior * _SHAPE_PRIOR, explain, weights)
+    if len(cells := tail_cells(totals)):
+        yield ViewSet(
+            f"{prefix}tail", subject, Form.CELL, cells @ counts, even(len(cells), prior), explain, rising=rising
+        )
+
+
+def tail_cells(totals: np.ndarray) -> np.ndarray:
+    """0/1 rows that pick the lowest bins, the highest bins, and both, at geometrically growing sizes."""
+    ranks = geometric_ranks(totals.sum() / 5)
+    below, above = np.cumsum(totals), np.cumsum(totals[::-1])
+    low, high = np.searchsorted(below, ranks), np.searchsorted(above, ranks)
+    small_low, small_high = below[low] < 0.4 * below[-1], above[high] < 0.4 * below[-1]
+    both = small_low & small_high
+    bounds = {(int(end), -1) for end in low[small_low]} | {(-1, int(end)) for end in high[small_high]}
+    bounds |= set(zip(low[both].tolist(), high[both].tolist(), strict=True))
+    ends = np.array(sorted(bounds), dtype=int).reshape(-1, 2)
+    position = np.arange(len(totals))
+    return ((position <= ends[:, :1]) | (position[::-1] <= ends[:, 1:])).astype("float64")
+
+
+def countable(totals: np.ndarray) -> np.ndarray:
+    """The cells with enough rows, and enough rows outside, to ever give evidence."""
+    return (totals >= MIN_ATOM_ROWS) & (totals < totals.sum())
+
+
+def gaussian_effect(counts: np.ndarray, centres: np.ndarray, bandwidth: float, sides: Sides) -> Effect:
+    """Under a Gaussian kernel on the values. Null, the last bin, is a point far from them all."""
+    gram = np.eye(len(counts))
+    gram[:-1, :-1] = np.exp(-0.5 * np.square(np.clip(np.subtract.outer(centres, centres) / bandwidth, -30, 30)))
+    return sides.effect(counts, gram)

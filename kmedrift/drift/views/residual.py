@@ -1,0 +1,140 @@
+"""Views of each column given the others. They see bad joins and unit errors that no column shows by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kmedrift.drift import wording
+from kmedrift.drift.additive import AdditiveModel
+from kmedrift.drift.encoding import Rows
+from kmedrift.drift.variables import Variable
+from kmedrift.drift.views.base import Cause, Change, Contrast, ViewSet
+from kmedrift.drift.views.histogram import gaussian_effect, ordered_views, tail_cells
+from kmedrift.results import KernelChoice
+from kmedrift.stats.binning import Bins
+from kmedrift.stats.effect import Effect, Sides
+
+# Residuals are counted in whole steps, so that an exact relation leaves no rounding error to compare.
+STEPS = 2048  # in one standard deviation of the column
+_FIT_ROWS = 8192
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    variables: list[Variable]
+    model: AdditiveModel
+    bins: list[Bins]
+
+    @classmethod
+    def fit(cls, variables: list[Variable], ranked: list[int], sample: Rows) -> Residuals | None:
+        model = AdditiveModel.fit(variables, ranked, sample.head(_FIT_ROWS))
+        if model is None:
+            return None
+        return cls(
+            variables, model, [Bins.fit(steps, 0.5, atoms=False, quantiles=24) for steps in _steps(model, sample)]
+        )
+
+    def sums(self, rows: Rows) -> list[np.ndarray]:
+        return [rows.histogram(b(steps), len(b)) for b, steps in zip(self.bins, _steps(self.model, rows), strict=True)]
+
+    def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
+        for position, (target, counts) in enumerate(zip(self.model.targets, sums, strict=True)):
+            subject = (self.variables[target.index].name,)
+            explain = partial(self._explain, position, counts)
+            yield from ordered_views(
+                "residual ", subject, counts[:-1], explain, prior=1.1 - min(target.noise, 1), rising=0.97
+            )
+
+    def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
+        for position, counts in enumerate(sums):
+            yield self._effect(position, counts, sides)
+
+    def kernels(self) -> Iterator[KernelChoice]:
+        for target in {target.index: target for target in reversed(self.model.targets)}.values():
+            columns = tuple(dict.fromkeys(self.variables[index].name for index in (target.index, *target.parents[:5])))
+            how = f"the first column given the others, by a pooled additive model (R² {1 - target.noise**2:.2f})"
+            yield KernelChoice("residual", columns, None, how)
+
+    def _effect(self, position: int, counts: np.ndarray, sides: Sides) -> Effect:
+        # Nulls belong to the columns' own views.
+        known = Sides(counts[:-1].sum(axis=0), sides.in_batch)
+        return gaussian_effect(np.vstack([counts[:-1], 0 * counts[-1]]), self.bins[position].centres, STEPS / 2, known)
+
+    def _explain(self, position: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
+        target = self.model.targets[position]
+        reference, batch = contrast.sides.totals(counts[:-1])
+        if not (reference.any() and batch.any()):
+            return None
+        name = self.variables[target.index].name
+        parents = list(dict.fromkeys(self.variables[i].name for i in target.parents if self.variables[i].name != name))
+        implied = (
+            f"what {wording.listed(parents[:2])} impl{'ies' if len(parents) == 1 else 'y'}" if parents else "expected"
+        )
+        strength, clarity, text = self._story(position, reference, batch, implied, contrast)
+        effect = self._effect(position, counts, contrast.sides)
+        return Change(
+            (name, *parents[:2]),
+            "relation",
+            f"{name}: {text}",
+            Cause.RELATION,
+            strength,
+            effect,
+            frozenset(parents),
+            clarity,
+        )
+
+    def _story(
+        self, position: int, reference: np.ndarray, batch: np.ndarray, implied: str, contrast: Contrast
+    ) -> tuple[float, float, str]:
+        target, bins = self.model.targets[position], self.bins[position]
+        cells = np.vstack([tail_cells(reference + batch), np.zeros(len(batch))])
+        tails = wording.deviance(cells @ reference, cells @ batch, reference.sum(), batch.sum())
+        cell = cells[tails.argmax()] > 0
+        before, after = reference[cell].sum() / reference.sum(), batch[cell].sum() / batch.sum()
+        location, spread = wording.score_strengths(reference, batch)
+        strength = max(float(tails.max()), location, spread)
+        far = f"rows far from {implied}: {wording.percent(before)} to {wording.percent(after)}"
+        if target.unit is None:
+            return strength, 0.2, far if before != after else f"it no longer follows {implied}"
+        unit = target.unit / STEPS
+        if tails.max() >= 0.7 * strength:
+            ratio = self._common_ratio(position, np.append(cell, False), contrast.batch_sample())
+            if ratio and after > 2 * before:
+                return strength, 5.0, f"{wording.percent(after - before)} of rows are about {ratio:.2g} times {implied}"
+            return strength, 0.4, far
+        quartiles = [wording.quantiles(bins.centres * unit, side, (0.25, 0.5, 0.75)) for side in (reference, batch)]
+        scale = target.noise * target.unit + abs(unit)
+        if location >= spread:
+            gap = quartiles[1][1] - quartiles[0][1]
+            return (
+                strength,
+                0.3,
+                f"typically {wording.number(abs(gap), scale)} {'above' if gap > 0 else 'below'} {implied}",
+            )
+        widths = [wording.number((side[2] - side[0]) / 2, scale) for side in quartiles]
+        return strength, 0.3, f"its typical distance from {implied} went from {widths[0]} to {widths[1]}"
+
+    def _common_ratio(self, position: int, cell: np.ndarray, sample: Rows) -> float | None:
+        """Value over prediction in the batch's outlying rows, if they agree on it, as after a change of unit."""
+        target = self.model.targets[position]
+        variable = self.model.numbers[target.index]
+        steps = _steps(self.model, sample)[position]
+        outlying = cell[self.bins[position](steps)]
+        if outlying.sum() < 5 or target.unit is None:
+            return None
+        values = sample.standard[target.index][outlying].astype("float64") * variable.scale + variable.centre
+        bounded = variable.bounded(sample.standard[target.index][outlying]) * variable.scale + variable.centre
+        with np.errstate(divide="ignore", invalid="ignore"):
+            low, ratio, high = np.quantile(values / (bounded - steps[outlying] * target.unit / STEPS), (0.3, 0.5, 0.7))
+        agreed = low > 0 and np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) and abs(ratio - 1) > 0.05
+        return float(ratio) if agreed else None
+
+
+def _steps(model: AdditiveModel, rows: Rows) -> np.ndarray:
+    residuals = model.residuals(rows)
+    residuals *= STEPS
+    return np.rint(residuals, out=residuals)

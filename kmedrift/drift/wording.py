@@ -1,0 +1,168 @@
+"""The difference between two histograms, in words and in the column's own units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import xlogy
+
+from kmedrift.drift.variables import NumberVariable, normal_scores
+
+NOTABLE = 8.0  # a log likelihood ratio that chance rarely reaches, even as the largest of a column's cells
+_LONGEST_LABEL = 40
+
+
+@dataclass(frozen=True)
+class Story:
+    kind: str
+    text: str
+    strength: float
+
+
+def of_nulls(reference: ArrayLike, batch: ArrayLike) -> Story:
+    """Each side is its count of values, then of nulls."""
+    before, after = np.asarray(reference), np.asarray(batch)
+    text = f"nulls {percent(before[1] / before.sum())} to {percent(after[1] / after.sum())}"
+    return Story("nulls", text, float(deviance(before[1], after[1], before.sum(), after.sum())))
+
+
+def of_levels(reference: np.ndarray, batch: np.ndarray, labels: pd.Index) -> Story:
+    """The levels that changed most. The last count is of all levels too rare to have a label."""
+    strengths = deviance(reference, batch, reference.sum(), batch.sum())
+    before, after = reference / reference.sum(), batch / batch.sum()
+    # When one level comes or goes, all others change in proportion: name only those that do more than that.
+    named = [int(strengths.argmax())]
+    while len(named) < 3:
+        rest = np.ones(len(reference), bool)
+        rest[named] = False
+        further = deviance(reference * rest, batch * rest, reference @ rest, batch @ rest)
+        if further.max() < max(NOTABLE, strengths.max() / 20):
+            break
+        named.append(int(further.argmax()))
+
+    def tell(level: int) -> tuple[str, str]:
+        shares = f"{percent(before[level])} to {percent(after[level])} of rows"
+        if level == len(labels):
+            return "levels", f"rare levels {shares}"
+        label = short(str(labels[level]))
+        if reference[level] == 0:
+            return "new level", f"new level {label}, {percent(after[level])} of rows"
+        if batch[level] == 0:
+            return "lost level", f"level {label} is gone, from {percent(before[level])} of rows"
+        return "levels", f"level {label} {shares}"
+
+    told = [tell(level) for level in named]
+    return Story(told[0][0], "; ".join(text for _, text in told), float(strengths.max()))
+
+
+def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariable) -> Story:
+    """The simplest account that explains most of the difference."""
+    sizes = reference.sum(), batch.sum()
+    centres, edges = variable.centres, variable.bins.edges.astype("float64") * variable.scale + variable.centre
+    pooled = reference + batch
+
+    def show(value: float) -> str:
+        return number(value, variable.scale)
+
+    def shares(bins: np.ndarray | slice) -> str:
+        return f"{percent(reference[bins].sum() / sizes[0])} to {percent(batch[bins].sum() / sizes[1])} of rows"
+
+    def of_range(first: int, end: int) -> str:
+        if first == 0:
+            return f"values below {show(edges[end - 1])}"
+        if end == len(pooled):
+            return f"values above {show(edges[first - 1])}"
+        return f"values from {show(edges[first - 1])} to {show(edges[end - 1])}"
+
+    location, spread = score_strengths(reference, batch)
+    low, middle, high = zip(*(quantiles(centres, side, (0.1, 0.5, 0.9)) for side in (reference, batch)), strict=True)
+    stories = []  # each with a handicap: a vaguer account has to explain more
+    if show(middle[0]) != show(middle[1]):
+        ratio = middle[1] / middle[0] if low[0] > 0 else 1
+        times = f" ({number(ratio, ratio / 10)} times)" if ratio > 0 and not 0.8 < ratio < 1.25 else ""
+        stories.append((1.0, Story("shift", f"median {show(middle[0])} to {show(middle[1])}{times}", location)))
+    ranges = [f"{show(low[side])} to {show(high[side])}" for side in (0, 1)]
+    if ranges[0] != ranges[1]:
+        stories.append((0.9, Story("spread", f"the middle 80% of rows spanned {ranges[0]}, now {ranges[1]}", spread)))
+
+    singles = deviance(reference, batch, *sizes) * variable.bins.is_atom
+    atom = int(singles.argmax())
+    if singles[atom] > 0:
+        story = Story("value", f"the value {show(centres[atom])}: {shares(slice(atom, atom + 1))}", singles[atom])
+        stories.append((0.8, story))
+
+    first, end = np.triu_indices(len(pooled) + 1, 1)
+    before, after = (np.concatenate([[0], np.cumsum(side)]) for side in (reference, batch))
+    runs = deviance(before[end] - before[first], after[end] - after[first], *sizes)
+    is_tail = (first == 0) != (end == len(pooled))
+    minority = (before + after)[end] - (before + after)[first] <= pooled.sum() / 2
+    for handicap, kind, allowed in (0.6, "tail", is_tail), (0.45, "shape", (first > 0) & (end < len(pooled))):
+        best = int(np.where(allowed & minority, runs, -1).argmax())
+        text = f"{of_range(first[best], end[best])}: {shares(slice(first[best], end[best]))}"
+        stories.append((handicap, Story(kind, text, runs[best])))
+
+    unusual = ~variable.bins.is_atom
+    if 0 < pooled[unusual].sum() < pooled.sum() / 2:
+        strength = float(deviance(reference[unusual].sum(), batch[unusual].sum(), *sizes))
+        stories.append((0.6, Story("shape", f"values that seldom repeat: {shares(unusual)}", strength)))
+    chosen = max(stories, key=lambda each: each[0] * each[1].strength)[1]
+    return Story(chosen.kind, chosen.text, float(max(story.strength for _, story in stories)))
+
+
+def score_strengths(reference: np.ndarray, batch: np.ndarray) -> tuple[float, float]:
+    """Log likelihood ratios of a change in location, and in spread."""
+    gaps = normal_scores(reference + batch) @ (batch / batch.sum() - reference / reference.sum())
+    pooled, balance = reference.sum() + batch.sum(), reference.sum() * batch.sum() / (reference + batch).sum() ** 2
+    location, spread = -pooled / 2 * np.log1p(-np.minimum(balance * gaps**2, 0.99))
+    return float(location), float(spread)
+
+
+def deviance(reference: ArrayLike, batch: ArrayLike, reference_rows: float, batch_rows: float) -> np.ndarray:
+    """The log likelihood ratio that a cell's share of rows differs between the sides."""
+
+    def log_likelihood(inside: np.ndarray, rows: float) -> np.ndarray:
+        outside = np.maximum(rows - inside, 0)
+        return xlogy(inside, inside) + xlogy(outside, outside) - xlogy(rows, rows)
+
+    before, after = np.asarray(reference, "float64"), np.asarray(batch, "float64")
+    apart = log_likelihood(before, reference_rows) + log_likelihood(after, batch_rows)
+    return np.maximum(apart - log_likelihood(before + after, reference_rows + batch_rows), 0)
+
+
+def quantiles(centres: np.ndarray, counts: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    cumulative = np.cumsum(counts)
+    return centres[np.minimum(np.searchsorted(cumulative, np.multiply(shares, cumulative[-1])), len(centres) - 1)]
+
+
+def percent(share: float) -> str:
+    if share in (0, 1):
+        return f"{share:.0%}"
+    if share > 0.995:
+        return f"{min(share, 0.9999):.2%}"
+    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
+
+
+def number(value: float, scale: float) -> str:
+    """With the digits that matter in a column of that scale."""
+    if not 1e-6 < scale < 1e12 or abs(value) > 1e15:
+        return f"{value:.4g}"
+    decimals = max(0, 2 - int(np.floor(np.log10(scale))))
+    text = f"{round(value, decimals) + 0.0:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def short(label: str) -> str:
+    """A level as one short line. Quotes show blanks that would otherwise be invisible."""
+    if len(label) > _LONGEST_LABEL:
+        label = label[: _LONGEST_LABEL - 1] + "…"
+    return label if label and label == label.strip() and label.isprintable() else repr(label)
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """For example "a, b and c", or "a, b, c and 4 more"."""
+    shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

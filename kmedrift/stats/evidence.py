@@ -1,0 +1,95 @@
+"""Evidence of a difference, about -log p, for every relabeling of blocks at once.
+
+Each approximation treats the observed labelling like any other, so it can cost power but never level.
+Arrays of block sums have one row a feature; arrays of evidence have one row a view and one column a relabeling.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+_TINY = np.float32(1e-20)
+
+
+class Relabelings:
+    """0/1 `labels` (relabelings by blocks, 1 for the batch) of blocks that hold `rows` rows each."""
+
+    def __init__(self, labels: np.ndarray, rows: np.ndarray, *, clustered: bool = False) -> None:
+        self.labels = np.ascontiguousarray(labels.T, dtype="float32")
+        self.rows = rows
+        self.clustered = clustered
+        self.total = float(rows.sum())
+        self.batch_share = (labels @ rows / self.total).astype("float32")
+        share = float(self.batch_share.mean())
+        self.blocks = np.count_nonzero(rows)
+        self._variance = share * (1 - share) * self.blocks / (self.blocks - 1)
+        self._imbalance = abs(1 - 2 * share) / np.sqrt(share * (1 - share))
+
+    def standard_scores(self, sums: np.ndarray) -> np.ndarray:
+        """The batch's excess of each feature, in standard deviations over relabelings."""
+        return self._standardised(sums) @ self.labels
+
+    def score_evidence(self, sums: np.ndarray) -> np.ndarray:
+        """Each feature is a view."""
+        standardised = self._standardised(sums)
+        scores = standardised @ self.labels
+        evidence = np.square(scores)
+        evidence *= 0.5
+        if self._imbalance > 0.3:
+            # With unequal sides, one outlying block makes a heavy tail: use Bernstein's bound, not Gauss's.
+            peak = np.square(np.square(standardised)).sum(axis=1) * self._variance**2 - 3 / self.blocks
+            skew = (self._imbalance * np.sqrt(np.maximum(peak, 0))).astype("float32")
+            evidence /= 1 + np.abs(scores) * (skew[:, None] / 3)
+        return evidence
+
+    def cell_evidence(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature counts the rows in a cell: half the binomial deviance, and whether the batch has more."""
+        flipped = counts.sum(axis=1, keepdims=True) > self.total / 2
+        counts = np.where(flipped, self.rows - counts, counts)
+        total = counts.sum(axis=1, keepdims=True).astype("float32")
+        inside = counts.astype("float32") @ self.labels
+        outside = np.maximum(total - inside, 0)
+        expected = total * self.batch_share + _TINY
+        evidence = inside * np.log(inside / expected + _TINY)
+        evidence += outside * np.log(outside / (total * (1 - self.batch_share) + _TINY) + _TINY)
+        variance = 1 - total / np.float32(self.total)
+        if self.clustered:
+            dispersion = np.square(self._centred(counts)).sum(axis=1, keepdims=True) / (total + _TINY)
+            variance = np.maximum(variance, dispersion.astype("float32"))
+        evidence /= variance
+        return evidence, (inside > expected) != flipped
+
+    def _centred(self, sums: np.ndarray) -> np.ndarray:
+        return sums - sums.sum(axis=1, keepdims=True) * (self.rows / self.total)
+
+    def _standardised(self, sums: np.ndarray) -> np.ndarray:
+        centred = self._centred(sums)
+        spread = np.einsum("fb,fb->f", centred, centred)
+        # A constant feature leaves only rounding errors, which must not be magnified into scores.
+        varies = spread > 1e-10 * np.einsum("fb,fb->f", sums, sums) + 1e-12
+        centred *= (varies / np.sqrt(np.maximum(spread, 1e-30) * self._variance))[:, None]
+        return centred.astype("float32")
+
+
+def kernel_evidence(statistics: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Evidence of weighted sums of squared scores, by a shifted gamma tail (Wilson and Hilferty 1931).
+
+    `degrees` is the degrees of freedom that each view would have if its features were independent.
+    """
+    # The largest value is left out of the moments, so that a real difference does not widen its own null.
+    values = statistics.astype("float64")
+    count, largest = max(values.shape[1] - 1, 1), values.max(axis=1)
+    mean = (values.sum(axis=1) - largest) / count
+    variance = (
+        np.maximum((np.einsum("vr,vr->v", values, values) - largest**2) / count - mean**2, 1e-4 * mean**2) + 1e-20
+    )
+    degrees = np.maximum(np.minimum(degrees, 2 * mean**2 / variance), 1)
+    ratio = 1 + (values - mean[:, None]) * np.sqrt(2 / (degrees * variance))[:, None]
+    spread = (2 / (9 * degrees))[:, None].astype("float32")
+    scores = np.maximum(np.cbrt(ratio.astype("float32")) - 1 + spread, 0)
+    return np.square(scores) / (2 * spread)
+
+
+def degrees_of_freedom(weights: np.ndarray) -> np.ndarray:
+    """Those of the chi-squared with the same skewness as each row's weighted sum of independent squares."""
+    return np.square(weights).sum(axis=1) ** 3 / (np.square((weights * weights * weights).sum(axis=1)) + 1e-30)
