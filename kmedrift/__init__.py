@@ -9,10 +9,14 @@ from kmedrift.version import __version__
 
 if TYPE_CHECKING:
     from kmedrift.api import compare
+    from kmedrift.kernel_tests import KernelTestResult, hsic_test, mmd_test
 
 # Loaded on first use, because Airflow imports this package each time it parses a DAG file.
 _LAZY = {
+    "KernelTestResult": "kmedrift.kernel_tests",
     "compare": "kmedrift.api",
+    "hsic_test": "kmedrift.kernel_tests",
+    "mmd_test": "kmedrift.kernel_tests",
 }
 
 __all__ = [
@@ -20,6 +24,7 @@ __all__ = [
     "Finding",
     "InputError",
     "KernelChoice",
+    "KernelTestResult",
     "KmedriftError",
     "Result",
     "Rule",
@@ -27,6 +32,8 @@ __all__ = [
     "StoreError",
     "__version__",
     "compare",
+    "hsic_test",
+    "mmd_test",
 ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +15,19 @@ from kmedrift.errors import ConfigurationError
 TIE_TOLERANCE = 1e-5
 SEED_LIMIT = 2**63  # a seed is stored in a signed 64-bit column
 _KEYS_AT_ONCE = 2**17
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A statistic, its values under the null hypothesis, and the size of the terms they were summed from."""
+
+    observed: float
+    null: NDArray[np.float64]
+    scale: float | None = None
+
+    @property
+    def pvalue(self) -> float:
+        return permutation_pvalue(self.observed, self.null, self.scale)
 
 
 def seed_of(rng: int | np.random.Generator | None) -> int:

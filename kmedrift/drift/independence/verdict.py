@@ -1,0 +1,124 @@
+"""The verdict of an independence test on one table, and the findings that explain it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.drift.columns import Column, Levels, as_levels, as_numbers, named_columns, only_nulls, read_column
+from kmedrift.drift.independence.findings import dependent_pairs, named
+from kmedrift.drift.independence.fusion import check_column_counts, fit_sides, measure_dependence
+from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.results import Finding, Result, Status
+from kmedrift.settings import Role, Settings
+from kmedrift.stats.resampling import permutation_pvalue, seed_of
+
+MIN_ROWS = 10
+
+
+def check_independence_settings(
+    x_columns: Sequence[str], y_columns: Sequence[str], min_effect: float | None = None, max_effect: float | None = None
+) -> None:
+    """Raises ConfigurationError for what `judge_independence` would refuse on any table."""
+    for side, columns in (("x", x_columns), ("y", y_columns)):
+        if isinstance(columns, str) or not len(columns):
+            raise ConfigurationError(f"the {side} columns must be a list of one or more names, not {columns!r}")
+    check_column_counts(len(x_columns), len(y_columns))
+    names = pd.Index([str(name) for name in (*x_columns, *y_columns)])
+    if not names.is_unique:
+        raise ConfigurationError(f"column {names[names.duplicated()][0]!r} is named twice in the independence test")
+    for name, bound in (("min_effect", min_effect), ("max_effect", max_effect)):
+        if bound is not None and not (isinstance(bound, Real) and 0 <= bound <= 1):
+            raise ConfigurationError(f"{name} is a normalised HSIC, from 0 to 1, not {bound!r}")
+    if min_effect is not None and max_effect is not None and min_effect > max_effect:
+        raise ConfigurationError(f"min_effect ({min_effect}) is above max_effect ({max_effect})")
+
+
+def judge_independence(
+    frame: pd.DataFrame,
+    x_columns: Sequence[str],
+    y_columns: Sequence[str],
+    *,
+    alpha: float = 0.01,
+    n_resamples: int = 999,
+    seed: int = 0,
+    roles: Mapping[str, Role] | None = None,
+    min_effect: float | None = None,
+    max_effect: float | None = None,
+) -> Result:
+    """Tests whether the `x_columns` of `frame` are independent of its `y_columns`.
+
+    The status is `drift` when independence is rejected. The effect size is the largest normalised HSIC between a
+    column of one side, or all of them together, and the same of the other: 0 for independent columns and 1 for
+    a copy. Dependence up to `max_effect` is tolerated. With `min_effect` the columns must be dependent, and it is
+    an effect below it that is `drift`.
+    """
+    check_independence_settings(x_columns, y_columns, min_effect, max_effect)
+    Settings(alpha=alpha, n_resamples=n_resamples)
+    seed, n = seed_of(seed), len(frame)
+    outcome = partial(Result, test="hsic", alpha=alpha, batch_rows=n, n_resamples=n_resamples, seed=seed)
+    series = named_columns(frame, "batch")
+    x, y = ({str(name): _read(series, str(name), roles or {}) for name in side} for side in (x_columns, y_columns))
+    if n < MIN_ROWS:
+        return outcome(status=Status.INCONCLUSIVE, reason=f"The batch has {n} rows, too few to test independence.")
+
+    rng = np.random.default_rng(seed)
+    first, second = fit_sides(x, y, rng)
+    tested = {name for side in (first, second) if side for part in side.parts for name in part.columns}
+    left_out = {name: "it is constant, or no level in it repeats" for name in (*x, *y) if name not in tested}
+    if first is None or second is None:
+        reason = f"Independence cannot be tested: nothing that can be compared varies in {named(y if first else x)}."
+        return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
+
+    dependence = measure_dependence(first, second, n, n_resamples, rng)
+    fused = dependence.fused
+    if permutation_pvalue(max(fused.observed, fused.null.max()), fused.null, fused.scale) > max(alpha, 0.02):
+        reason = f"Too few of the {n:,} rows differ for independence ever to be rejected."
+        return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
+
+    effect, rejected = float(np.clip(dependence.effects.max(), 0, 1)), fused.pvalue <= alpha
+    findings = dependent_pairs(dependence, alpha) if rejected else ()
+    between = f"{named(x)} and {named(y)}"
+    status = Status.DRIFT
+    if min_effect and effect >= min_effect and not rejected:
+        reason = f"Dependence between {between} is required, and {n:,} rows are too few to tell it from chance."
+        return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
+    if min_effect is not None and (effect < min_effect or not rejected):
+        shortfall = f"normalised HSIC {effect:.3g} is below {min_effect:g}" if rejected else "none is found"
+        reason = f"Dependence between {between} is required, and {shortfall}."
+        findings = (Finding((*x, *y), "independence", None, effect, reason.removesuffix(".")),)
+    elif not rejected:
+        status, reason = Status.OK, f"No dependence is found between {between} (p = {fused.pvalue:.3g})."
+    elif (min_effect is None and max_effect is None) or (max_effect is not None and effect > max_effect):
+        beyond = "" if max_effect is None else f", and the effect of {effect:.3g} is above {max_effect:g}"
+        reason = f"The columns are dependent (p = {fused.pvalue:.3g}){beyond}: {findings[0].description}."
+    else:
+        status, reason = Status.OK, f"Dependence between {between} is within its bounds (normalised HSIC {effect:.3g})."
+    return outcome(
+        status=status,
+        reason=reason,
+        statistic=fused.observed,
+        pvalue=fused.pvalue,
+        effect_size=effect,
+        effect_interval=dependence.effect_interval(),
+        findings=findings,
+        kernels=dependence.kernels,
+        batch_rows_used=dependence.pairings.rows_used,
+        left_out=left_out,
+    )
+
+
+def _read(series: Mapping[str, pd.Series], name: str, roles: Mapping[str, Role]) -> Column:
+    if name not in series:
+        raise InputError(f"the batch has no column {name!r}")
+    column, role = read_column(series[name]), roles.get(name)
+    if role == Role.LEVEL:
+        return as_levels(column)
+    if role == Role.NUMBER and isinstance(column, Levels):
+        return as_numbers(column)[0]
+    # A timestamp that is named here is meant to be tested, unlike one in a table that is compared as a whole.
+    return only_nulls(column) if role == Role.IDENTIFIER else column
