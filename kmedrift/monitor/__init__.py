@@ -1,0 +1,51 @@
+"""One definition of a monitor and one path for every adapter: `evaluate` writes nothing, `record` stores and alerts."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kmedrift.alerts import check_channels
+from kmedrift.monitor.definition import HSIC, MMD, Fixed, Monitor, Rolling
+from kmedrift.monitor.evaluation import evaluate
+from kmedrift.monitor.outcome import Outcome, Receipt
+from kmedrift.monitor.recording import record, run
+
+if TYPE_CHECKING:
+    from kmedrift.monitor.delivery import flush
+    from kmedrift.monitor.on_call import acknowledge, close_incident, list_incidents, snooze
+    from kmedrift.monitor.references import create_reference, list_references, promote, roll_back
+
+# These import SQLAlchemy, which parsing a DAG file or a comparison without a store should not pay for.
+_LAZY = {
+    "flush": "delivery",
+    **dict.fromkeys(("acknowledge", "close_incident", "list_incidents", "snooze"), "on_call"),
+    **dict.fromkeys(("create_reference", "list_references", "promote", "roll_back"), "references"),
+}
+
+__all__ = [
+    "HSIC",
+    "MMD",
+    "Fixed",
+    "Monitor",
+    "Outcome",
+    "Receipt",
+    "Rolling",
+    "acknowledge",
+    "check_channels",
+    "close_incident",
+    "create_reference",
+    "evaluate",
+    "flush",
+    "list_incidents",
+    "list_references",
+    "promote",
+    "record",
+    "roll_back",
+    "run",
+    "snooze",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY:
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,86 @@
+"""Reading a batch and testing it. Nothing here writes."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor import inputs, times
+from kmedrift.monitor.definition import HSIC, Fixed, Monitor
+from kmedrift.monitor.outcome import Outcome, identify, time_in_key
+from kmedrift.monitor.stores import StoreSpec, opened_if_any
+from kmedrift.settings import Progress
+from kmedrift.sources import read_table
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+
+def evaluate(
+    monitor: Monitor,
+    batch: Any = None,
+    *,
+    key: str | None = None,
+    time: times.When | None = None,
+    reference: Any = None,
+    store: StoreSpec = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Test one batch as the monitor defines, and write nothing.
+
+    `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
+    monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
+    """
+    with opened_if_any(store, monitor.store) as opened_store:
+        key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
+        batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
+        if isinstance(monitor.test, HSIC):
+            return _test_independence(monitor, monitor.test, batch, key, time)
+        if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
+            reference = inputs.filled(monitor.reference.source, monitor, key, time)
+        if reference is None:
+            raise ConfigurationError(f"monitor {monitor.name!r} keeps its reference in a store, but was given none")
+        from kmedrift.drift.verdict import judge
+
+        frame = read_table(_called(reference))
+        result = judge(frame, read_table(batch, like=frame), monitor.settings, progress)
+        return Outcome.of(monitor, result, key, time, reference_kind="given")
+
+
+def identify_batch(
+    monitor: Monitor, key: str | None, time: times.When | None, store: Store | None, *, from_source: bool
+) -> tuple[str, datetime]:
+    """Without a time, a rerun keeps that of its first run, and a source is read for the last period that has ended."""
+    if time is None and key is not None and store is not None and store.exists():
+        from kmedrift.store.timeline import Timeline
+
+        with store.read() as connection:
+            earlier = Timeline(connection, monitor.name).find(str(key))
+        in_key = time_in_key(key, monitor.timezone)
+        time = earlier.batch_time if earlier and earlier.batch_time != in_key else None
+    if time is None and from_source and monitor.period and not time_in_key(key, monitor.timezone):
+        this_period = inputs.period_start(monitor, times.parse_time(times.now(), monitor.timezone))
+        time = inputs.shift(monitor, this_period, -1)
+    return identify(key, time, monitor.timezone)
+
+
+def _test_independence(monitor: Monitor, test: HSIC, batch: Any, key: str, time: datetime) -> Outcome:
+    from kmedrift.drift.independence import judge_independence
+
+    result = judge_independence(
+        read_table(batch, [*test.x, *test.y]),
+        test.x,
+        test.y,
+        alpha=monitor.alpha,
+        n_resamples=monitor.n_resamples,
+        seed=monitor.seed,
+        roles={column: role for column, role in monitor.roles.items() if column in (*test.x, *test.y)},
+        min_effect=test.min_effect,
+        max_effect=test.max_effect,
+    )
+    return Outcome.of(monitor, result, key, time)
+
+
+def _called(table: Any) -> Any:
+    return table() if callable(table) else table

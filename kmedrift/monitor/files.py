@@ -1,0 +1,51 @@
+"""A monitor's YAML file."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kmedrift.errors import ConfigurationError
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise ConfigurationError(f"line {key.start_mark.line + 1}: the key {key.value!r} is repeated")
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        definition = yaml.load(Path(path).read_bytes(), _Loader)
+    except OSError as error:
+        raise ConfigurationError(str(error.strerror)) from None
+    except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a secret
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigurationError(f"line {line} is not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise ConfigurationError("this is not a YAML file in UTF-8") from None
+    if not isinstance(definition, dict):
+        raise ConfigurationError("a monitor file holds keys and values, such as `name: orders`")
+    folder = Path(path).absolute().parent
+    reference = definition.get("reference")
+    for holder, key in ((definition, "source"), (definition, "store"), (reference, "source")):
+        if isinstance(holder, dict) and isinstance(holder.get(key), dict):
+            holder, key = holder[key], "path"
+        if isinstance(holder, dict) and isinstance(holder.get(key), str):
+            holder[key] = _from_folder(folder, holder[key])
+    return definition
+
+
+def _from_folder(folder: Path, location: str) -> str:
+    is_elsewhere = "://" in location or location.startswith("${")
+    return location if is_elsewhere else os.path.join(folder, os.path.expanduser(location))

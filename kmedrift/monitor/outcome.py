@@ -1,0 +1,136 @@
+"""What `evaluate` hands to `record`, and what `record` hands back."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from kmedrift.alerts import Alert
+from kmedrift.errors import KmedriftError
+from kmedrift.monitor import times
+from kmedrift.monitor.definition import Monitor, check_name
+from kmedrift.results import Result, Status
+
+_TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """A result, with all that is needed to record it later, in another process if need be."""
+
+    monitor: str
+    batch_key: str
+    batch_time: datetime
+    result: Result
+    severity: str
+    silent_after: str | None = None
+    fingerprint: str | None = None
+
+    reference_kind: str | None = None
+    reference_name: str | None = None
+    reference_version: int | None = None
+    reference_from: datetime | None = None
+    reference_to: datetime | None = None
+    anchor_from: datetime | None = None
+    anchor_to: datetime | None = None
+    beyond_anchor: bool = False
+    adopts_since: datetime | None = None  # the batches from this time on have become the new normal
+
+    # The two that may hold data rows.
+    sample: bytes | None = field(default=None, repr=False)
+    artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, monitor: Monitor, result: Result, key: str | None, time: times.When | None, **rest: Any) -> Outcome:
+        key, time = identify(key, time, monitor.timezone)
+        return cls(
+            monitor=monitor.name,
+            batch_key=key,
+            batch_time=time,
+            result=result,
+            severity=str(monitor.severity),
+            silent_after=monitor.silent_after,
+            **rest,
+        )
+
+    @classmethod
+    def of_error(
+        cls, monitor: Monitor, error: BaseException, key: str | None = None, time: times.When | None = None
+    ) -> Outcome:
+        # Another library's message may quote a password or a row.
+        reason = str(error) if isinstance(error, KmedriftError) else f"the run failed with {type(error).__name__}"
+        result = Result(status=Status.ERROR, reason=reason, test=monitor.test.kind, alpha=monitor.alpha)
+        return cls.of(monitor, result, key, time)
+
+    def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
+        """Strict JSON without secrets. Only with `rows` does it hold the sample that a rolling reference needs."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        return plain | {
+            **{name: plain[name].isoformat() for name in _TIMES if plain[name]},
+            "result": self.result.to_dict(),
+            "sample": _encode(self.sample) if rows and self.sample else None,
+            "artifacts": {name: _encode(content) for name, content in self.artifacts.items() if rows},
+        }
+
+    @classmethod
+    def from_dict(cls, plain: Mapping[str, Any]) -> Outcome:
+        typed = {
+            **{name: times.parse_time(plain[name]) for name in _TIMES if plain[name]},
+            "result": Result.from_dict(plain["result"]),
+            "sample": plain["sample"] and base64.b64decode(plain["sample"]),
+            "artifacts": {name: base64.b64decode(content) for name, content in plain["artifacts"].items()},
+        }
+        return cls(**{**plain, **typed})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt:
+    """What recording did. `alerts` are those it raised, and `failures` has a line for each channel that was missed."""
+
+    outcome: Outcome
+    result_id: int | None = None
+    incident_id: int | None = None
+    backfill: bool = False
+    alerts: tuple[Alert, ...] = ()
+    failures: tuple[str, ...] = ()
+    error: Exception | None = None
+
+    @property
+    def result(self) -> Result:
+        return self.outcome.result
+
+    def to_dict(self) -> dict[str, Any]:
+        outcome = self.outcome.to_dict()
+        return outcome["result"] | {
+            **{name: outcome[name] for name in ("monitor", "batch_key", "batch_time")},
+            "reference": {name: outcome[f"reference_{name}"] for name in ("kind", "name", "version", "from", "to")},
+            "result_id": self.result_id,
+            "incident_id": self.incident_id,
+            "backfill": self.backfill,
+            "alerts": [asdict(alert) for alert in self.alerts],
+            "delivery_failures": list(self.failures),
+        }
+
+
+def identify(key: str | None, time: times.When | None, zone: str | None) -> tuple[str, datetime]:
+    """A batch's key and time, each from the other where it is missing."""
+    moment = times.parse_time(time if time is not None else time_in_key(key, zone) or times.now(), zone)
+    key = times.format_time(moment) if key is None else str(key)
+    check_name("a batch key", key)
+    return key, moment
+
+
+def time_in_key(key: str | None, zone: str | None) -> datetime | None:
+    """The time that a key spells, unless it is a serial number that only happens to read as a date."""
+    try:
+        moment = times.parse_time(str(key), zone)
+    except KmedriftError:
+        return None
+    return moment if "-" in str(key) or 1970 <= moment.year <= times.now().year + 1 else None
+
+
+def _encode(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,0 +1,62 @@
+"""Reading and writing incidents."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from kmedrift.errors import ConfigurationError
+from kmedrift.store.schema import incidents
+
+
+@dataclass(kw_only=True)
+class Incident:
+    """docs/sql.md describes the fields. `announced` lists what alerts have told of: empty if nobody was paged."""
+
+    id: int = 0  # until it is saved
+    monitor: str
+    kind: str
+    summary: str
+    opened_at: datetime
+    batches: int = 0
+    first_batch_key: str | None = None
+    first_batch_time: datetime | None = None
+    last_batch_key: str | None = None
+    last_batch_time: datetime | None = None
+    announced: list[str] = field(default_factory=list)
+    acknowledged_at: datetime | None = None
+    acknowledged_by: str | None = None
+    note: str | None = None
+    snoozed_until: datetime | None = None
+    resolved_at: datetime | None = None
+    resolution: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self.resolved_at is None
+
+
+def save(connection: sa.Connection, incident: Incident) -> None:
+    row = asdict(incident)
+    if row.pop("id"):
+        connection.execute(incidents.update().where(incidents.c.id == incident.id), row)
+    else:
+        incident.id = connection.execute(incidents.insert().returning(incidents.c.id), row).scalar_one()
+
+
+def get(connection: sa.Connection, incident_id: int) -> Incident:
+    row = connection.execute(incidents.select().where(incidents.c.id == incident_id)).mappings().first()
+    if row is None:
+        raise ConfigurationError(f"there is no incident {incident_id}")
+    return Incident(**row)
+
+
+def find(connection: sa.Connection, monitor: str | None = None, *, resolved_too: bool = False) -> list[Incident]:
+    query = incidents.select().order_by(incidents.c.id)
+    if monitor is not None:
+        query = query.where(incidents.c.monitor == monitor)
+    if not resolved_too:
+        query = query.where(incidents.c.resolved_at.is_(None))
+    return [Incident(**row) for row in connection.execute(query).mappings()]

@@ -1,0 +1,76 @@
+"""Writing and reading a result, with its kernels, findings and artifacts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from kmedrift.errors import StoreError
+from kmedrift.results import Result
+from kmedrift.store import schema
+from kmedrift.store.schema import results
+
+_RESULT_COLUMNS = (
+    *("status", "reason", "test", "rule", "statistic", "pvalue", "alpha", "effect_size", "n_resamples", "seed"),
+    *("reference_rows", "batch_rows", "reference_rows_used", "batch_rows_used", "version"),
+)
+_PARTS = {
+    "kernels": (schema.kernels, ("family", "columns", "bandwidth", "chosen_by", "spec")),
+    "findings": (schema.findings, ("columns", "kind", "pvalue", "effect_size", "description", "segment")),
+}
+
+
+def add(connection: sa.Connection, result: Result, artifacts: Mapping[str, bytes], **batch: Any) -> int:
+    """Store a result. `batch` holds the other columns of its row."""
+    fields = result.to_dict()
+    parts = {name: fields.pop(name) for name in _PARTS}
+    low, high = fields.pop("effect_interval") or (None, None)
+    row = _to_row(fields, _RESULT_COLUMNS) | batch
+    row |= {"effect_low": low, "effect_high": high, "passes": result.passes, "failing": not result.passes}
+    result_id: int = connection.execute(results.insert().returning(results.c.id), row).scalar_one()
+    for name, (table, typed) in _PARTS.items():
+        rows = [_to_row(part, typed) | {"result_id": result_id, "position": i} for i, part in enumerate(parts[name], 1)]
+        if "column_name" in table.c:
+            rows = [each | {"column_name": next(iter(each["columns"]), None)} for each in rows]
+        if rows:
+            connection.execute(table.insert(), rows)
+    for name, content in artifacts.items():
+        connection.execute(schema.artifacts.insert(), {"result_id": result_id, "name": name, "content": content})
+    return result_id
+
+
+def supersede(connection: sa.Connection, result_id: int, now: datetime) -> None:
+    """Keep a result on record only. Its rows were replaced, so no reference will want their sample again."""
+    row = results.c.id == result_id
+    sample = sa.select(results.c.snapshot_id).where(row)
+    connection.execute(schema.snapshots.delete().where(schema.snapshots.c.id.in_(sample)))
+    connection.execute(results.update().where(row).values(superseded_at=now, snapshot_id=None))
+
+
+def load(connection: sa.Connection, result_id: int) -> Result:
+    row = connection.execute(results.select().where(results.c.id == result_id)).mappings().first()
+    if row is None:
+        raise StoreError(f"the store has no result {result_id}")
+    fields = _from_row(row, _RESULT_COLUMNS)
+    fields["effect_interval"] = None if row["effect_low"] is None else (row["effect_low"], row["effect_high"])
+    for name, (table, typed) in _PARTS.items():
+        rows = connection.execute(table.select().where(table.c.result_id == result_id).order_by(table.c.position))
+        fields[name] = [_from_row(each, typed) for each in rows.mappings()]
+    return Result.from_dict(fields)
+
+
+def artifact(connection: sa.Connection, result_id: int, name: str) -> bytes | None:
+    table = schema.artifacts
+    return connection.scalar(sa.select(table.c.content).where(table.c.result_id == result_id, table.c.name == name))
+
+
+def _to_row(fields: Mapping[str, Any], typed: tuple[str, ...]) -> dict[str, Any]:
+    details = {name: value for name, value in fields.items() if name not in typed}
+    return {name: fields[name] for name in typed} | {"details": details}
+
+
+def _from_row(row: sa.RowMapping, typed: tuple[str, ...]) -> dict[str, Any]:
+    return {name: row[name] for name in typed} | row["details"]
