@@ -7,6 +7,7 @@ of the rows, so under independence its features are as exchangeable as the rows 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -20,13 +21,13 @@ from kmedrift.stats.pairings import Features
 
 # The features a basis may have, as multiples of the highest polynomial degree of a number.
 LEVEL_WIDTH, VECTOR_WIDTH, JOINT_WIDTH = 4, 16, 4
-EXTRA_WIDTH = 3  # a number's tails and most frequent value
+EXTRA_WIDTH = 5  # a number's trend, spread, tails and most frequent value
 
 SAMPLE_ROWS = 4000
 _BINNING_ROWS = 20_000
-_DEGREES = (2, 4, 8, 16)
-WARP = 0.5
-JB = 0.7
+_REACHES = (3.5, 6.5, 11.5, 19)  # the half-waves across a column at which each kernel fades
+# Beside 1 for each bandwidth. They change power, never the level.
+_TREND_PRIOR, _SPREAD_PRIOR, _CELL_PRIOR, _NULL_PRIOR = 6.0, 2.5, 0.7, 2.0
 
 
 @dataclass(frozen=True)
@@ -56,61 +57,62 @@ def sample_of(n: int, size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def number_basis(name: str, column: Numbers, degree: int, rng: np.random.Generator) -> Basis | None:
-    """Polynomials of the ranks, then the tails and the most frequent value, then whether the cell is null."""
+    """Normal scores for trend and spread, waves of the ranks for finer shapes, cells for few rows, and nulls."""
     variable = NumberVariable.fit(name, [column.take(sample_of(len(column), _BINNING_ROWS, rng))])
     parts = np.array_split(column.values, 1 + len(column) // 2**16)
     codes = np.concatenate([variable.bins(variable.standardise(part)).astype(np.int16) for part in parts])
     counts = np.bincount(codes, minlength=len(variable.bins))
     mass, ranks = counts / len(column), mid_ranks(counts[:-1])
-    polynomials = _polynomials(ranks, mass, degree)
-    cells = _cells(ranks, mass, variable.bins.is_atom, len(column)) if len(polynomials) == degree > 2 else {}
+    scores = _polynomials(ndtri(np.clip(ranks, 0.002, 0.998)), mass, 2)
+    # Polynomials of cos(pi rank) are the cosines of the rank: the eigenfunctions of smooth kernels on an interval.
+    waves = _polynomials(-np.cos(np.pi * ranks), mass, degree)
+    waves = waves if len(waves) > 2 else []
+    cells = _cells(ranks, mass, variable.bins.is_atom, len(column)) if len(waves) == degree else {}
     nulls = [unit_variance(np.arange(len(mass)) == len(mass) - 1, mass)] if 0 < mass[-1] < 1 else []
-    if not polynomials and not nulls:
+    if not scores and not nulls:
         return None
+    aspects = ["trend", "spread"][: len(scores)] + ["wave"] * len(waves) + list(cells) + ["nulls"] * len(nulls)
 
-    order = np.arange(1, len(polynomials) + 1)
+    def weights(trend: float = 0, spread: float = 0, wave: Any = 0, cell: float = 0, null: float = 0) -> np.ndarray:
+        on_waves = np.broadcast_to(wave, len(waves))
+        return np.concatenate([[trend, spread][: len(scores)], on_waves, [cell] * len(cells), [null] * len(nulls)])
 
-    def weights(on_polynomials: np.ndarray | float, on_cells: float, on_nulls: float) -> np.ndarray:
-        return np.concatenate([on_polynomials * np.ones(len(order)), [on_cells] * len(cells), [on_nulls] * len(nulls)])
-
-    def kernel(family: str, bandwidth: float | None, values: np.ndarray, prior: float) -> Weighting:
+    def kernel(family: str, bandwidth: float | None, prior: float, values: np.ndarray) -> Weighting:
         return Weighting(KernelChoice(family, (name,), bandwidth, "fixed grid on ranks"), values, prior)
 
-    kernels = [kernel("rank linear", None, weights(order == 1, 0, 0), 2.0)] if polynomials else []
-    for reach in _DEGREES:
-        if len(polynomials) > reach / 2:
-            smooth = 1 / (1 + (order / (reach + 0.5)) ** 6)
-            kernels.append(kernel("rank polynomial", 1 / reach, weights(smooth, 0, 0), 1.0))
+    kernels = [
+        kernel("linear", None, _TREND_PRIOR, weights(trend=1)),
+        kernel("spread", None, _SPREAD_PRIOR, weights(spread=1)),
+    ][: len(scores)]
+    order = np.arange(1, len(waves) + 1)
+    for reach in _REACHES:
+        if len(waves) > 0.7 * reach:
+            kernels.append(kernel("cosine", 1 / reach, 1.0, weights(wave=1 / (1 + (order / reach) ** 8))))
     if cells or nulls:
-        kernels.append(kernel("cell", None, weights(0, 1, 1), 0.5 + len(nulls)))
+        kernels.append(kernel("cell", None, _CELL_PRIOR + _NULL_PRIOR * len(nulls), weights(cell=1, null=1)))
     present, null_variance = 1 - mass[-1], 4 * mass[-1] * (1 - mass[-1])
-    aspects = ["trend", *["curve"] * degree][: len(polynomials)] + list(cells) + ["nulls"] * len(nulls)
-    return _tabulated(
-        codes,
-        np.array([*polynomials, *cells.values(), *nulls]),
-        mass,
-        aspects,
-        kernels,
-        effect=weights(present * 0.5 ** (order - 1.0), 0, null_variance),
-        linear=weights(present * (order == 1), 0, null_variance),
-    )
+    if waves:
+        effect = weights(wave=present * 0.5 ** (order - 1.0), null=null_variance)
+    else:
+        effect = weights(trend=present, spread=present / 2, null=null_variance)
+    table = np.array([*scores, *waves, *cells.values(), *nulls])
+    return _tabulated(codes, table, mass, aspects, kernels, effect, weights(trend=present, null=null_variance))
 
 
-def _polynomials(ranks: np.ndarray, mass: np.ndarray, degree: int) -> list[np.ndarray]:
+def _polynomials(position: np.ndarray, mass: np.ndarray, degree: int) -> list[np.ndarray]:
     """Orthonormal under the bins' `mass`, whatever the ties, and 0 for a null. Fewer if the column has few values."""
     if mass[-1] == 1:
         return []
-    # Between ranks, which resolve the middle best, and normal scores, which resolve the tails.
-    position = np.append(ndtri(0.5 + (ranks - 0.5) * (1 - WARP * 0.1)), 0)
-    found = [np.append(np.ones(len(ranks)), 0) / np.sqrt(1 - mass[-1])]
+    position = np.append(position, 0)
+    found = [np.append(mass[:-1] > 0, 0) / np.sqrt(1 - mass[-1])]
     while len(found) <= min(degree, np.count_nonzero(mass[:-1]) - 1):
         earlier, new = np.array(found), position * found[-1]
-        for _ in range(2):
+        for _ in range(2):  # once leaves too much rounding
             new -= (earlier @ (new * mass)) @ earlier
         if (variance := new**2 @ mass) < 1e-16:
             break
         found.append(new / np.sqrt(variance))
-    return [np.where(mass > 0, polynomial, 0) for polynomial in found[1:]]
+    return found[1:]
 
 
 def _cells(ranks: np.ndarray, mass: np.ndarray, is_atom: np.ndarray, n: int) -> dict[str, np.ndarray]:
@@ -158,10 +160,11 @@ def _tabulated(
     mass: np.ndarray,
     aspects: list[str],
     kernels: list[Weighting],
-    **weights: np.ndarray,
+    effect: np.ndarray,
+    linear: np.ndarray,
 ) -> Basis:
     by_bin = np.ascontiguousarray(table.T, dtype=np.float32)
-    return Basis(lambda rows: by_bin.take(codes.take(rows), axis=0), aspects, table**4 @ mass, kernels, **weights)
+    return Basis(lambda rows: by_bin.take(codes.take(rows), axis=0), aspects, table**4 @ mass, kernels, effect, linear)
 
 
 def vector_basis(name: str, column: Vectors, degree: int, rng: np.random.Generator) -> Basis | None:
@@ -194,7 +197,8 @@ def vector_basis(name: str, column: Vectors, degree: int, rng: np.random.Generat
 def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np.random.Generator) -> Basis:
     """The principal components of a Gaussian kernel, by Nyström's method. Its features take coordinates, not rows."""
     width = min(JOINT_WIDTH * degree, max(len(sample) // 4, 2))
-    bandwidth = JB * median_distance(sample[:200].astype(np.float64), rng)
+    # With few coordinates there are features to spare for finer structure.
+    bandwidth = min(1.0, (sample.shape[1] / 6) ** 0.5) * median_distance(sample[:200].astype(np.float64), rng)
     distinct = np.unique(sample[: 8 * width], axis=0)
     landmarks = distinct[sample_of(len(distinct), width * 3 // 2, rng)] / np.float32(bandwidth)
     towards, offsets = np.ascontiguousarray(landmarks.T), -0.5 * np.square(landmarks).sum(axis=1)
@@ -216,7 +220,7 @@ def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np
     def features(coordinates: np.ndarray) -> np.ndarray:
         return similarities(coordinates) @ projection - offset
 
-    kernels = _spectral("gaussian", names, bandwidth, "median distance of normal scores", variances)
+    kernels = _spectral("gaussian", names, bandwidth, "from the median distance of normal scores", variances)
     return Basis(features, ["joint"] * len(variances), _kurtosis(embedded @ axes - offset), kernels, variances)
 
 
