@@ -10,7 +10,7 @@ from kmedrift.drift.encoding import Rows
 from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable, mid_ranks
 
 MOST_TERMS = 400
-MOST_TARGETS = 64
+MOST_TARGETS = 256
 _ROWS_PER_TERM = 5
 _WORTH_EXPLAINING = 0.2  # with less variance explained, a residual says no more than the column does
 _TILE = 2048

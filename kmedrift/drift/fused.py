@@ -95,7 +95,8 @@ def fused_test(
         ]
         sketch = sketches[0].beside(sketches[1])
         view_sets = list(feature_map.views(sketch))
-        fused = fuse(view_sets, Relabelings(blocks.relabelings(n_resamples, rng), sketch.rows, clustered=bool(groups)))
+        relabelings = Relabelings(blocks.relabelings(n_resamples, rng), sketch.rows, clustered=bool(groups))
+        fused = fuse(view_sets, relabelings, dimension=max(len(feature_map.means.locations), 1))
 
     @cache
     def batch_sample() -> Rows:

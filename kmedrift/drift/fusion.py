@@ -15,33 +15,37 @@ from kmedrift.stats.threads import thread_map
 
 # Each aspect's share of the test, before they are scaled to add up to 1. They change power, never the level.
 WEIGHTS = {
-    "location": 3.0,
-    "spread": 1.0,
-    "shape": 1.0,
-    "tail": 1.0,
-    "level": 2.0,
-    "rare level": 2.0,
-    "value": 1.0,
-    "unusual values": 0.3,
+    "location": 1.5,
+    "spread": 0.6,
+    "shape": 0.6,
+    "tail": 0.8,
+    "level": 3.0,
+    "rare level": 2.5,
+    "value": 2.5,
+    "unusual values": 0.25,
     "mix": 0.5,
     "nulls": 1.0,
-    "null pattern": 0.5,
+    "null pattern": 0.7,
     "correlation": 1.0,
-    "curvature": 0.3,
-    "joint spread": 0.3,
-    "all correlations": 0.3,
-    "residual location": 0.5,
-    "residual spread": 1.0,
-    "residual tail": 2.0,
-    "all locations": 1.5,
-    "all spreads": 0.3,
-    "common move": 0.3,
-    "vector mean": 3.0,
-    "joint": 1.0,
-    "cluster share": 0.3,
-    "cluster radius": 0.3,
+    "curvature": 0.25,
+    "joint spread": 0.7,
+    "all correlations": 0.15,
+    "residual location": 0.7,
+    "residual spread": 1.5,
+    "residual tail": 5.0,
+    "all locations": 1.0,
+    "all spreads": 0.2,
+    "common move": 0.25,
+    "vector mean": 6.0,
+    "vector cluster": 2.5,
+    "vector mix": 1.0,
+    "joint": 0.6,
+    "cluster share": 0.2,
+    "cluster radius": 0.25,
     "cluster shape": 0.5,
 }
+# Fine structure can be seen in few dimensions only, so that is where these aspects get their weight.
+_FINE_STRUCTURE = ("shape", "joint", "cluster shape")
 _VALUES_AT_ONCE = 1 << 18
 
 
@@ -73,18 +77,19 @@ class _Piece:
     span: slice
 
 
-def fuse(view_sets: list[ViewSet], relabelings: Relabelings) -> Fused:
+def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> Fused:
     resamples = relabelings.labels.shape[1]
     priors: Counter[str] = Counter()
     for views in view_sets:
         priors[views.aspect] += views.prior.sum()
-    total = sum(WEIGHTS[aspect] for aspect in priors)
+    weights = {aspect: WEIGHTS[aspect] * (1 + (aspect in _FINE_STRUCTURE) * 20 / dimension**2) for aspect in priors}
+    total = sum(weights.values())
 
     def weigh(slab: list[_Piece]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         aspect = slab[0].views.aspect
         evidence = _evidence(slab, relabelings)
         prior = np.concatenate([piece.views.prior[piece.span] for piece in slab])
-        evidence += np.log(prior * (WEIGHTS[aspect] / total / priors[aspect])).astype("float32")[:, None]
+        evidence += np.log(prior * (weights[aspect] / total / priors[aspect])).astype("float32")[:, None]
         observed, largest = evidence[:, 0].copy(), evidence.max(axis=0)
         evidence -= largest
         np.exp(np.maximum(evidence, -60, out=evidence), out=evidence)

@@ -13,11 +13,12 @@ from kmedrift.drift.views.base import Family, ViewSet
 from kmedrift.drift.views.clusters import Clusters
 from kmedrift.drift.views.joint import Joint, coordinates_of
 from kmedrift.drift.views.marginal import Marginals
-from kmedrift.drift.views.means import TableMeans, VectorMean
+from kmedrift.drift.views.means import TableMeans
 from kmedrift.drift.views.pair import Pairs
 from kmedrift.drift.views.patterns import NullPatterns
 from kmedrift.drift.views.residual import Residuals
 from kmedrift.drift.views.scores import by_dependence, scores_of
+from kmedrift.drift.views.vector import VectorViews
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.threads import thread_stream
@@ -72,7 +73,7 @@ class FeatureMap:
             NullPatterns.fit(variables, sample),
             Pairs.fit(scores, ranked),
             Residuals.fit(variables, ranked, sample),
-            *(VectorMean(name, axes) for name, axes in encoder.axes.items()),
+            *(VectorViews.fit(name, axes, few) for name, axes in encoder.axes.items()),
         ]
         costly = [Joint.fit(coordinates, few), Clusters.fit(coordinates, few)]
         return cls(encoder, [f for f in families if f], [f for f in costly if f], TableMeans.fit(scores, few))
