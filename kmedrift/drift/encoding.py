@@ -59,6 +59,14 @@ class Rows:
             sums[:, filled] = np.add.reduceat(features, self.starts[filled], axis=1)
         return sums
 
+    def block_products(self, features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Sums of products of two features, by block. `wanted` points into the flattened matrix of all of them."""
+        products = np.zeros((self.n_blocks, len(wanted)), features.dtype)
+        for block in np.flatnonzero(np.diff(self.starts)):
+            inside = features[:, self.starts[block] : self.starts[block + 1]]
+            (inside @ inside.T).take(wanted, out=products[block], mode="wrap")
+        return products.T
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:

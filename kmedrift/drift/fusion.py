@@ -29,6 +29,7 @@ WEIGHTS = {
     "correlation": 1.0,
     "curvature": 0.25,
     "joint spread": 0.7,
+    "ripples": 0.8,
     "all correlations": 0.15,
     "residual location": 0.7,
     "residual spread": 1.5,
@@ -39,13 +40,13 @@ WEIGHTS = {
     "vector mean": 6.0,
     "vector cluster": 2.5,
     "vector mix": 1.0,
-    "joint": 0.6,
+    "joint": 0.5,
     "cluster share": 0.2,
     "cluster radius": 0.25,
     "cluster shape": 0.5,
 }
 # Fine structure can be seen in few dimensions only, so that is where these aspects get their weight.
-_FINE_STRUCTURE = ("shape", "joint", "cluster shape")
+_FINE_STRUCTURE = ("shape", "ripples", "joint", "cluster shape")
 _VALUES_AT_ONCE = 1 << 18
 
 

@@ -17,6 +17,7 @@ from kmedrift.drift.views.means import TableMeans
 from kmedrift.drift.views.pair import Pairs
 from kmedrift.drift.views.patterns import NullPatterns
 from kmedrift.drift.views.residual import Residuals
+from kmedrift.drift.views.ripples import Ripples
 from kmedrift.drift.views.scores import by_dependence, scores_of
 from kmedrift.drift.views.vector import VectorViews
 from kmedrift.results import KernelChoice
@@ -72,6 +73,7 @@ class FeatureMap:
             Marginals(variables),
             NullPatterns.fit(variables, sample),
             Pairs.fit(scores, ranked),
+            Ripples.fit(variables),
             Residuals.fit(variables, ranked, sample),
             *(VectorViews.fit(name, axes, few) for name, axes in encoder.axes.items()),
         ]

@@ -102,6 +102,13 @@ def normal_scores(counts: np.ndarray) -> np.ndarray:
     return np.stack([first, unit_variance(second, mass)])
 
 
+def rank_cosines(counts: np.ndarray, waves: int) -> np.ndarray:
+    """Centred cosines of each ordered bin's rank, with 1, 2, ... half periods."""
+    cosines = np.cos(np.outer(np.arange(1, waves + 1), np.pi * mid_ranks(counts)).astype("float32"))
+    cosines -= (cosines @ counts / counts.sum())[:, None]
+    return cosines
+
+
 def unit_variance(feature: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Centred and scaled under the bins' `mass`; all zero if it is constant."""
     centred = feature - feature @ mass

@@ -11,8 +11,8 @@ import numpy as np
 from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.drift.views.joint import names_of, squared_distances
-from kmedrift.drift.views.scores import Score, evaluate
+from kmedrift.drift.views.joint import squared_distances
+from kmedrift.drift.views.scores import Score, evaluate, names_of
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
@@ -31,7 +31,7 @@ class Clusters:
     @classmethod
     def fit(cls, coordinates: list[Score], sample: Rows) -> Clusters | None:
         sizes = [size for size in SIZES if size * _ROWS_PER_CLUSTER <= len(sample)]
-        if not coordinates or not sizes:
+        if len(coordinates) < 2 or not sizes:
             return None
         values = evaluate(coordinates, sample)
         axes = (

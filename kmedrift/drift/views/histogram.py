@@ -6,23 +6,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from kmedrift.drift.variables import mid_ranks, normal_scores
+from kmedrift.drift.variables import normal_scores, rank_cosines
 from kmedrift.drift.views.base import Change, Contrast, Form, ViewSet, even
 from kmedrift.stats.binning import MIN_ATOM_ROWS, geometric_ranks
 from kmedrift.stats.effect import Effect, Sides
 
 _WAVES = np.arange(1, 33)
-# Kernels on the ranks, as weights of cosines: Cramér-von Mises, then bands of ever finer ripples.
-_SHAPES = np.stack(
-    [
-        1 / _WAVES**2,
-        np.exp(-((_WAVES / 5) ** 2)),
-        np.exp(-(((_WAVES - 4.5) / 2.5) ** 2)),
-        np.exp(-(((_WAVES - 8) / 4) ** 2)),
-        np.exp(-(((_WAVES - 16) / 10) ** 2)),
-    ]
-).astype("float32")
-_SHAPE_PRIOR = np.array([0.15, 0.25, 0.25, 0.25, 0.1])
+# Kernels on the ranks, as weights of cosines: Cramér-von Mises, then ever finer ripples. The first wave is a
+# plain shift, which has views of its own.
+_SHAPES = np.stack([1 / _WAVES**2, *((_WAVES > 1) * np.exp(-((_WAVES / top) ** 6)) for top in (4, 7, 14, 28))])
+_SHAPE_PRIOR = np.array([0.1, 0.25, 0.35, 0.2, 0.1])
 
 
 def ordered_views(
@@ -45,10 +38,8 @@ def ordered_views(
     if occupied >= 4:
         yield ViewSet(f"{prefix}spread", subject, Form.SCORE, scores[1:], one, explain)
     if occupied >= 8 and not prefix:
-        waves = _WAVES[: occupied // 2]
-        features = np.cos(np.outer(waves, np.pi * mid_ranks(totals)).astype("float32"))
-        features -= (features @ totals / totals.sum())[:, None]
-        weights = _SHAPES[:, : len(waves)]
+        features = rank_cosines(totals, min(occupied // 2, len(_WAVES)))
+        weights = _SHAPES[:, : len(features)].astype("float32")
         yield ViewSet("shape", subject, Form.KERNEL, features @ counts, prior * _SHAPE_PRIOR, explain, weights)
     if len(cells := tail_cells(totals)):
         yield ViewSet(

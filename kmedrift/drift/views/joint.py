@@ -12,14 +12,14 @@ from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.variables import NumberVariable, unit_variance
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.drift.views.scores import Score, evaluate
+from kmedrift.drift.views.scores import Score, evaluate, names_of
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
 LANDMARKS = 128
 MOST_COORDINATES = 512
 DISTANCE_QUANTILES = (0.5, 0.1, 0.02)
-_RANKS = (8, 24, 64)
+_RANKS = (6, 12, 24, 48, 96)
 
 
 def coordinates_of(scores: list[Score], ranked: list[int]) -> list[Score]:
@@ -96,7 +96,7 @@ class Joint:
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
         for width, landmark_sums in zip(self.widths, sums, strict=False):
             ranks = [rank for rank in _RANKS if rank < len(width.variances)] or [len(width.variances) - 1]
-            weights = width.variances / (width.variances + width.variances[ranks, None])
+            weights = 1 / (1 + (width.variances[ranks, None] / width.variances) ** 2)
             explain = partial(self._explain, sums)
             yield ViewSet("joint", (), Form.KERNEL, width.axes @ landmark_sums, even(len(ranks)), explain, weights)
 
@@ -114,10 +114,6 @@ class Joint:
         names = names_of(self.coordinates)
         text = f"{wording.listed(names)}: their joint distribution changed, though no one of them stands out"
         return Change(names, "joint", text, Cause.TABLE, 0.0, next(self.effects(sums, contrast.sides)))
-
-
-def names_of(scores: list[Score]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(score.variable.name for score in scores))
 
 
 def _gaussian(squared: np.ndarray, bandwidth: float) -> np.ndarray:

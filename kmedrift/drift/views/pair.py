@@ -11,7 +11,7 @@ import numpy as np
 from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.drift.views.scores import Score, evaluate
+from kmedrift.drift.views.scores import Score, evaluate, names_of
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
@@ -38,12 +38,7 @@ class Pairs:
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         values = evaluate(self.scores, rows)
-        wanted = self.first * len(values) + self.second
-        products = np.zeros((rows.n_blocks, len(wanted)), "float32")
-        for block in np.flatnonzero(np.diff(rows.starts)):
-            inside = values[:, rows.starts[block] : rows.starts[block + 1]]
-            (inside @ inside.T).take(wanted, out=products[block], mode="wrap")
-        return [products.T, rows.block_sums(values)]
+        return [rows.block_products(values, self.first * len(values) + self.second), rows.block_sums(values)]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
         orders = np.array([score.order for score in self.scores])
@@ -67,10 +62,7 @@ class Pairs:
         yield self._effect(int(np.abs(batch - reference).argmax()), sums[0], sides)
 
     def kernels(self) -> Iterator[KernelChoice]:
-        yield KernelChoice("product", self._names(), None, "products of pooled normal scores and common levels")
-
-    def _names(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(score.variable.name for score in self.scores))
+        yield KernelChoice("product", names_of(self.scores), None, "products of pooled normal scores and common levels")
 
     def _effect(self, pair: int, products: np.ndarray, sides: Sides) -> Effect:
         bound = np.prod([np.abs(self.scores[side[pair]].table).max() for side in (self.first, self.second)])
@@ -89,9 +81,9 @@ class Pairs:
         return Change(columns, "dependence", text, Cause.PAIR, strength, self._effect(pair, sums[0], sides))
 
     def _explain_all(self, products: np.ndarray, _: int, contrast: Contrast) -> Change:
-        text = f"the correlations among {wording.listed(self._names())} changed, each a little"
+        text = f"the correlations among {wording.listed(names_of(self.scores))} changed, each a little"
         effect = contrast.sides.effect(products / (9 * np.sqrt(len(products))))
-        return Change(self._names(), "dependence", text, Cause.TABLE, 0.0, effect)
+        return Change(names_of(self.scores), "dependence", text, Cause.TABLE, 0.0, effect)
 
 
 def _subject(score: Score) -> str:

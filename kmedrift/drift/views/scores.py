@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,10 @@ def evaluate(scores: list[Score], rows: Rows) -> np.ndarray:
             index, bins = score.index, rows.bins[score.index].astype(np.intp)
         score.table.take(bins, out=out, mode="wrap")  # the default mode would copy through a buffer
     return values
+
+
+def names_of(scores: Iterable[Score]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(score.variable.name for score in scores))
 
 
 def by_dependence(scores: list[Score], sample: Rows) -> list[int]:
