@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from tests.support.postgres import shared_server
+from tests.support.stores import webhook  # noqa: F401
+
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 
 
@@ -11,3 +14,8 @@ def flights():
     from kmedrift.sources.flights import load_flights
 
     return load_flights()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    return shared_server()

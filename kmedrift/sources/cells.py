@@ -26,10 +26,7 @@ _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 
 def type_columns(table: pa.Table, names: Sequence[str], source: FileSource, selection: Selection) -> pa.Table:
     """The table with its columns `names`, which hold text, read as numbers, booleans, timestamps or labels."""
-    columns = [
-        _Column(table[name], f"column {name!r} of {source.describe()}", selection.reference_column(name))
-        for name in names
-    ]
+    columns = [_Column.of(table, name, source, selection) for name in names]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         marks = list(pool.map(lambda column: column.decimal_marks, columns))
         mark = source.decimal or _shown_mark(marks, (table.schema.metadata or {}).get(b"delimiter"))
@@ -42,6 +39,15 @@ def type_columns(table: pa.Table, names: Sequence[str], source: FileSource, sele
         for name, column, values in zip(names, columns, typed, strict=True)
     }
     return pa.table({name: by_name.get(name, table[name]) for name in table.column_names}) if names else table
+
+
+def type_times(table: pa.Table, source: FileSource, selection: Selection) -> pa.Table:
+    """The table with text that spells times as timestamps, for a format that has types for everything else."""
+    for at, field in enumerate(table.schema):
+        if field.type == pa.string():
+            times = _Column.of(table, field.name, source, selection).as_times(source.date_format)
+            table = table if times is None else table.set_column(at, field.name, times)
+    return table
 
 
 def _shown_mark(marks: list[str], delimiter: bytes | None) -> str | None:
@@ -57,6 +63,10 @@ class _Column:
     cells: pa.ChunkedArray
     title: str
     reference: pd.Series | None
+
+    @classmethod
+    def of(cls, table: pa.Table, name: str, source: FileSource, selection: Selection) -> _Column:
+        return cls(table[name], f"column {name!r} of {source.describe()}", selection.reference_column(name))
 
     @cached_property
     def decimal_marks(self) -> str:
@@ -75,16 +85,22 @@ class _Column:
             return None
         if not self._has_values:
             return pa.nulls(len(self.cells), pa.float64())
-        if source.date_format or not self.decimal_marks:
-            times = parse_dates(self._values, source.date_format, self.title)
-            if times is not None:
-                zone = None if self.reference is None else getattr(self.reference.dtype, "tz", None)
-                return times.cast(pa.timestamp(times.type.unit, zone)) if zone and times.type.tz else times
+        if (source.date_format or not self.decimal_marks) and (times := self.as_times(source.date_format)) is not None:
+            return times
         if self.decimal_marks:
             return self._as_numbers(mark)
         if numbers.all_match(self._values, "(?i:true|false)"):
             return pc.equal(pc.utf8_lower(self._values), "true")
         return None
+
+    def as_times(self, date_format: str | None) -> pa.Array | pa.ChunkedArray | None:
+        if self._reference_is_text or not self._has_values:
+            return None
+        times = parse_dates(self._values, date_format, self.title)
+        zone = None if self.reference is None else getattr(self.reference.dtype, "tz", None)
+        if times is not None and times.type.tz and zone:
+            return times.cast(pa.timestamp(times.type.unit, zone))
+        return times
 
     def as_labels(self, markers: list[str]) -> pa.ChunkedArray:
         """The words without padding, in one Unicode form. A label that the reference has is left as it is."""

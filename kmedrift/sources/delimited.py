@@ -31,7 +31,7 @@ _TOTAL = r"(?i)^\s*((grand |sub)?totals?|totale|sum|summe|gesamt)\s*:?\s*$"
 class _Layout:
     delimiter: str
     names: list[str]
-    header_end: int  # the number of lines up to and including the header
+    lines_above: int  # of the header
     spaced: bool  # a space follows each delimiter
 
 
@@ -43,11 +43,15 @@ def read_delimited(part: Part, source: FileSource, selection: Selection) -> pa.T
         empty = reduce(pc.and_, (column.is_null() for column in cells.columns))
         if pc.any(empty).as_py():
             cells = cells.filter(pc.invert(empty))
+    else:  # an empty line is how a lone column shows a null, except at the end of the file
+        filled = pc.indices_nonzero(cells[0].is_valid().combine_chunks())
+        cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
     _refuse_open_quote(cells, part, layout)
 
     # A first column without a name is a frame's index; other unnamed ones, when empty, are stray delimiters.
     kept = [at for at, name in enumerate(layout.names) if name or (at and cells[at].null_count < len(cells))]
     names = [layout.names[at] or f"column {at + 1}" for at in kept]
+    selection.choose(names, part.name)  # refuses a repeated name
     table = cells.select(kept).rename_columns(names)
     _refuse_missing_header(names, part, selection)
     _refuse_other_rows(table, part)
@@ -71,22 +75,23 @@ def _find_layout(part: Part, source: FileSource) -> _Layout:
     width, _ = _usual_width(rows)
     fullest = max(_filled(cells) for _, cells in rows if len(cells) == width)
     # Titles and export notes fill half of the columns at most; so does the header of one column with an index.
-    header_end, names = next(
+    lines_above, names = next(
         (line, cells) for line, cells in rows if 2 * _filled(cells) > fullest or (width == len(cells) == 2 and cells[1])
     )
-    header = lines[header_end - 1]
+    header = lines[lines_above]
     spaced = header.count(f"{delimiter} ") == header.count(delimiter) > 0
-    return _Layout(delimiter, [name.strip() for name in names], header_end, spaced)
+    return _Layout(delimiter, [name.strip() for name in names], lines_above, spaced)
 
 
 def _rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
-    """The rows that hold something, each with the number of its last line."""
+    """The rows that hold something, each with the number of lines above it."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = []
+    rows, above = [], 0
     try:
         for cells in reader:
             if _filled(cells):
-                rows.append((reader.line_num, cells))
+                rows.append((above, cells))
+            above = reader.line_num
     except csv.Error:  # a cell beyond this module's size limit; the rows before it show the layout
         pass
     return rows
@@ -131,13 +136,19 @@ def _parse(part: Part, source: FileSource, layout: _Layout) -> pa.Table:
                 stream,
                 # Rows are numbered only when one thread parses them.
                 arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=layout.header_end - 1, use_threads=False, block_size=_BLOCK_BYTES
+                    column_names=names, skip_rows=layout.lines_above, use_threads=False, block_size=_BLOCK_BYTES
                 ),
                 arrow_csv.ParseOptions(
-                    delimiter=layout.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged_row
+                    delimiter=layout.delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=len(names) > 1,
+                    invalid_row_handler=on_ragged_row,
                 ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), null_values=["", " "], strings_can_be_null=True
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=["", " "],
+                    strings_can_be_null=True,
+                    quoted_strings_can_be_null=len(names) > 1,
                 ),
             ).slice(1)
         except pa.ArrowInvalid:
@@ -165,7 +176,7 @@ def _refuse_missing_header(names: list[str], part: Part, selection: Selection) -
         headless = 2 * sum(bool(re.fullmatch(r"-?\d+[.,]\d+(e-?\d+)?", name)) for name in names) >= max(len(names), 1)
     else:
         known = set(map(str, selection.like.columns))
-        matched = known & set(Selection(None, selection.like).choose(list(dict.fromkeys(names)), part.name).values())
+        matched = known & set(Selection(None, selection.like).choose(names, part.name).values())
         headless = not matched and any(re.fullmatch(PLAIN_NUMBER, name) for name in names)
     if headless:
         raise InputError(f"{part.name} has no header: its first row holds values, not column names")

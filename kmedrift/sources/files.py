@@ -11,13 +11,14 @@ import pandas as pd
 import pyarrow as pa
 
 from kmedrift.errors import InputError, KmedriftError
-from kmedrift.sources.cells import type_columns
+from kmedrift.sources.cells import type_columns, type_times
 from kmedrift.sources.definitions import FileSource, Window
 from kmedrift.sources.delimited import read_delimited
 from kmedrift.sources.frames import from_arrow
 from kmedrift.sources.locations import Part, find_parts
 from kmedrift.sources.names import Selection, window_column
 
+_JSON_BLOCK_BYTES = 1 << 24  # also the longest line
 _UNREADABLE = (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -34,8 +35,10 @@ def read_files(source: FileSource, selection: Selection) -> pd.DataFrame:
     if parts[0].format == "csv":
         untyped = list(names.values())
     else:
-        untyped = [names[key] for key in parts[0].partitions if key in names]
+        untyped = [names[key] for key in parts[0].partitions if key in names and table[key].type == pa.string()]
     table = table.select(list(names)).rename_columns(list(names.values()))
+    if parts[0].format == "jsonl":
+        table = type_times(table, source, selection)
     frame = from_arrow(type_columns(table, untyped, source, selection))
     if source.window:
         times = frame[window_column(source.window, table.column_names, where)]
@@ -100,8 +103,15 @@ def _read_parquet(part: Part, source: FileSource, selection: Selection) -> pa.Ta
 def _read_json_lines(part: Part) -> pa.Table:
     from pyarrow import json
 
+    blocks = json.ReadOptions(block_size=_JSON_BLOCK_BYTES)
     with part.open() as stream:
-        table = json.read_json(stream, json.ReadOptions(block_size=1 << 24))
+        head = stream.read(_JSON_BLOCK_BYTES >> 4)
+    whole_lines = head[: head.rfind(b"\n") + 1]
+    seen = json.read_json(pa.BufferReader(whole_lines), blocks).schema if whole_lines else ()
+    # Arrow would read some spellings of a time itself, and drop their zone.
+    as_text = pa.schema([(field.name, pa.string()) for field in seen if pa.types.is_timestamp(field.type)])
+    with part.open() as stream:
+        table = json.read_json(stream, blocks, json.ParseOptions(explicit_schema=as_text))
     while any(pa.types.is_struct(column.type) for column in table.columns):
         table = table.flatten()
     return table

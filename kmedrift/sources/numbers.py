@@ -47,7 +47,10 @@ def is_code(cells: pa.ChunkedArray) -> bool:
     if has_marks(cells.slice(0, 100)):
         return False
     suspects = cells.filter(pc.or_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 18)))
-    return bool(pc.any(pc.match_substring_regex(suspects, r"^(0\d+|\d{20,})$")).as_py())
+    if pc.any(pc.match_substring_regex(suspects, r"^0(\d+|[xX].*)$")).as_py():
+        return True
+    long = suspects.filter(pc.match_substring_regex(suspects, r"^\d{19,}$")).to_pylist()
+    return any(len(digits) > 19 or int(digits) >= 2**63 for digits in long)
 
 
 def parse(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:

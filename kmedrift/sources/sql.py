@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any
 
 import pandas as pd
@@ -125,7 +125,7 @@ def _within(connection: sa.Connection, rows: Any, times: sa.ColumnClause, window
         return sa.cast(value, sa.DateTime(zoned)) if as_text and value is times else value
 
     def bound(time: datetime) -> Any:
-        return comparable(time if zoned else time.replace(tzinfo=None))
+        return comparable(time.replace(tzinfo=(time.tzinfo or UTC) if zoned else None))
 
     start, end = window.bounds()
     conditions = [times.is_not(None)]
