@@ -72,6 +72,8 @@ def compare(
     )
     needed = settings.needed_columns()
     before = read_table(reference, needed)
+    if needed and len(before.columns) < len(needed):
+        before = read_table(reference)  # so that a misspelt name gets a suggestion
     return judge(before, read_table(batch, needed, like=before), settings, progress)
 
 

@@ -228,11 +228,10 @@ def _curves(variable: Variable, allowance: int, rows: int) -> np.ndarray:
     if isinstance(variable, LevelVariable):
         order = np.argsort(-counts, kind="stable")[: min(4 * allowance, 100)]
         return np.equal.outer(order[counts[order] * rows >= 4 * counts.sum()], np.arange(len(counts))).astype("float32")
-    knots = min(np.count_nonzero(counts[:-1]), allowance - 1, 16)
+    step, counts = variable.steps
+    knots = min(np.count_nonzero(counts), allowance - 1, 16)
     if knots < 3:
-        return np.zeros((0, len(counts)), "float32")
-    ranks = mid_ranks(counts[:-1])
-    if knots == np.count_nonzero(counts[:-1]):
-        ranks = (np.cumsum(counts[:-1] > 0) - 1) / (knots - 1)
-    hats = np.maximum(1 - np.abs(ranks * (knots - 1) - np.arange(knots)[:, None]), 0)
+        return np.zeros((0, len(step) + 1), "float32")
+    ranks = (np.cumsum(counts > 0) - 1) / (knots - 1) if knots == np.count_nonzero(counts) else mid_ranks(counts)
+    hats = np.maximum(1 - np.abs(ranks[step] * (knots - 1) - np.arange(knots)[:, None]), 0)
     return np.pad(hats, ((0, 0), (0, 1))).astype("float32")

@@ -128,7 +128,8 @@ def _role_of_numbers(named_id: bool, named_time: bool, reference: Numbers, batch
         # Evenly spread values that the batch carries on from, either in row order or without a gap.
         rising = bool((np.diff(values) >= 0).all() and (np.diff(later) >= 0).all())
         carries_on = abs(later.min() - high) < (high - low) * (1 if rising else 0.05)
-        if is_epoch or (carries_on and (all_different or rising)):
+        same_pace = 0.2 < (np.ptp(later) / len(batch or later)) / ((high - low) / len(reference)) < 5
+        if is_epoch or (carries_on and same_pace and (all_different or rising)):
             return Reading(Role.IDENTIFIER, "a counter: the batch carries on where the reference ends")
     return Reading(Role.NUMBER)
 

@@ -13,7 +13,8 @@ from kmedrift.drift.columns import Levels, Numbers
 from kmedrift.stats.binning import Bins
 
 MAX_LEVELS = 1024
-RESOLUTION = 1e-6  # of a column's spread
+RESOLUTION = 1e-6  # of a column's spread: closer values are equal
+NUDGE = 1e-3  # closer values are told apart by the column's own views only
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,9 @@ class NumberVariable:
         spread = high - low or abs(centre) or 1.0
         single = 1e-30 < spread < 1e30 and abs(centre) < 1e30
         if single and spread < 1e-3 * abs(centre):
-            single = any(_is_float32(side.values) for side in sides)
+            # Far from zero, float32 would hide real changes. But a few close fractions are one value, rounded.
+            is_rounding = len(distinct) <= 16 and bool((distinct != np.rint(distinct)).any())
+            single = is_rounding or any(_is_float32(side.values) for side in sides)
         centre = float(np.float32(centre)) if single else centre
         scale = 2.0 ** np.clip(np.round(np.log2(spread)), -1000, 1000)
         standard = _standardise(values, centre, scale, single)
@@ -61,6 +64,12 @@ class NumberVariable:
     def centres(self) -> np.ndarray:
         """A typical value of each bin but the null one, in the column's own units."""
         return self.bins.centres * self.scale + self.centre
+
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each bin's step, and each step's rows. Bins that all but coincide share a step, as ranks should."""
+        step = np.cumsum(np.diff(self.bins.centres, prepend=self.bins.centres[0]) > NUDGE)
+        return step, np.bincount(step, self.counts[:-1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,8 +92,8 @@ def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariabl
     singles = deviance(reference, batch, *sizes) * variable.bins.is_atom
     atom = int(singles.argmax())
     if singles[atom] > 0:
-        story = Story("value", f"the value {show(centres[atom])}: {shares(slice(atom, atom + 1))}", singles[atom])
-        stories.append((0.8, story))
+        text = f"the value {number(centres[atom], 1e-3 * max(variable.scale, abs(centres[atom]) / 10))}"
+        stories.append((0.8, Story("value", f"{text}: {shares(slice(atom, atom + 1))}", singles[atom])))
 
     first, end = np.triu_indices(len(pooled) + 1, 1)
     before, after = (np.concatenate([[0], np.cumsum(side)]) for side in (reference, batch))
@@ -148,7 +148,7 @@ def percent(share: float) -> str:
 
 def number(value: float, scale: float) -> str:
     """With the digits that matter in a column of that scale."""
-    if not 1e-6 < scale < 1e12 or abs(value) > 1e15:
+    if not 1e-9 < scale < 1e12 or abs(value) > 1e15:
         return f"{value:.4g}"
     decimals = max(0, 2 - int(np.floor(np.log10(scale))))
     text = f"{round(value, decimals) + 0.0:,.{decimals}f}"

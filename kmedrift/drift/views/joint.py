@@ -29,7 +29,8 @@ def coordinates_of(scores: list[Score], ranked: list[int]) -> list[Score]:
         variable = score.variable
         if score.order == 1 and isinstance(variable, NumberVariable):
             mass = variable.counts[:-1] / variable.counts[:-1].sum()
-            values = unit_variance(variable.bounded(variable.bins.centres), mass)
+            step = variable.steps[0]
+            values = unit_variance(variable.bounded(variable.bins.centres[np.searchsorted(step, step)]), mass)
             if mass @ values**4 < 6:
                 score = replace(score, table=np.append(values, 0).astype("float32"))
             coordinates.append(score)

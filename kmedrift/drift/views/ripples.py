@@ -28,11 +28,12 @@ class Ripples:
 
     @classmethod
     def fit(cls, variables: list[Variable]) -> Ripples | None:
+        varying = sum(np.count_nonzero(variable.counts[:-1]) > 1 for variable in variables)
         waves = [
             Score(index, variable, np.append(table, np.float32(0)), order)
-            for index, variable in enumerate(variables if len(variables) <= MOST_VARIABLES else ())
-            if isinstance(variable, NumberVariable) and np.count_nonzero(variable.counts[:-1]) >= 2 * WAVES
-            for order, table in enumerate(rank_cosines(variable.counts[:-1], WAVES), 1)
+            for index, variable in enumerate(variables if varying <= MOST_VARIABLES else ())
+            if isinstance(variable, NumberVariable) and np.count_nonzero(variable.steps[1]) >= 2 * WAVES
+            for order, table in enumerate(rank_cosines(variable.steps[1], WAVES)[:, variable.steps[0]], 1)
         ]
         return cls(waves) if len(waves) > WAVES else None
 

@@ -37,8 +37,9 @@ def scores_of(variables: list[Variable]) -> list[Score]:
             common = np.flatnonzero(mass[:-1] >= _COMMON_SHARE)[: _COMMON_LEVELS if occupied > 2 else 1]
             tables = [(unit_variance(1.0 * (np.arange(len(mass)) == i), mass), 1, variable.labels[i]) for i in common]
         else:
-            location, spread = normal_scores(counts)
-            tables = [(location, 1, None), (spread, 2, None)][: 2 if occupied >= 4 else 1]
+            step, counts = variable.steps
+            location, spread = normal_scores(counts)[:, step]
+            tables = [(location, 1, None), (spread, 2, None)][: min(np.count_nonzero(counts) // 2, 2)]
         scores += [
             Score(index, variable, np.append(t, 0).astype("float32"), order, level) for t, order, level in tables
         ]
