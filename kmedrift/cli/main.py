@@ -20,6 +20,11 @@ from kmedrift.version import __version__
 
 COMMANDS = {
     "compare": "test a batch against a reference",
+    "run": "test one batch of a monitor, store the result and alert",
+    "reference": "create, list, promote and roll back references",
+    "incidents": "list, acknowledge, snooze and close incidents",
+    "alerts": "send waiting alerts, and page for silent monitors",
+    "prune": "delete old results from a store",
     "demo": "see kmedrift at work on real flights",
 }
 _EXIT_INTERRUPTED = 130

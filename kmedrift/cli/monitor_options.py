@@ -1,0 +1,62 @@
+"""Options and output that the commands on monitors share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from kmedrift.cli.output import print_json, warn
+from kmedrift.monitor import Monitor
+from kmedrift.monitor.stores import opened
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+
+def add_store(parser: argparse.ArgumentParser) -> None:
+    default = "the monitor file's, else $KMEDRIFT_STORE, else kmedrift.db"
+    parser.add_argument("--store", metavar="URL", help=f"a SQLAlchemy URL or a SQLite file (default: {default})")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_action(actions: Any, name: str, summary: str) -> argparse.ArgumentParser:
+    parser = actions.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    add_store(parser)
+    return parser
+
+
+def monitor_from(file_or_name: str) -> Monitor:
+    return Monitor.load(file_or_name) if file_or_name.endswith((".yaml", ".yml")) else Monitor(name=file_or_name)
+
+
+@contextmanager
+def store_of(arguments: argparse.Namespace, monitor: Monitor | None = None) -> Iterator[Store]:
+    with opened(arguments.store or (monitor.store if monitor else None)) as store:
+        yield store
+
+
+def deliver(store: Store, monitor: Monitor) -> None:
+    """Send the alerts that an action by hand has raised."""
+    from kmedrift.alerts import parse_channels
+    from kmedrift.monitor.delivery import drain
+
+    for failure in drain(store, monitor.name, parse_channels(monitor.channels), None).failures:
+        warn(failure)
+
+
+def print_records(records: list[Any], hidden: str) -> None:
+    def plain(value: Any) -> Any:
+        return value.isoformat() if isinstance(value, datetime) else value
+
+    print_json([{name: plain(value) for name, value in asdict(each).items() if name != hidden} for each in records])
+
+
+def minute(moment: datetime | None) -> str | None:
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else None

@@ -1,0 +1,93 @@
+"""`kmedrift run`: one batch of a monitor, or a backfill of many."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+
+from kmedrift import monitor as monitoring
+from kmedrift.alerts import parse_channels
+from kmedrift.cli import monitor_options, output
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor import Monitor, Receipt, inputs, times
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="MONITOR.yaml", help="the monitor's definition")
+    parser.add_argument("batch", nargs="?", metavar="BATCH", help="a file to test instead of the monitor's source")
+    parser.add_argument("--batch-key", metavar="KEY", help="the batch's name (default: its time)")
+    parser.add_argument("--batch-time", metavar="T", help="the start of its period (default: the last that has ended)")
+    parser.add_argument("--backfill", action="store_true", help="page nobody")
+    parser.add_argument("--from", dest="first", metavar="T", help="backfill each period from this time")
+    parser.add_argument("--to", dest="last", metavar="T", help="... to this one (default: the last that has ended)")
+    parser.add_argument("--alert", action="append", default=[], metavar="URL", help="one more channel")
+    monitor_options.add_store(parser)
+    monitor_options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    monitor = Monitor.load(arguments.file)
+    monitoring.check_channels(arguments.alert)
+    monitor = replace(monitor, channels=[*parse_channels(monitor.channels), *arguments.alert])
+    if arguments.batch is None and monitor.source is None:
+        raise ConfigurationError(f"{arguments.file} has no source: add one, or give the batch's file after it")
+    if arguments.first or arguments.last:
+        return _backfill(monitor, arguments)
+    with monitor_options.store_of(arguments, monitor) as store, output.progress_bar("Testing") as progress:
+        receipt = monitoring.run(
+            monitor,
+            arguments.batch,
+            key=arguments.batch_key,
+            time=arguments.batch_time,
+            store=store,
+            backfill=arguments.backfill,
+            progress=progress,
+        )
+    for failure in receipt.failures:
+        output.warn(failure)
+    if arguments.json:
+        output.print_json(receipt.to_dict())
+    elif receipt.error is None:
+        output.print_result(receipt.result)
+        _print_record(receipt, store.label)
+    if receipt.error is not None:
+        raise receipt.error
+    return output.exit_status(receipt.result)
+
+
+def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
+    if not arguments.first or arguments.batch or arguments.batch_key or arguments.batch_time:
+        raise ConfigurationError("a range of batches takes --from and perhaps --to, and no batch, key or time")
+    if not inputs.varies_by_batch(monitor):
+        raise ConfigurationError("the source is the same for every batch: give the monitor a time_column and a period")
+    first = times.parse_time(arguments.first, monitor.timezone)
+    last = times.parse_time(arguments.last, monitor.timezone) if arguments.last else inputs.last_period(monitor)
+    if first > last:
+        raise ConfigurationError(f"--from is after the last batch, {times.format_time(last)}")
+    receipts = []
+    with monitor_options.store_of(arguments, monitor) as store:
+        for time in inputs.periods(monitor, first, last):
+            receipt = monitoring.run(monitor, time=time, store=store, backfill=True)
+            receipts.append(receipt.to_dict())
+            if not arguments.json:
+                line = f"{receipt.outcome.batch_key}  {receipt.result.status:<12}  {receipt.result.reason}"
+                print(output.printable(line), flush=True)
+    if arguments.json:
+        output.print_json(receipts)
+    return output.EXIT_ERROR if any(each["status"] == "error" for each in receipts) else 0
+
+
+def _print_record(receipt: Receipt, store: str) -> None:
+    outcome = receipt.outcome
+    lines = {"Batch": f"{outcome.batch_key} of {outcome.monitor}, result {receipt.result_id} in {store}"}
+    if outcome.reference_name:
+        version = f", version {outcome.reference_version}" if outcome.reference_version else ""
+        lines["Reference"] = f"{outcome.reference_name} ({outcome.reference_kind}{version})"
+    if receipt.incident_id is not None:
+        lines["Incident"] = str(receipt.incident_id)
+    if receipt.alerts:
+        lines["Alert"] = "; ".join(alert.title for alert in receipt.alerts)
+    elif receipt.backfill:
+        lines["Alert"] = "none: this was a backfill, or a newer batch is on record"
+    for label, text in lines.items():
+        print(f"{label:<12} {output.printable(text)}")
