@@ -1,0 +1,119 @@
+"""A monitor's batches over time: how unusual each was, its effect size, its rows, and the incidents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from kmedrift.report.style import COLOURS
+from kmedrift.results import Result
+
+_MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
+_USUAL = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
+_INCIDENT = {"color": COLOURS["drift"], "alpha": 0.13, "linewidth": 0}
+
+
+@dataclass(frozen=True)
+class Point:
+    time: datetime
+    status: str
+    effect_size: float | None = None
+    usual_effect: Sequence[float] | None = None
+    unusualness: float | None = None
+    rows: int | None = None
+    incident: int | None = None
+
+    @classmethod
+    def of(cls, time: datetime, result: Result, incident: int | None = None) -> Point:
+        measures = result.effect_size, result.usual_effect, result.unusualness, result.batch_rows
+        return cls(time, str(result.status), *measures, incident)
+
+
+def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime | None = None) -> list[Axes]:
+    """One panel for each measure that the points have, top to bottom. `points` are oldest first."""
+    measures = {
+        "unusualness": [point.unusualness for point in points],
+        "effect size": [point.effect_size for point in points],
+        "rows": [point.rows for point in points],
+    }
+    measures = {name: values for name, values in measures.items() if name == "rows" or set(values) - {None}}
+    heights = [1 if name == "rows" else 1.7 for name in measures]
+    panels = list(figure.subplots(len(measures), sharex=True, squeeze=False, height_ratios=heights)[:, 0])
+    times = np.array(dates.date2num([point.time for point in points]))
+    gaps = np.diff(np.unique(times))
+    step = float(np.median(gaps)) if len(gaps) else 1.0
+    for axes, (name, values) in zip(panels, measures.items(), strict=True):
+        _draw_measure(axes, times, np.array(values, float), points, show_gaps=axes is panels[0])
+        _draw_usual(axes, name, times, step, points)
+        _draw_incidents(axes, times, step, points)
+        if marked:
+            axes.axvline(dates.date2num(marked), color=COLOURS["rule"], linewidth=0.9, linestyle=(0, (3, 2)))
+        axes.set_ylabel(name)
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
+    locator = dates.AutoDateLocator(minticks=3, maxticks=9, tz=points[0].time.tzinfo)
+    panels[-1].xaxis.set(
+        major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=points[0].time.tzinfo)
+    )
+    panels[-1].set_xlim(times[0] - 2 * step, times[-1] + 2 * step)
+    panels[-1].yaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
+    panels[-1].yaxis.set_major_formatter("{x:,.0f}")
+    figure.align_ylabels(panels)
+    panels[0].legend(handles=_legend(points, marked), loc="lower left", bbox_to_anchor=(0, 1), ncols=7, columnspacing=1)
+    return panels
+
+
+def _draw_measure(axes: Axes, times: np.ndarray, values: np.ndarray, points: Sequence[Point], show_gaps: bool) -> None:
+    axes.grid(axis="y")
+    axes.plot(times, values, color=COLOURS["rule"], linewidth=0.7)
+    for status, marker in _MARKERS.items():
+        chosen = np.array([point.status == status for point in points])
+        # A run that measured nothing sits on the axis, and is hollow so that it does not read as zero.
+        for shown, face in (~np.isnan(values), COLOURS[status]), (np.isnan(values) & show_gaps, "none"):
+            if (rows := chosen & shown).any():
+                size = 3.2 if status in ("ok", "inconclusive") else 6
+                style = {"color": COLOURS[status], "markerfacecolor": face, "markersize": size}
+                axes.plot(times[rows], np.nan_to_num(values[rows]), marker, clip_on=False, zorder=3, **style)
+
+
+def _draw_usual(axes: Axes, measure: str, times: np.ndarray, step: float, points: Sequence[Point]) -> None:
+    if measure == "unusualness":
+        axes.axhspan(0, 1, **_USUAL)
+        if axes.get_ylim()[1] > 4:  # a gross fault would flatten the usual range
+            axes.set_yscale("symlog", linthresh=1, linscale=0.8)
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.set_ylim(0, 1.5 * axes.dataLim.ymax)
+    elif measure == "effect size":
+        low, high = np.array([point.usual_effect or (np.nan, np.nan) for point in points]).repeat(2, axis=0).T
+        axes.fill_between(np.add.outer(times, [-step / 2, step / 2]).ravel(), low, high, **_USUAL)
+
+
+def _draw_incidents(axes: Axes, times: np.ndarray, step: float, points: Sequence[Point]) -> None:
+    for incident, run in groupby(range(len(points)), key=lambda position: points[position].incident):
+        if incident is not None:
+            during = times[list(run)]
+            axes.axvspan(during[0] - step / 2, during[-1] + step / 2, **_INCIDENT)
+
+
+def _legend(points: Sequence[Point], marked: datetime | None) -> list[Artist]:
+    handles: list[Artist] = [
+        Line2D([], [], marker=marker, linestyle="", markersize=5, color=COLOURS[status], label=status)
+        for status, marker in _MARKERS.items()
+        if any(point.status == status for point in points)
+    ]
+    if any(point.usual_effect or point.unusualness is not None for point in points):
+        handles.append(Patch(label="usual range", **_USUAL))
+    if any(point.incident is not None for point in points):
+        handles.append(Patch(label="incident", **_INCIDENT))
+    if marked:
+        handles.append(Line2D([], [], color=COLOURS["rule"], linewidth=0.9, linestyle=(0, (3, 2)), label="this batch"))
+    return handles

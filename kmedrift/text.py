@@ -1,0 +1,6 @@
+"""Users' text, made safe to show."""
+
+
+def printable(text: object) -> str:
+    """The text on one line, with nothing in it that could steer a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
