@@ -19,3 +19,15 @@ def flights():
 @pytest.fixture(scope="session")
 def postgres():
     return shared_server()
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A folder with Parquet files of flights: a `reference`, and batches that are `clean`, `faulty` or `empty`."""
+    from kmedrift.sources.flights import sample_flights
+
+    folder = tmp_path_factory.mktemp("samples")
+    reference, clean, faulty = sample_flights(reference_rows=3000, batch_rows=1500)
+    for name, table in {"reference": reference, "clean": clean, "faulty": faulty, "empty": clean[:0]}.items():
+        table.to_parquet(folder / f"{name}.parquet", index=False)
+    return folder

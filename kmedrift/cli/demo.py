@@ -11,8 +11,6 @@ from kmedrift.cli.output import console, print_result, print_table, printable
 
 _REFERENCE_ROWS = 50_000
 _BATCH_ROWS = 5_000
-_FAULTY_ROWS = 250
-_KILOMETRES_A_MILE = 1.609
 _QUERY = "SELECT batch_key, status, pvalue, effect_size FROM kmedrift_results ORDER BY batch_time"
 
 
@@ -21,15 +19,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kmedrift.sources.flights import load_flights
+    from kmedrift.sources.flights import FAULTY_SHARE, sample_flights
     from kmedrift.store import Store
 
-    flights = load_flights().sample(_REFERENCE_ROWS + 2 * _BATCH_ROWS, random_state=0, ignore_index=True)
-    reference, clean = flights[:_REFERENCE_ROWS], flights[_REFERENCE_ROWS:-_BATCH_ROWS]
-    faulty = flights[-_BATCH_ROWS:].copy()
-    planted = faulty.index[:_FAULTY_ROWS]
-    faulty.loc[planted, "distance"] = (faulty.loc[planted, "distance"] * _KILOMETRES_A_MILE).astype(int)
-
+    reference, clean, faulty = sample_flights(_REFERENCE_ROWS, _BATCH_ROWS)
     folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
     reference.to_parquet(folder / "reference.parquet", index=False)
@@ -40,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     batches = {
         "clean": (clean, "A clean batch"),
-        "planted-fault": (faulty, f"A PLANTED FAULT: distance in kilometres, not miles, in {_FAULTY_ROWS} of the rows"),
+        "planted-fault": (faulty, f"A PLANTED FAULT: distance in kilometres, not miles, in {FAULTY_SHARE:.0%} of rows"),
     }
     with Store(folder / "demo-results.db") as store:
         for key, (batch, title) in batches.items():

@@ -97,6 +97,8 @@ class _Column:
         if self._reference_is_text or not self._has_values:
             return None
         times = parse_dates(self._values, date_format, self.title)
+        if times is not None and self._reference_is("iuf"):
+            _refuse_day_numbers(self.reference, f"the reference of {self.title}")
         zone = None if self.reference is None else getattr(self.reference.dtype, "tz", None)
         if times is not None and times.type.tz and zone:
             return times.cast(pa.timestamp(times.type.unit, zone))
@@ -127,9 +129,7 @@ class _Column:
             raise InputError(f"in {self.title}, 1,234 or 1.234 could be a thousand or about one: name the decimal mark")
         values = self._plain if self._plain is not None and mark == "." else numbers.parse(cells, mark)
         if self._reference_is("M"):
-            extremes = pc.min_max(values).as_py()
-            if _SPREADSHEET_DAYS[0] < extremes["min"] <= extremes["max"] < _SPREADSHEET_DAYS[1]:
-                raise InputError(f"{self.title} holds a spreadsheet's day numbers: format it as dates and save again")
+            _refuse_day_numbers(values.to_pandas(), self.title)
         return values
 
     @cached_property
@@ -161,6 +161,12 @@ class _Column:
             return False
         present = self.reference.dropna().iloc[:100]
         return len(present) > 0 and all(isinstance(value, str) for value in present)
+
+
+def _refuse_day_numbers(values: pd.Series, title: str) -> None:
+    """Where the other side has dates, these are the same dates without their format, and no drift."""
+    if values.dropna().between(*_SPREADSHEET_DAYS).all():
+        raise InputError(f"{title} holds a spreadsheet's day numbers: format it as dates and save again")
 
 
 def _normalised(texts: pa.Array | pa.ChunkedArray, form: str) -> pa.Array | pa.ChunkedArray:

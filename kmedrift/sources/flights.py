@@ -12,10 +12,25 @@ import pandas as pd
 from kmedrift.errors import ConfigurationError
 from kmedrift.sources.reading import read_table
 
+FAULTY_SHARE = 0.05
+_KILOMETRES_A_MILE = 1.609
+
 
 def load_flights() -> pd.DataFrame:
     """All the flights, day by day. `time_hour` is in UTC, while `year`, `month` and `day` are New York time."""
     return _flights().copy()
+
+
+def sample_flights(reference_rows: int, batch_rows: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Three random samples without a flight in common: a reference, a clean batch, and a batch with a planted fault.
+
+    The fault gives `distance` in kilometres, not miles, in `FAULTY_SHARE` of the rows.
+    """
+    flights = _flights().sample(reference_rows + 2 * batch_rows, random_state=0, ignore_index=True)
+    faulty = flights[-batch_rows:].copy()
+    planted = faulty.index[: round(FAULTY_SHARE * batch_rows)]
+    faulty.loc[planted, "distance"] = (faulty.loc[planted, "distance"] * _KILOMETRES_A_MILE).astype(int)
+    return flights[:reference_rows], flights[reference_rows:-batch_rows], faulty
 
 
 @cache

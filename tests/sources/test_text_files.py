@@ -177,8 +177,11 @@ def test_a_batch_without_a_header_or_with_day_numbers_is_an_error(read):
     reference = read(CLEAN)
     with pytest.raises(InputError, match="has no header"):
         read(CLEAN.partition("\n")[2], like=reference)
+    numbered = with_column(0, ["45306", "45325", "45347", "45352"])
     with pytest.raises(InputError, match="day numbers"):
-        read(with_column(0, ["45306", "45325", "45347", "45352"]), like=reference)
+        read(numbered, like=reference)
+    with pytest.raises(InputError, match="day numbers"):
+        read(CLEAN, like=read(numbered))
 
 
 def test_numbers_that_became_words_are_left_for_the_test_to_find(read):
