@@ -9,14 +9,17 @@ from kmedrift.version import __version__
 
 if TYPE_CHECKING:
     from kmedrift.api import compare
+    from kmedrift.explaining import herd, witness
     from kmedrift.kernel_tests import KernelTestResult, hsic_test, mmd_test
 
 # Loaded on first use, because Airflow imports this package each time it parses a DAG file.
 _LAZY = {
     "KernelTestResult": "kmedrift.kernel_tests",
     "compare": "kmedrift.api",
+    "herd": "kmedrift.explaining",
     "hsic_test": "kmedrift.kernel_tests",
     "mmd_test": "kmedrift.kernel_tests",
+    "witness": "kmedrift.explaining",
 }
 
 __all__ = [
@@ -32,8 +35,10 @@ __all__ = [
     "StoreError",
     "__version__",
     "compare",
+    "herd",
     "hsic_test",
     "mmd_test",
+    "witness",
 ]
 
 

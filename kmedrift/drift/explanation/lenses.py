@@ -1,0 +1,159 @@
+"""For each kind of finding, the features of the view that saw it, fitted again on the result's sample."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmedrift.drift.additive import AdditiveModel
+from kmedrift.drift.columns import Numbers, Table, Vectors, stack
+from kmedrift.drift.encoding import Encoder, Rows
+from kmedrift.drift.explanation.sample import Subject
+from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable, normal_scores, rank_cosines
+from kmedrift.drift.views.histogram import tail_cells
+from kmedrift.drift.views.joint import squared_distances
+from kmedrift.drift.views.scores import evaluate, scores_of
+
+_MODEL_ROWS = 8192
+_LANDMARKS = 96
+_MOST_TO_MULTIPLY = 24
+_MOST_LEVELS = 300
+_VECTOR_AXES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Features of the bins of one scalar, so that any number of rows is cheap."""
+
+    bins: Callable[[Table], np.ndarray]
+    features: np.ndarray  # features by bins
+    implied: Callable[[Table], np.ndarray] | None = None  # for a relation: the column as the others predict it
+    predictors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    features: Callable[[Table], np.ndarray]  # features by rows
+
+
+Lens = Binned | Dense
+
+
+def lenses_for(subject: Subject, samples: list[Table], rng: np.random.Generator) -> list[Lens]:
+    """The candidates, of which the witness keeps the one that differs most between the sides."""
+    names = subject.columns
+    if subject.finding.kind == "nulls":
+        return [_null_patterns(names[:10])]
+    samples = [{name: sample[name] for name in names} for sample in samples]
+    encoder = Encoder.fit(samples)
+
+    def encode(table: Table) -> Rows:
+        prepared = encoder.prepare({name: table[name] for name in names})
+        return encoder.encode(prepared, np.arange(len(prepared)))
+
+    if len(encoder.variables) == 1:
+        return [Binned(lambda table: encode(table).bins[0], _bin_features(encoder.variables[0]))]
+    pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in names})
+    some = encoder.encode(pooled, rng.permutation(len(pooled))[:_MODEL_ROWS])
+    if subject.finding.kind == "relation" and (lenses := _residuals(names[0], encoder, encode, some, samples)):
+        return lenses
+    return [_joint(encoder, encode, some)]
+
+
+def _null_patterns(names: tuple[str, ...]) -> Binned:
+    def patterns(table: Table) -> np.ndarray:
+        return np.sum([table[name].missing() * (1 << bit) for bit, name in enumerate(names)], axis=0)
+
+    is_null = np.arange(1 << len(names)) >> np.arange(len(names))[:, None] & 1
+    return Binned(patterns, np.vstack([is_null, is_null.all(axis=0), is_null.any(axis=0)]).astype("float64"))
+
+
+def _bin_features(variable: Variable) -> np.ndarray:
+    """Single levels; or location, spread, waves, tails and frequent values. Nulls are a finding of their own."""
+    counts = variable.counts[:-1]
+    if isinstance(variable, LevelVariable):
+        features = np.eye(len(counts))[np.argsort(-counts)[:_MOST_LEVELS]]
+        features = np.vstack([features, 1 - features.sum(axis=0)])
+    elif counts.any():
+        atoms = np.eye(len(counts))[variable.bins.is_atom]
+        features = np.vstack([normal_scores(counts), rank_cosines(counts, 12), tail_cells(counts), atoms])
+        features = np.vstack([features, ~variable.bins.is_atom])
+    else:
+        features = np.zeros((1, len(counts)))
+    return np.column_stack([features, features @ counts / max(counts.sum(), 1)])
+
+
+def _residuals(
+    name: str, encoder: Encoder, encode: Callable[[Table], Rows], some: Rows, samples: list[Table]
+) -> list[Lens]:
+    variables = encoder.variables
+    varying = [index for index, variable in enumerate(variables) if np.count_nonzero(variable.counts[:-1]) > 1]
+    model = AdditiveModel.fit(variables, varying, some)
+    if model is None:
+        return []
+
+    def lens(position: int) -> Binned:
+        target = model.targets[position]
+        variable = variables[target.index]
+
+        def residuals(table: Table) -> np.ndarray:
+            return np.round(model.residuals(encode(table))[position], 3)  # an exact relation leaves only rounding
+
+        def implied(table: Table) -> np.ndarray:
+            assert isinstance(variable, NumberVariable)
+            rows = encode(table)
+            value = variable.bounded(rows.standard[target.index]).astype("float64") * variable.scale + variable.centre
+            return value - model.residuals(rows)[position].astype("float64") * target.unit
+
+        scalar = NumberVariable.fit(name, [Numbers(residuals(sample)) for sample in samples])
+        return Binned(
+            lambda table: scalar.bins(scalar.standardise(residuals(table))),
+            _bin_features(scalar),
+            implied if target.unit is not None and isinstance(samples[0][name], Numbers) else None,
+            tuple(dict.fromkeys(variables[index].name for index in target.parents)),
+        )
+
+    return [lens(position) for position, target in enumerate(model.targets) if variables[target.index].name == name]
+
+
+def _joint(encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Dense:
+    """Each column's scores, their products, and Gaussian bumps of two widths around random rows."""
+    scores = scores_of(encoder.variables)
+    first = [position for position, score in enumerate(scores) if score.order == 1]
+    factors = np.array(first[:_MOST_TO_MULTIPLY] if len(scores) > 8 else range(len(scores)), int)
+    left, right = (factors[side] for side in np.triu_indices(len(factors), 1))
+    null_bins = [len(variable.counts) - 1 for variable in encoder.variables]
+
+    def coordinates(rows: Rows, values: np.ndarray) -> np.ndarray:
+        whitened = [
+            (axes.axes[:_VECTOR_AXES] @ axes.centred(rows.vectors[name])[0].T)
+            / np.sqrt(axes.variances[:_VECTOR_AXES, None] + 1e-3 * axes.variances[0])
+            for name, axes in encoder.axes.items()
+        ]
+        return np.vstack([values[first], *whitened])
+
+    landmarks = coordinates(some, evaluate(scores, some))[:, :_LANDMARKS]
+    apart = squared_distances(landmarks, landmarks)
+    widths = np.quantile(apart[apart > 1e-3], (0.02, 0.2)) if (apart > 1e-3).any() else np.ones(1)
+
+    def features(table: Table) -> np.ndarray:
+        rows = encode(table)
+        values = evaluate(scores, rows)
+        points = coordinates(rows, values)
+        distances = squared_distances(landmarks, points)
+        nulls = [bins == null for bins, null in zip(rows.bins, null_bins, strict=True)]
+        bumps = [np.exp(-distances / width) for width in widths]
+        if any(isinstance(table[name], Vectors) for name in encoder.axes):
+            return np.vstack([values, points[len(first) :], *bumps, *_directions(landmarks, points)])
+        return np.vstack([values, values[left] * values[right], *nulls, *bumps])
+
+    return Dense(features)
+
+
+def _directions(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """In many dimensions all distances are alike, but a row still points the same way as those of its own cluster."""
+    cosines = landmarks.T @ points
+    cosines /= np.outer(np.linalg.norm(landmarks, axis=0), np.linalg.norm(points, axis=0)) + 1e-9
+    return np.clip(cosines - 0.25, 0, 0.25)

@@ -1,0 +1,154 @@
+"""What a result keeps of its tables: a bounded sample of the columns that its findings name, and those rows' keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.drift.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
+from kmedrift.results import Finding, Result
+
+if TYPE_CHECKING:
+    from kmedrift.drift.explanation.pictures import Pictures
+    from kmedrift.drift.explanation.witness import Witness
+
+MOST_EXPLAINED = 8  # findings
+_MOST_COLUMNS = 48  # of one finding
+_ROWS = (2_000, 131_072)  # of a side
+_CELLS = 500_000
+_NOT_ABOUT_ROWS = {"schema", "role", "row count", "repeated keys", "repeated batch"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A finding, its position in the result, and the columns that the view behind it read."""
+
+    position: int
+    finding: Finding
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Taking the sample is all that a test pays. The witness and the pictures are made when first asked for."""
+
+    subjects: tuple[Subject, ...]
+    reference: Table
+    batch: Table
+    positions: np.ndarray  # of the sampled rows in the batch
+    keys: pd.Index
+    key_columns: tuple[str, ...]
+    dates: frozenset[str] = frozenset()  # the columns whose numbers are days since 1970
+    is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
+
+    @property
+    def like(self) -> pd.DataFrame:
+        """The levels of the text columns, by which to read a file as the batch was read."""
+        levels = {name: column for name, column in self.batch.items() if isinstance(column, Levels)}
+        return pd.DataFrame({name: pd.Series(column.labels[:1000], dtype="string") for name, column in levels.items()})
+
+    @cached_property
+    def witness(self) -> Witness:
+        from kmedrift.drift.explanation.witness import Witness
+
+        return Witness.fit(self)
+
+    @cached_property
+    def pictures(self) -> Pictures:
+        from kmedrift.drift.explanation.picturing import pictures_of
+
+        return pictures_of(self)
+
+
+def explained(result: Result, reference: Table, batch: Table, frame: pd.DataFrame, key: Sequence[str] = ()) -> Result:
+    """The result with its explanation, if any finding is about rows. `frame` is the batch as it was given."""
+    subjects = _subjects(result, batch)
+    if not subjects or not len(frame):
+        return result
+    names = _names(subjects, batch)
+    rng = np.random.default_rng(result.seed)
+    before, after = (_some_rows(table, names, rng) for table in (reference, batch))
+    samples = _sample(reference, names, before), _sample(batch, names, after)
+    return replace(result, explanation=Explanation(subjects, *samples, after, keys_of(frame, key, after), tuple(key)))
+
+
+def explained_dependence(result: Result, x: Table, y: Table, frame: pd.DataFrame) -> Result:
+    """The same for an independence test. Its reference is the batch with the rows of `y` shuffled."""
+    table = x | y
+    subjects = _subjects(result, table)
+    if not subjects:
+        return result
+    names = _names(subjects, table)
+    rng = np.random.default_rng(result.seed)
+    rows = _some_rows(table, names, rng)
+    batch, shuffle = _sample(table, names, rows), rng.permutation(len(rows))
+    reference = {name: column.take(shuffle) if name in y else column for name, column in batch.items()}
+    dates = frozenset(name for name in names if isinstance(table[name], Times))
+    explanation = Explanation(subjects, reference, batch, rows, keys_of(frame, (), rows), (), dates, is_shuffled=True)
+    return replace(result, explanation=explanation)
+
+
+def is_about_rows(finding: Finding) -> bool:
+    return bool(finding.columns) and finding.kind not in _NOT_ABOUT_ROWS
+
+
+def keys_of(frame: pd.DataFrame, key: Sequence[str], rows: np.ndarray) -> pd.Index:
+    """The keys of some rows, sharing no memory with the frame: the `key` columns, or else the index."""
+    if key and set(key) <= set(map(str, frame.columns)):
+        columns = named_columns(frame, "batch")
+        parts = [pd.Index(columns[name].array.take(rows), name=name) for name in key]
+        return pd.MultiIndex.from_arrays(parts) if len(parts) > 1 else parts[0]
+    keys = frame.index.take(rows)
+    return keys.remove_unused_levels() if isinstance(keys, pd.MultiIndex) else keys
+
+
+def segment_of(finding: Finding, columns: Iterable[str]) -> tuple[str, str] | None:
+    """The column and the level that a finding's segment, such as "origin = JFK", names."""
+    named = [name for name in columns if (finding.segment or "").startswith(f"{name} = ")]
+    return (name := max(named, key=len), str(finding.segment)[len(name) + 3 :]) if named else None
+
+
+def as_days(times: Times) -> Numbers:
+    return Numbers(np.asarray((times.values.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)))
+
+
+def _subjects(result: Result, table: Mapping[str, Column]) -> tuple[Subject, ...]:
+    predictors = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
+    subjects = []
+    for position, finding in enumerate(result.findings):
+        if not is_about_rows(finding) or not set(finding.columns) <= set(table):
+            continue
+        more = predictors.get(finding.columns[0], ()) if finding.kind == "relation" else ()
+        subjects.append(Subject(position, finding, tuple(dict.fromkeys([*finding.columns, *more]))[:_MOST_COLUMNS]))
+    return tuple(subjects[:MOST_EXPLAINED])
+
+
+def _names(subjects: Iterable[Subject], table: Table) -> list[str]:
+    names: list[str] = []
+    for subject in subjects:
+        names += [*subject.columns, *(segment_of(subject.finding, table) or ())[:1]]
+    return list(dict.fromkeys(names))
+
+
+def _some_rows(table: Table, names: list[str], rng: np.random.Generator) -> np.ndarray:
+    """One random row from each of many equal runs, which is far quicker than drawing without replacement."""
+    width = sum(column.values.shape[1] if isinstance(column := table[name], Vectors) else 1 for name in names)
+    rows = len(table[names[0]])
+    size = min(rows, int(np.clip(_CELLS // width, *_ROWS)))
+    edges = np.arange(size + 1) * rows // size
+    return edges[:-1] + (rng.random(size) * np.diff(edges)).astype(int)
+
+
+def _sample(table: Table, names: list[str], rows: np.ndarray) -> Table:
+    def some(column: Column) -> Column:
+        if isinstance(column, Levels) and len(column.labels) > len(column):
+            used, codes = np.unique(np.append(column.codes, -1), return_inverse=True)
+            return Levels(codes[:-1] - 1, column.labels.take(used[1:]))
+        return as_days(column) if isinstance(column, Times) else column
+
+    return {name: some(table[name].take(rows)) for name in names}
