@@ -70,7 +70,9 @@ def orders(n: int, rng: np.random.Generator) -> pd.DataFrame:
             "express": express,
             "delivery_days": 1 + rng.poisson((1.5 + np.log1p(country)) * np.where(express, 0.3, 1)),
             "age": np.clip(rng.gamma(9, 4.5, n), 18, 90).round(),
-            "rating": np.where(rng.random(n) < 0.6, np.nan, rng.choice([1, 2, 3, 4, 5], n, p=[0.1, 0.05, 0.1, 0.3, 0.45])),
+            "rating": np.where(
+                rng.random(n) < 0.6, np.nan, rng.choice([1, 2, 3, 4, 5], n, p=[0.1, 0.05, 0.1, 0.3, 0.45])
+            ),
             "product": _zipf("product", 3000, n, rng)[1],
         }
     )

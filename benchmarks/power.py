@@ -1,0 +1,55 @@
+"""How often each method finds each planted drift at level 0.05, and how often kmedrift names the right column.
+
+python -m benchmarks.power [--set held-out|tuning|rare] [--rows 333 1000] [--repeats 50] [--no-baselines] [--csv FILE]
+"""
+
+import argparse
+import zlib
+
+import numpy as np
+import pandas as pd
+
+import kmedrift
+from benchmarks.baselines import BASELINES
+from benchmarks.problems import HELD_OUT, RARE, TUNING, Problem
+
+SETS = {"held-out": HELD_OUT, "tuning": TUNING, "rare": RARE}
+LEVEL = 0.05
+
+
+def trial(name: str, problem: Problem, rows: int, repeat: int, baselines: bool) -> dict:
+    reference, batch = problem(rows, np.random.default_rng([zlib.crc32(name.encode()), repeat]))
+    result = kmedrift.compare(reference, batch, alpha=LEVEL, rng=repeat)
+    found = result.status == "drift"
+    named = bool(result.findings) and result.findings[0].columns[0] == problem.column
+    others = {label: test(reference, batch, repeat) <= LEVEL for label, test in BASELINES.items() if baselines}
+    return {"kmedrift": found, **others, "named": named if found and problem.column else np.nan}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--set", choices=SETS, default="held-out")
+    parser.add_argument("--only", default="", help="problems whose name has this text")
+    parser.add_argument("--rows", type=int, nargs="+", default=[1000], help="rows a side")
+    parser.add_argument("--repeats", type=int, default=50)
+    parser.add_argument("--baselines", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--csv", help="write the rates to this file")
+    arguments = parser.parse_args()
+
+    trials = pd.DataFrame(
+        {"rows": rows, "problem": name, **trial(name, problem, rows, repeat, arguments.baselines)}
+        for rows in arguments.rows
+        for name, problem in SETS[arguments.set].items()
+        if arguments.only in name
+        for repeat in range(arguments.repeats)
+    ).astype({"named": "float64"})
+    rates = trials.groupby(["rows", "problem"], sort=False).mean()
+    print(rates.round(2).to_string())
+    print("\nMeans; `named` is the share of detections whose first finding names the faulty column first")
+    print(trials.drop(columns="problem").groupby("rows").mean().round(3).to_string())
+    if arguments.csv:
+        rates.round(3).to_csv(arguments.csv)
+
+
+if __name__ == "__main__":
+    main()
