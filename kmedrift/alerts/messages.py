@@ -66,9 +66,12 @@ def evidence(result: Result, batch_key: str, first: Sequence[Finding] = ()) -> l
 
 
 def body(lines: Iterable[str]) -> str:
-    """Lines of bounded length, in which a column's name or a level can neither start a line nor steer a terminal."""
-    printable = ("".join(c if c.isprintable() else repr(c)[1:-1] for c in line[: MAX_LINE + 1]) for line in lines)
-    return "\n".join(shorten(line, MAX_LINE) for line in printable)
+    return "\n".join(shorten(printable(line[: MAX_LINE + 1]), MAX_LINE) for line in lines)
+
+
+def printable(text: object) -> str:
+    """The text on one line, with nothing in it that could steer a terminal."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
 
 
 def shorten(text: str, length: int) -> str:

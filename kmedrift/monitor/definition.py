@@ -12,12 +12,11 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.stores import StoreSpec
 from kmedrift.monitor.times import parse_duration, parse_zone
 from kmedrift.monitor.validation import build, coerce_fields
-from kmedrift.settings import Settings
+from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.sources import FileSource, SqlSource, source_from_spec
 from kmedrift.sources.definitions import is_path
 
 MAX_NAME = 500
-MIN_BATCHES = 7
 MAX_BATCHES = 400
 
 # A path, a FileSource or a SqlSource, or a mapping of the arguments of one.
@@ -66,17 +65,15 @@ class Rolling:
 
     kind: Literal["rolling", "same_weekday"] = "rolling"
     batches: int = 56
-    adopt_after: int | None = MIN_BATCHES
+    adopt_after: int | None = FEWEST_PERIODS
     anchor: bool = True
 
     def __post_init__(self) -> None:
         coerce_fields(self)
         for name in ("batches", "adopt_after"):
             count = getattr(self, name)
-            if count is not None and not MIN_BATCHES <= count <= MAX_BATCHES:
-                raise ConfigurationError(
-                    f"{name} must be from {MIN_BATCHES} (fewer cannot show what is usual) to {MAX_BATCHES}, not {count}"
-                )
+            if count is not None and not FEWEST_PERIODS <= count <= MAX_BATCHES:
+                raise ConfigurationError(f"{name} must be from {FEWEST_PERIODS} to {MAX_BATCHES}, not {count}")
 
 
 _KINDS: dict[str, dict[str, Any]] = {

@@ -5,15 +5,15 @@ from __future__ import annotations
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import inputs, times
-from kmedrift.monitor.definition import HSIC, Fixed, Monitor
+from kmedrift.monitor.definition import HSIC, Monitor
 from kmedrift.monitor.outcome import Outcome, identify, time_in_key
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress
 from kmedrift.sources import read_table
 
 if TYPE_CHECKING:
+    from kmedrift.monitor.comparison import Judge
     from kmedrift.store import Store
 
 
@@ -26,26 +26,22 @@ def evaluate(
     reference: Any = None,
     store: StoreSpec = None,
     progress: Progress | None = None,
+    judge: Judge | None = None,
 ) -> Outcome:
     """Test one batch as the monitor defines, and write nothing.
 
     `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
     monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
+    `judge` stands in for `kmedrift.drift.verdict.judge`, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
         key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         if isinstance(monitor.test, HSIC):
             return _test_independence(monitor, monitor.test, batch, key, time)
-        if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
-            reference = inputs.filled(monitor.reference.source, monitor, key, time)
-        if reference is None:
-            raise ConfigurationError(f"monitor {monitor.name!r} keeps its reference in a store, but was given none")
-        from kmedrift.drift.verdict import judge
+        from kmedrift.monitor.reference_choice import compare_batch
 
-        frame = read_table(_called(reference))
-        result = judge(frame, read_table(batch, like=frame), monitor.settings, progress)
-        return Outcome.of(monitor, result, key, time, reference_kind="given")
+        return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
 
 
 def identify_batch(
@@ -60,8 +56,7 @@ def identify_batch(
         in_key = time_in_key(key, monitor.timezone)
         time = earlier.batch_time if earlier and earlier.batch_time != in_key else None
     if time is None and from_source and monitor.period and not time_in_key(key, monitor.timezone):
-        this_period = inputs.period_start(monitor, times.parse_time(times.now(), monitor.timezone))
-        time = inputs.shift(monitor, this_period, -1)
+        time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
 
 

@@ -7,18 +7,33 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kmedrift.environment import expand
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import times
 from kmedrift.monitor.definition import Monitor
-from kmedrift.sources import FileSource, SqlSource, Window
+from kmedrift.settings import parse_period
+from kmedrift.sources import FileSource, SqlSource, Window, read_table
+from kmedrift.sources.definitions import is_path
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Source = FileSource | SqlSource
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(batch_\w+)(?::([^}]*))?\}")
 _EPOCH = datetime(2001, 1, 1)  # a Monday, so that weeks start on Mondays
+
+
+def read(monitor: Monitor, table: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The columns that the monitor needs. Periods follow the time column's zone, so it is given the monitor's."""
+    frame = read_table(table, monitor.needed_columns(), like=like)
+    column = monitor.time_column
+    if monitor.timezone and column and getattr(frame.dtypes.get(column), "tz", None):
+        frame = frame.copy(deep=False)
+        frame[column] = frame[column].dt.tz_convert(monitor.timezone)
+    return frame
 
 
 def batch_source(monitor: Monitor, key: str, time: datetime) -> Source:
@@ -30,6 +45,21 @@ def batch_source(monitor: Monitor, key: str, time: datetime) -> Source:
     return source if column is None else replace(source, window=Window(column, time, shift(monitor, time, 1)))
 
 
+def reference_source(monitor: Monitor, data: Any, start: times.When | None, end: times.When | None) -> Any:
+    """The rows of a new fixed reference: `data`, or else the monitor's source, between two times if they are given."""
+    if data is None:
+        if monitor.source is None or _names_the_batch(monitor.source):
+            raise ConfigurationError(f"monitor {monitor.name!r} has no source that holds its history: give the data")
+        data = filled(monitor.source, monitor, "", times.now())
+    if start is None and end is None:
+        return data
+    source = FileSource(data) if is_path(data) else data
+    if not isinstance(source, Source) or not (column := source.window.column if source.window else monitor.time_column):
+        raise ConfigurationError("a reference between two times needs a file or a table, and the monitor's time_column")
+    bounds = (None if each is None else times.parse_time(each, monitor.timezone) for each in (start, end))
+    return replace(source, window=Window(column, *bounds))
+
+
 def window_column(monitor: Monitor) -> str | None:
     """The column by which a batch is cut out of the source, if the source does not say which rows are the batch."""
     source = monitor.source
@@ -37,6 +67,10 @@ def window_column(monitor: Monitor) -> str | None:
         is_open = source is not None and source.window.start is None and source.window.end is None
         return source.window.column if is_open else None
     return monitor.time_column if monitor.period and not _names_the_batch(source) else None
+
+
+def varies_by_batch(monitor: Monitor) -> bool:
+    return monitor.source is not None and (window_column(monitor) is not None or _names_the_batch(monitor.source))
 
 
 def filled(source: Source, monitor: Monitor, key: str, time: datetime) -> Source:
@@ -79,7 +113,12 @@ def shift(monitor: Monitor, time: datetime, periods: int) -> datetime:
     return time + length * periods
 
 
-def period_start(monitor: Monitor, moment: datetime) -> datetime:
+def last_period(monitor: Monitor, at: times.When | None = None) -> datetime:
+    """The start of the latest period that has ended by `at`, or by now."""
+    return shift(monitor, _period_start(monitor, times.parse_time(at or times.now(), monitor.timezone)), -1)
+
+
+def _period_start(monitor: Monitor, moment: datetime) -> datetime:
     months, length = _period(monitor)
     if months:
         return datetime(moment.year, moment.month - (moment.month - 1) % months, 1, tzinfo=moment.tzinfo)
@@ -96,14 +135,13 @@ def periods(monitor: Monitor, first: datetime, last: datetime) -> Iterator[datet
 def _period(monitor: Monitor) -> tuple[int, timedelta]:
     if monitor.period is None:
         raise ConfigurationError(f"monitor {monitor.name!r} needs a `period`, such as 1D, to know where a batch ends")
-    if months := re.fullmatch(r"(\d*)M[SE]?", monitor.period):
-        return int(months[1] or 1), timedelta()
-    return 0, times.parse_duration(monitor.period if monitor.period[:1].isdigit() else f"1{monitor.period}")
+    return parse_period(monitor.period)
 
 
 def _names_the_batch(source: Source) -> bool:
     options = [source.path] if isinstance(source, FileSource) else [source.url, source.table, *source.params.values()]
-    return any(_is_text(option) and _PLACEHOLDER.search(os.fspath(option)) for option in options)
+    options += [source.window.start, source.window.end] if source.window else []
+    return any(_is_text(option) and _PLACEHOLDER.search(str(option)) for option in options)
 
 
 def _is_text(option: Any) -> bool:

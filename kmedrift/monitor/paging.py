@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from kmedrift.alerts import Alert, AlertKind, messages
+from kmedrift.alerts import Alert, AlertKind, Severity, messages
+from kmedrift.monitor.definition import Monitor
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.results import Finding, Status
 
@@ -81,6 +82,17 @@ def lone_alert(outcome: Outcome) -> Alert | None:
         body=messages.body(messages.evidence(result, outcome.batch_key)),
         thread=_thread(outcome.monitor, outcome.batch_key),
         batch_key=outcome.batch_key,
+    )
+
+
+def trial_alert(monitor: Monitor) -> Alert:
+    return Alert(
+        monitor=monitor.name,
+        kind=AlertKind.TEST.value,
+        severity=Severity.INFO.value,
+        title=messages.title("Test", monitor.name),
+        body="This monitor's alerts arrive here. Nothing has drifted.",
+        thread=_thread(monitor.name, "test"),
     )
 
 

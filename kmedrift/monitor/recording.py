@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
 from kmedrift.errors import ConfigurationError, StoreError
@@ -15,6 +15,9 @@ from kmedrift.monitor.paging import lone_alert
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.monitor.times import When
 from kmedrift.settings import Progress
+
+if TYPE_CHECKING:
+    from kmedrift.monitor.comparison import Judge
 
 _ORIGIN_KEYS = ("dag_id", "task_id", "run_id")
 
@@ -31,6 +34,7 @@ def run(
     origin: Mapping[str, str] | None = None,
     connections: Connections | None = None,
     progress: Progress | None = None,
+    judge: Judge | None = None,
 ) -> Receipt:
     """`evaluate` a batch, then `record` it with the monitor's channels.
 
@@ -41,7 +45,14 @@ def run(
         error = None
         try:
             outcome = evaluate(
-                monitor, batch, key=key, time=time, reference=reference, store=opened_store, progress=progress
+                monitor,
+                batch,
+                key=key,
+                time=time,
+                reference=reference,
+                store=opened_store,
+                progress=progress,
+                judge=judge,
             )
         except StoreError:
             raise

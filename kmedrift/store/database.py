@@ -148,7 +148,7 @@ def _create_engine(location: str | os.PathLike[str] | sa.URL) -> sa.Engine:
     if url.get_backend_name() == "postgresql":
         options = {"pool_pre_ping": True}  # a long test may outlast an idle connection
         if url.get_driver_name().startswith("psycopg"):
-            url = url.update_query_dict({"connect_timeout": url.query.get("connect_timeout", "15")})  # type: ignore[dict-item]
+            url = url.set(query={"connect_timeout": "15", **url.query})
     try:
         return sa.create_engine(url, **options)
     except (ImportError, sa.exc.NoSuchModuleError):

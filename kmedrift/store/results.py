@@ -19,7 +19,10 @@ _RESULT_COLUMNS = (
 )
 _PARTS = {
     "kernels": (schema.kernels, ("family", "columns", "bandwidth", "chosen_by", "spec")),
-    "findings": (schema.findings, ("columns", "kind", "pvalue", "effect_size", "description", "segment")),
+    "findings": (
+        schema.findings,
+        ("columns", "column_name", "kind", "pvalue", "effect_size", "description", "segment"),
+    ),
 }
 
 
@@ -27,14 +30,14 @@ def add(connection: sa.Connection, result: Result, artifacts: Mapping[str, bytes
     """Store a result. `batch` holds the other columns of its row."""
     fields = result.to_dict()
     parts = {name: fields.pop(name) for name in _PARTS}
+    for finding in parts["findings"]:
+        finding["column_name"] = next(iter(finding["columns"]), None)
     low, high = fields.pop("effect_interval") or (None, None)
     row = _to_row(fields, _RESULT_COLUMNS) | batch
     row |= {"effect_low": low, "effect_high": high, "passes": result.passes, "failing": not result.passes}
     result_id: int = connection.execute(results.insert().returning(results.c.id), row).scalar_one()
     for name, (table, typed) in _PARTS.items():
         rows = [_to_row(part, typed) | {"result_id": result_id, "position": i} for i, part in enumerate(parts[name], 1)]
-        if "column_name" in table.c:
-            rows = [each | {"column_name": next(iter(each["columns"]), None)} for each in rows]
         if rows:
             connection.execute(table.insert(), rows)
     for name, content in artifacts.items():
@@ -59,6 +62,8 @@ def load(connection: sa.Connection, result_id: int) -> Result:
     for name, (table, typed) in _PARTS.items():
         rows = connection.execute(table.select().where(table.c.result_id == result_id).order_by(table.c.position))
         fields[name] = [_from_row(each, typed) for each in rows.mappings()]
+    for finding in fields["findings"]:
+        del finding["column_name"]
     return Result.from_dict(fields)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -49,14 +49,13 @@ def prune(store: Store, before: datetime, *, monitor: str | None = None, dry_run
     return pruned
 
 
-def _expired_results(connection: sa.Connection, monitor: str, before: datetime) -> sa.Select[Any]:
+def _expired_results(connection: sa.Connection, monitor: str, before: datetime) -> sa.Select:
     own, time = results.c.monitor == monitor, results.c.batch_time
     cutoff = min([before, *(entry.batch_time for entry in Timeline(connection, monitor).latest(KEPT_BATCHES))])
     kept = own & (time >= cutoff) & results.c.superseded_at.is_(None)
     oldest_needed = connection.scalar(sa.select(sa.func.min(results.c.reference_from)).where(kept))
     anchors = sa.select(results.c.anchor_from, results.c.anchor_to).where(kept, results.c.anchor_from.is_not(None))
-    needed = [time.between(*anchor) for anchor in connection.execute(anchors.distinct())]
-    needed.append(time >= (oldest_needed or cutoff))
+    needed = [time >= (oldest_needed or cutoff), *starmap(time.between, connection.execute(anchors.distinct()))]
     still_open = sa.select(incidents.c.id).where(incidents.c.monitor == monitor, incidents.c.resolved_at.is_(None))
     return sa.select(results.c.id).where(
         own,
@@ -66,7 +65,7 @@ def _expired_results(connection: sa.Connection, monitor: str, before: datetime) 
     )
 
 
-def _expired_incidents(monitor: str, before: datetime) -> sa.Select[Any]:
+def _expired_incidents(monitor: str, before: datetime) -> sa.Select:
     undelivered = sa.select(alerts.c.incident_id).join(deliveries).where(deliveries.c.state == "pending")
     return sa.select(incidents.c.id).where(
         incidents.c.monitor == monitor,

@@ -69,7 +69,7 @@ incidents = _table(
     sa.Index("kmedrift_ix_incidents_monitor", "monitor", "resolved_at"),
 )
 
-_CURRENT = {f"{dialect}_where": sa.text("superseded_at IS NULL") for dialect in ("sqlite", "postgresql")}
+_CURRENT = sa.text("superseded_at IS NULL")
 
 results = _table(
     "results",
@@ -99,7 +99,9 @@ results = _table(
     _required("failing", sa.Boolean),  # it does not pass, and nobody has closed its incident by hand
     sa.Column("incident_id", Id),
     _required("digest", Text),  # equal for a retry that found the same
-    sa.Index("kmedrift_ix_results_key", "monitor", "batch_key", unique=True, **_CURRENT),
+    sa.Index(
+        "kmedrift_ix_results_key", "monitor", "batch_key", unique=True, sqlite_where=_CURRENT, postgresql_where=_CURRENT
+    ),
     sa.Index("kmedrift_ix_results_time", "monitor", "batch_time", "arrived_at"),
     sa.Index("kmedrift_ix_results_fingerprint", "monitor", "fingerprint"),
     sa.Index("kmedrift_ix_results_incident", "incident_id"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any
+from itertools import starmap
 
 import sqlalchemy as sa
 
@@ -75,12 +75,12 @@ class Timeline:
 
     def samples(
         self,
-        *,
         passed_in: Sequence[Span],
-        drifted_in: Span | None,
+        drifted_in: Span | None = None,
+        *,
         before: datetime,
         other_than: str,
-        weekday: int | None,
+        weekday: int | None = None,
         count: int,
         oldest: bool = False,
     ) -> list[Entry]:
@@ -97,6 +97,13 @@ class Timeline:
             query = query.where(results.c.weekday == weekday)
         return self._first(query, count) if oldest else self._last(query, count)
 
+    def reference_in_use(self) -> tuple[str | None, str | None]:
+        """The kind and name of the reference of the newest batch that had one."""
+        kind = results.c.reference_kind
+        query = self._all.with_only_columns(kind, results.c.reference_name).where(kind.is_not(None))
+        row = self._connection.execute(query.order_by(*map(sa.desc, _ORDER)).limit(1)).first()
+        return (row.reference_kind, row.reference_name) if row else (None, None)
+
     def link(self, entries: Sequence[Entry], incident_id: int | None) -> None:
         moved = [{"moved": entry.id} for entry in entries if entry.incident_id != incident_id]
         if moved:
@@ -107,14 +114,14 @@ class Timeline:
         """Let an incident that was closed by hand end here, so that the next drift opens another."""
         self._connection.execute(results.update().where(results.c.incident_id == incident_id).values(failing=False))
 
-    def _first(self, query: sa.Select[Any], count: int | None) -> list[Entry]:
+    def _first(self, query: sa.Select, count: int | None) -> list[Entry]:
         return self._fetch(query.order_by(*_ORDER).limit(count))
 
-    def _last(self, query: sa.Select[Any], count: int) -> list[Entry]:
+    def _last(self, query: sa.Select, count: int) -> list[Entry]:
         return self._fetch(query.order_by(*map(sa.desc, _ORDER)).limit(count))[::-1]
 
-    def _fetch(self, query: sa.Select[Any]) -> list[Entry]:
-        return [Entry(*row) for row in self._connection.execute(query)]
+    def _fetch(self, query: sa.Select) -> list[Entry]:
+        return list(starmap(Entry, self._connection.execute(query)))
 
 
 def latest_judged_by(connection: sa.Connection, reference_name: str) -> datetime | None:

@@ -39,7 +39,7 @@ class PostgresServer:
         (self._folder / "password").write_text(PASSWORD)
         self._run("initdb", "-U", "kmedrift", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-sync")
         # A zone other than UTC shows any time that is read or written in the session's zone.
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c timezone=Asia/Tokyo -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c timezone=Asia/Tokyo"
         self._run("pg_ctl", "-o", options, "-l", "log", "-w", "start")
         return self
 

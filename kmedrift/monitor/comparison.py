@@ -1,0 +1,81 @@
+"""One batch under an MMD test, with what the store remembers of the batches before it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from kmedrift.drift.reference import Reference
+from kmedrift.drift.volume import fingerprint
+from kmedrift.monitor.definition import Monitor
+from kmedrift.monitor.outcome import Outcome
+from kmedrift.results import Result
+from kmedrift.settings import Progress
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+Judge = Callable[..., Result]
+
+_COUNTS_REMEMBERED = 28
+
+
+@dataclass(frozen=True)
+class Comparison:
+    monitor: Monitor
+    key: str
+    time: datetime
+    batch: pd.DataFrame
+    store: Store | None  # only one that exists
+    judge: Judge
+    progress: Progress | None
+
+    def against(
+        self, reference: pd.DataFrame | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
+    ) -> Result:
+        options = {"start": self.time, "repeats": self._repeats, "earlier": earlier}
+        return self.judge(reference, self.batch, self.monitor.settings, self.progress, **options)
+
+    def outcome(self, result: Result, **reference: Any) -> Outcome:
+        return Outcome.of(self.monitor, result, self.key, self.time, fingerprint=self._fingerprint, **reference)
+
+    def sample(self, reference: Reference | None) -> bytes | None:
+        """The rows that a later reference may be made of."""
+        if self.batch.empty:
+            return None
+        roles = reference.roles if reference else None
+        return Reference.of(self.batch, self.monitor.settings, start=self.time, roles=roles).to_bytes()
+
+    def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]] | None:
+        """Drifted batches count too, or a lasting change in volume would never become usual."""
+        if self.store is None:
+            return None
+        from kmedrift.store.timeline import Timeline
+
+        with self.store.read() as connection:
+            entries = Timeline(connection, self.monitor.name).latest(_COUNTS_REMEMBERED, before=self.time)
+        return [
+            (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
+            for entry in entries
+            if entry.batch_rows and entry.batch_key != self.key and (since is None or entry.batch_time >= since)
+        ] or None
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
+        return None if self.batch.empty else fingerprint(self.batch, self.monitor.settings)
+
+    @cached_property
+    def _repeats(self) -> str | None:
+        """The key of the first batch with the same content, if that came before this one."""
+        if self.store is None or self._fingerprint is None:
+            return None
+        from kmedrift.store.timeline import Timeline
+
+        with self.store.read() as connection:
+            first = next(iter(Timeline(connection, self.monitor.name).with_content(self._fingerprint)), None)
+        return first.batch_key if first and first.batch_key != self.key and first.batch_time <= self.time else None
