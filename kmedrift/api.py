@@ -25,6 +25,12 @@ def compare(
     time_column: str | None = None,
     period: str | None = None,
     group: str | None = None,
+    rule: str = "usual",
+    tolerances: Mapping[str, Any] | None = None,
+    max_effect: float | None = None,
+    segments: Iterable[str] = (),
+    unique_key: Iterable[str] = (),
+    volume: bool = False,
     alpha: float = 0.01,
     n_resamples: int = 999,
     rng: int | np.random.Generator | None = 0,
@@ -45,6 +51,20 @@ def compare(
         For example "ts" and "1D": judge the batch by how much the reference's own periods vary.
     group
         A column whose rows belong together, such as the lines of an order. Groups are permuted whole.
+    rule
+        "usual": where the reference has periods, drift is a change beyond what they show. "plain": drift is any
+        change that the row-level test finds.
+    tolerances
+        For each column, a change that is not drift: a shift in its units (`5`), a share of its rows (`"2%"`), or
+        `{"shift": 5 or "10%", "rows": "2%", "nulls": "1%"}`.
+    max_effect
+        Findings with an effect size up to this are tolerated.
+    segments
+        Columns whose combinations of values are each tested by themselves too, at one level for all.
+    unique_key
+        Columns that together identify a row. A repeated key in the batch is drift.
+    volume
+        Whether the batch is one whole period, so that an unusual row count or a repeat of a period is drift.
     alpha
         The chance of a false alarm, over all columns together.
     n_resamples
@@ -66,6 +86,12 @@ def compare(
         time_column=time_column,
         period=period,
         group=group,
+        rule=rule,
+        tolerances={str(name): given for name, given in (tolerances or {}).items()},
+        max_effect=max_effect,
+        segments=_names(segments),
+        unique_key=_names(unique_key),
+        volume=volume,
         alpha=alpha,
         n_resamples=n_resamples,
         seed=seed_of(rng),

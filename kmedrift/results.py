@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Any
 
 from kmedrift.version import __version__
@@ -62,6 +63,9 @@ class Result:
     alpha: float
     effect_size: float | None = None
     effect_interval: tuple[float, float] | None = None
+    periods: int | None = None  # of the reference, that the batch was judged by
+    unusualness: float | None = None  # of the most unusual view; the usual ends at 1
+    usual_effect: tuple[float, float] | None = None  # the range of those periods' own effect sizes
     findings: tuple[Finding, ...] = ()
     kernels: tuple[KernelChoice, ...] = field(default=(), repr=False)
     reference_rows: int | None = None
@@ -72,6 +76,8 @@ class Result:
     n_resamples: int | None = None
     seed: int | None = None
     version: str = __version__
+    # A bounded sample of the findings' columns, behind `witness`, `herd` and the report. It is never serialised.
+    explanation: Any = field(default=None, repr=False, compare=False)
 
     @property
     def passes(self) -> bool:
@@ -80,16 +86,51 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON: no NaN, tuples or enumerations."""
-        return json.loads(json.dumps(asdict(self), allow_nan=False))
+        fields = asdict(replace(self, explanation=None))
+        del fields["explanation"]
+        return json.loads(json.dumps(fields, allow_nan=False))
+
+    def witness(self, rows: Any) -> Any:
+        """A Series that scores any rows, from -1 (only the reference has such rows) to 1 (only the batch has).
+
+        It follows the views behind the findings, and is zero without any.
+        """
+        from kmedrift.explaining import witness_of_result
+
+        return witness_of_result(self, rows)
+
+    def herd(self, count: int = 5, rows: Any = None) -> list[Any]:
+        """The keys of up to `count` rows of the batch, or of `rows`, that stand for the drift.
+
+        A key is the value of `unique_key`, or else the frame's index label.
+        """
+        from kmedrift.explaining import herd_of_result
+
+        return herd_of_result(self, count, rows)
+
+    def to_html(self, path: str | Path | None = None) -> str:
+        """The report, as one page that needs no network. With a `path`, it is also saved there."""
+        from kmedrift.report.pages import Report, save
+
+        page = Report.of(self).html()
+        if path is not None:
+            save(page, path)
+        return page
+
+    def _repr_html_(self) -> str:
+        from kmedrift.report.pages import Report
+
+        return Report.of(self).html(inline=True)
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Result:
         """The inverse of `to_dict`."""
-        interval = fields["effect_interval"]
+        interval, usual = fields["effect_interval"], fields["usual_effect"]
         typed = {
             "status": Status(fields["status"]),
             "rule": Rule(fields["rule"]),
             "effect_interval": tuple(interval) if interval else None,
+            "usual_effect": tuple(usual) if usual else None,
             "findings": tuple(Finding(**{**each, "columns": tuple(each["columns"])}) for each in fields["findings"]),
             "kernels": tuple(KernelChoice(**{**each, "columns": tuple(each["columns"])}) for each in fields["kernels"]),
         }

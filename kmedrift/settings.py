@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import StrEnum
+from numbers import Real
+from typing import Any
 
 from kmedrift.errors import ConfigurationError
 
 MAX_RESAMPLES = 99_999
+FEWEST_PERIODS = 7  # fewer cannot show what is usual
+
+_PERIOD = re.compile(r"([1-9]\d{0,3})? ?(M[SE]?|(?i:s|min|h|d|w))")
+_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+) ?%")
 
 # Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], None]
@@ -25,6 +35,46 @@ class Role(StrEnum):
     CALENDAR = "calendar"
 
 
+@dataclass(frozen=True)
+class Tolerance:
+    """How much a column may change: its values by `shift`, a share `rows` of them freely, its null rate by `nulls`."""
+
+    shift: float = 0.0
+    is_relative: bool = False  # whether `shift` is a share of each value
+    rows: float = 0.0
+    nulls: float = 0.0
+
+    @classmethod
+    def parse(cls, column: str, given: Any) -> Tolerance:
+        """A number is a shift in the column's units, and a percentage is a share of its rows."""
+        if not isinstance(given, Mapping):
+            given = {"rows": given, "nulls": given} if isinstance(given, str) else {"shift": given}
+        amounts = {}
+        for name, amount in given.items():
+            percentage = _PERCENTAGE.fullmatch(amount.strip()) if isinstance(amount, str) else None
+            if name in ("shift", "rows", "nulls") and percentage:
+                amounts[name] = float(percentage[1]) / 100
+            elif name == "shift" and isinstance(amount, Real) and 0 <= float(amount) < math.inf:
+                amounts[name] = float(amount)
+            else:
+                raise ConfigurationError(
+                    f"the tolerance of {column!r} must be a shift such as 5, a share of rows such as '2%', "
+                    "or a mapping such as {'shift': 5, 'rows': '2%', 'nulls': '1%'}"
+                )
+        return cls(**amounts, is_relative=isinstance(given.get("shift"), str))
+
+
+def parse_period(text: str) -> tuple[int, timedelta]:
+    """A period as a number of months, or else as a length of time."""
+    match = _PERIOD.fullmatch(text.strip()) if isinstance(text, str) else None
+    if match is None:
+        raise ConfigurationError(f"{text!r} is not a period such as 15min, 1h, 1D, 1W or 1M")
+    count, unit = int(match[1] or 1), match[2]
+    if unit.lower() in _UNITS:
+        return 0, timedelta(**{_UNITS[unit.lower()]: count})
+    return count, timedelta()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keyword arguments of `kmedrift.compare`, which describes them."""
@@ -35,6 +85,12 @@ class Settings:
     time_column: str | None = None
     period: str | None = None
     group: str | None = None
+    rule: str = "usual"
+    tolerances: Mapping[str, Any] = field(default_factory=dict)
+    max_effect: float | None = None
+    segments: tuple[str, ...] = ()
+    unique_key: tuple[str, ...] = ()
+    volume: bool = True
     alpha: float = 0.01
     n_resamples: int = 999
     seed: int = 0
@@ -49,10 +105,29 @@ class Settings:
                 f"{self.n_resamples} resamples can never give a p-value as small as alpha={self.alpha}: "
                 "raise n_resamples or alpha"
             )
+        if self.rule not in ("usual", "plain"):
+            raise ConfigurationError(f"rule must be 'usual' or 'plain', not {self.rule!r}")
+        if self.max_effect is not None and not 0 <= self.max_effect <= 1:
+            raise ConfigurationError(f"max_effect must be from 0 to 1, not {self.max_effect}")
+        if self.period is not None:
+            parse_period(self.period)
+        for column, given in self.tolerances.items():
+            Tolerance.parse(column, given)
+        for column in set(self.segments) & {*self.exclude, self.group}:
+            raise ConfigurationError(f"{column!r} cannot make segments: it is excluded, or it groups the rows")
 
     def needed_columns(self) -> tuple[str, ...] | None:
         """The columns that have to be read, or None for all."""
         if self.columns is None:
             return None
-        named = (*self.columns, *self.exclude, *self.roles, self.time_column, self.group)
+        named = (
+            *self.columns,
+            *self.exclude,
+            *self.roles,
+            *self.tolerances,
+            *self.segments,
+            *self.unique_key,
+            self.time_column,
+            self.group,
+        )
         return tuple(dict.fromkeys(filter(None, named)))

@@ -1,0 +1,171 @@
+"""The examination of two aligned tables, or of one segment of them: the row-level test, then what is usual."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kmedrift.drift.columns import Table
+from kmedrift.drift.findings import MOST_FINDINGS, Suspect, blame, significant_changes
+from kmedrift.drift.fused import FusedTest, fused_test, row_count, take
+from kmedrift.drift.period_views import Dealt, PeriodViews, usual_effects
+from kmedrift.drift.samples import sample_rows
+from kmedrift.drift.tolerances import Tolerated
+from kmedrift.drift.usual import Unusualness, unusualness
+from kmedrift.drift.views.base import Cause
+from kmedrift.results import Finding
+from kmedrift.settings import Progress, Settings
+from kmedrift.stats.effect import Sides
+
+_MOST_ROWS, _MOST_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
+_REFERENCE_BLOCKS, _BATCH_BLOCKS = 112, 32
+_MOST_VIEWS_OF_A_SET = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    reference: Table
+    batch: Table
+    groups: tuple[np.ndarray, np.ndarray] | None = None
+    periods: np.ndarray | None = None  # of each reference row, under the usual rule
+
+    def take(self, old: np.ndarray, new: np.ndarray) -> Tables:
+        """Some rows of each side, with groups and periods numbered from 0 again."""
+        groups = self.groups and (_renumbered(self.groups[0][old]), _renumbered(self.groups[1][new]))
+        periods = None if self.periods is None else _renumbered(self.periods[old])
+        return Tables(take(self.reference, old), take(self.batch, new), groups, periods)
+
+    @property
+    def units(self) -> list[int]:
+        """The rows of each side, or its groups."""
+        if self.groups:
+            return [int(side.max(initial=-1)) + 1 for side in self.groups]
+        return [row_count(self.reference), row_count(self.batch)]
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    tables: Tables
+    settings: Settings
+    test: FusedTest
+    widening: float = 1.0  # of the usual limits, when there are many examinations
+
+    @classmethod
+    def of(cls, tables: Tables, settings: Settings, progress: Progress | None = None) -> Examination:
+        test = fused_test(
+            tables.reference,
+            tables.batch,
+            n_resamples=settings.n_resamples,
+            seed=settings.seed,
+            groups=tables.groups,
+            progress=progress,
+        )
+        return cls(tables, settings, test)
+
+    @property
+    def unusualness(self) -> float:
+        return float(self._unusual.largest[0]) / self.widening
+
+    def usual_effect(self) -> tuple[float, float]:
+        sizes = usual_effects(self._views)
+        return float(sizes.min()), float(sizes.max())
+
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        """What changed, given that the row-level test rejects."""
+        if self.tables.periods is None:
+            return significant_changes(self.test, self.settings.alpha)
+        return list(self._beyond_usual())
+
+    def findings(self) -> tuple[Finding, ...]:
+        """The suspects that are not tolerated, each blamed on its simplest cause."""
+        settings, tables, suspects = self.settings, self.tables, self.suspects
+        if settings.tolerances and suspects:
+            tolerated = Tolerated.of(tables.reference, tables.batch, settings.tolerances)
+            if tolerated.unshifted and any(each.change.cause is not Cause.COLUMN for each in suspects):
+                # A shift also moves the column's relations: see what is left of them without it.
+                again = Examination.of(replace(tables, batch=tables.batch | tolerated.unshifted), settings)
+                suspects = replace(again, widening=self.widening).suspects if again.rejects else []
+            suspects = _not_tolerated(suspects, tolerated)
+        findings = blame(suspects, self.test.contrast)
+        if settings.max_effect is None:
+            return findings
+        return tuple(each for each in findings if (each.effect_size or 0) > settings.max_effect)
+
+    @property
+    def rejects(self) -> bool:
+        return self.test.pvalue <= self.settings.alpha
+
+    @cached_property
+    def _views(self) -> PeriodViews:
+        tables, rng = self.tables, np.random.default_rng(self.settings.seed)
+        assert tables.periods is not None
+        count = int(tables.periods.max()) + 1
+        size = max(min(_MOST_ROWS, _MOST_CELLS // len(tables.reference)) // count, 250)
+        rows, batch_rows = np.bincount(tables.periods), row_count(tables.batch)
+        if max(rows.max(), batch_rows / 4) > size:
+            groups = tables.groups or (None, None)
+            by_period = np.split(np.argsort(tables.periods, kind="stable"), np.cumsum(rows)[:-1])
+            old = np.concatenate([sample_rows(each, size, groups[0], rng) for each in by_period])
+            tables = tables.take(old, sample_rows(np.arange(batch_rows), 4 * size, groups[1], rng))
+        assert tables.periods is not None
+        groups = tables.groups or (None, None)
+        parts = [
+            Dealt(tables.reference, tables.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
+            Dealt(tables.batch, np.zeros(row_count(tables.batch), int), 1, _BATCH_BLOCKS, groups[1]),
+        ]
+        return PeriodViews.of(self.test.feature_map, parts, rng)
+
+    @cached_property
+    def _unusual(self) -> Unusualness:
+        periods = np.arange(len(self._views.rows))
+        return unusualness(self._views, periods[:-1], periods[-1:])
+
+    def _beyond_usual(self) -> Iterator[Suspect]:
+        views, unusual = self._views, self._unusual
+        sides = Sides(views.sketch.rows, views.period_of_block == len(views.rows) - 1)
+        contrast = replace(self.test.contrast, sides=sides)
+        ratios = unusual.ratios[:, 0] / self.widening
+        beyond = np.flatnonzero(ratios > 1)
+        asked: dict[object, int] = {}
+        for feature in beyond[np.argsort(-ratios[beyond], kind="stable")]:
+            position, view = unusual.owner[feature], int(unusual.within[feature])
+            own = views.view_sets[position]
+            # The views of one column tell one story; those of pairs or clusters each tell their own.
+            asked[own.explain] = asked.get(own.explain, 0) + 1
+            if asked[own.explain] > (1 if own.subject else _MOST_VIEWS_OF_A_SET) or len(asked) > 4 * MOST_FINDINGS:
+                continue
+            if change := own.explain(view, contrast):
+                yield Suspect(change, self._adjusted_pvalue(position, view))
+
+    def _adjusted_pvalue(self, position: int, view: int) -> float | None:
+        """That of the same view in the row-level test: for a column, of the strongest of its views."""
+        own = self._views.view_sets[position]
+        evidence = [
+            observed[view] if not own.subject and len(observed) == len(own.prior) else observed.max()
+            for views, observed in zip(self.test.view_sets, self.test.fused.observed, strict=True)
+            if views.subject == own.subject and (own.subject or views.aspect == own.aspect)
+        ]
+        return float(self.test.fused.adjusted_pvalues(np.array([max(evidence)]))[0]) if evidence else None
+
+
+def _not_tolerated(suspects: list[Suspect], tolerated: Tolerated) -> list[Suspect]:
+    """A tolerated change still accounts for what it moves in pairs of columns and in the whole table."""
+    excused = {each.change.columns[0] for each in suspects if tolerated.covers(each.change)}
+    loose = excused - tolerated.unshifted.keys()
+
+    def follows(suspect: Suspect) -> bool:
+        change = suspect.change
+        if change.cause is Cause.TABLE:
+            return bool(excused)
+        involved = {*change.columns, *change.moved_by}
+        return change.cause is not Cause.COLUMN and not involved.isdisjoint(loose)
+
+    return [each for each in suspects if not tolerated.covers(each.change) and not follows(each)]
+
+
+def _renumbered(labels: np.ndarray) -> np.ndarray:
+    return (np.cumsum(np.bincount(labels) > 0) - 1)[labels]

@@ -1,0 +1,153 @@
+"""Faults that leave the distribution alone: too many or too few rows, repeated keys, and a batch that came before."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.drift import wording
+from kmedrift.drift.alignment import VALUES_TESTED
+from kmedrift.drift.columns import Column, Levels, Numbers, Times, named_columns, read_column
+from kmedrift.drift.roles import infer_role, natural_form
+from kmedrift.results import Finding
+from kmedrift.settings import FEWEST_PERIODS, Settings
+
+_SMALLEST_RATIO = 1.55  # holidays take a third of the rows; half a load and a doubled one are well beyond
+_SPREADS = 4.5
+_RECENT = 14
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+def fingerprint(frame: pd.DataFrame, settings: Settings) -> str:
+    """A digest of the rows, whatever their order and dtypes.
+
+    Where the values alone tell the rows apart, identifiers and timestamps are ignored: a reload stamps them afresh.
+    Where nothing does, two honest batches could hold the same rows, so their order counts too.
+    """
+    columns = {name: read_column(series) for name, series in sorted(named_columns(frame, "batch").items())}
+    hashes = {name: _cell_hashes(column) for name, column in columns.items()}
+    roles = {
+        name: settings.roles.get(name) or infer_role(name, natural_form(column.take(slice(2000))), None, {}).role
+        for name, column in columns.items()
+    }
+    stamps = {settings.time_column, settings.group, *settings.exclude}
+    values = [name for name, role in roles.items() if role in VALUES_TESTED and name not in stamps]
+    for names in values, list(columns):
+        rows = _row_hashes([hashes[name] for name in names], len(frame))
+        ordered = np.sort(rows)
+        if len(frame) >= 20 and np.count_nonzero(np.diff(ordered)) >= 0.95 * (len(frame) - 1):
+            rows = ordered
+            break
+    return hashlib.sha256(rows.tobytes()).hexdigest()[:32]
+
+
+def distinct_share(column: Column) -> float:
+    """How many different values there are for each cell that is not null."""
+    cells = _cell_hashes(column)[~column.missing()]
+    return len(pd.unique(cells)) / len(cells) if len(cells) else 1.0
+
+
+def repeated_batch(earlier: str) -> Finding:
+    return Finding((), "repeated batch", None, None, f"the batch: it repeats an earlier one, {earlier}, row for row")
+
+
+def repeated_keys(batch: Mapping[str, pd.Series], key: Sequence[str]) -> Iterator[Finding]:
+    """A row with a null in its key repeats nothing, as in SQL."""
+    if not key or any(name not in batch for name in key):
+        return
+    columns = [read_column(batch[name]) for name in key]
+    complete = ~np.any([column.missing() for column in columns], axis=0)
+    cells = pd.DataFrame({position: pd.factorize(_exact(batch[name]))[0] for position, name in enumerate(key)})
+    if repeats := int(cells[complete].duplicated().sum()):
+        share = wording.percent(repeats / len(complete))
+        text = f"{wording.listed(key, 5)}: {repeats:,} of the rows ({share}) repeat an earlier row's key"
+        yield Finding(tuple(key), "repeated keys", None, None, text)
+
+
+def changed_identifier(name: str, column: Column, shares: Sequence[float], rows: Sequence[int]) -> Iterator[Finding]:
+    """Against its `distinct_share` in periods of so many rows: an identifier that repeats, or no longer is one."""
+    present = int(np.count_nonzero(~column.missing()))
+    if present < 20 or not shares:
+        return
+    share = distinct_share(column)
+    if share * present < 0.1 * np.min(np.multiply(shares, np.minimum(rows, present))):
+        distinct = round(share * present)
+        text = f"{name}: was an identifier, but now has {distinct:,} value{'s' * (distinct > 1)} in {present:,} rows"
+        yield Finding((name,), "role", None, None, text)
+    elif len(shares) >= FEWEST_PERIODS and min(shares) == 1 and (1 - share) * present > max(3, 0.01 * present):
+        text = f"{name}: {wording.percent(1 - share)} of its values are repeats, and none were before"
+        yield Finding((name,), "repeated keys", None, None, text)
+
+
+def unusual_row_count(
+    rows: int, start: datetime | None, earlier: Sequence[tuple[datetime | None, float]]
+) -> Iterator[Finding]:
+    """Against the earlier batches, oldest first. Those of the same weekday or hour count, where that predicts better."""
+    counts = np.log([count for _, count in earlier if count > 0])
+    starts = [each for each, count in earlier if count > 0]
+    if len(counts) < FEWEST_PERIODS:
+        return
+    peers, errors = min(_forecasts(counts, starts, start), key=lambda each: np.mean(np.sort(np.abs(each[1]))[:-1]))
+    expected, errors = np.median(peers), np.sort(np.abs(errors))
+    # The largest error may be a bad load itself. Chance alone moves small counts a lot.
+    spread = max(1.25 * errors[:-1].mean() * (1 + 4 / len(errors)), np.exp(-expected / 2))
+    limit = max(np.log(_SMALLEST_RATIO), _SPREADS * min(spread, max(errors[-2] / 2, np.exp(-expected / 2))))
+    if abs(np.log(rows) - expected) > limit:
+        usual = np.exp(expected)
+        text = f"the row count: {rows:,} rows, {wording.number(rows / usual, 1)} times the usual {usual:,.0f}"
+        yield Finding((), "row count", None, None, text)
+
+
+def _forecasts(
+    counts: np.ndarray, starts: list[datetime | None], start: datetime | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each cycle that there may be: the batch's peers, and how far each earlier batch was from its own peers."""
+    cycles = [lambda moment: 0]
+    if start is not None and None not in starts:
+        cycles += [
+            lambda moment: moment.weekday() >= 5,
+            lambda moment: moment.weekday(),
+            lambda moment: moment.hour,
+            lambda moment: moment.hour + 24 * (moment.weekday() >= 5),
+        ]
+    for cycle in cycles:
+        phases = np.array([cycle(each) for each in starts])
+        errors = []
+        for position in range(len(counts))[-4 * _RECENT :]:
+            others = np.flatnonzero(phases == phases[position])
+            nearest = others[np.argsort(np.abs(others - position), kind="stable")[1:4]]
+            if len(nearest):
+                errors.append(counts[position] - np.median(counts[nearest]))
+        peers = counts[phases == cycle(start)][-3:]
+        if len(peers) and len(errors) >= 0.8 * min(len(counts), 4 * _RECENT):
+            yield peers, np.array(errors)
+
+
+def _exact(series: pd.Series) -> pd.Series | np.ndarray:
+    """Integers as they are, since floats would merge large ones. Other cells as they can be hashed."""
+    return series if getattr(series.dtype, "kind", "O") in "iu" else _cell_hashes(read_column(series))
+
+
+def _cell_hashes(column: Column) -> np.ndarray:
+    if isinstance(column, Levels):
+        return column.spread(pd.util.hash_array(column.labels.to_numpy(object), categorize=False), 0)
+    if isinstance(column, Times):
+        return pd.util.hash_array(column.values.as_unit("us").asi8)
+    if isinstance(column, Numbers):
+        values = column.values
+        if values.dtype.kind in "iu" and len(values) and values.max() > 2**53:
+            return pd.util.hash_array(values)
+        return np.where(column.missing(), np.uint64(0), pd.util.hash_array(values.astype("float64") + 0.0))
+    return _row_hashes(list(pd.util.hash_array(column.values.T.ravel()).reshape(-1, len(column))), len(column))
+
+
+def _row_hashes(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    combined = np.zeros(rows, "uint64")
+    for hashes in columns:
+        combined *= _MIX
+        combined += hashes
+    return combined
