@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,21 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kmedrift.drift.alignment import align
 from kmedrift.drift.columns import Table, Vectors, named_columns, read_column
-from kmedrift.drift.independence.fusion import fit_sides, measure_dependence
+from kmedrift.drift.fused import fused_test
+from kmedrift.drift.independence.fusion import MAX_COLUMNS, MAX_PAIRS, fit_sides, measure_dependence
+from kmedrift.drift.independence.sides import left_out_of
+from kmedrift.drift.roles import natural_form
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.kernels import Gaussian, Kernel
 from kmedrift.kernels.base import Gram
 from kmedrift.kernels.rows import as_rows, matched, pooled
 from kmedrift.results import KernelChoice
-from kmedrift.settings import MAX_RESAMPLES
+from kmedrift.settings import MAX_RESAMPLES, Role, Settings
 from kmedrift.stats import hsic, mmd
 from kmedrift.stats.resampling import Resampled, seed_of
 from kmedrift.stats.threads import single_threaded_blas
 
 Seed = int | np.random.Generator | None
-
-_VECTOR_FROM = 101  # an array with this many columns is one column of vectors, such as embeddings
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,7 @@ class KernelTestResult:
     null_distribution: NDArray[np.float64] = field(repr=False)
     kernels: tuple[KernelChoice, ...] = field(repr=False)
     seed: int
+    left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
 
 
 def mmd_test(
@@ -124,14 +128,12 @@ def hsic_test(
     n = len(first)
     if len(second) != n or n < 4:
         raise InputError(f"x has {n:,} rows and y has {len(second):,}: they need the same number, and at least 4")
-    generator = np.random.default_rng(seed)
     if kernel_x is None and kernel_y is None:
-        x_side, y_side = fit_sides(_table(first, "x"), _table(second, "y"), generator)
-        if x_side is None or y_side is None:
-            raise InputError(f"each column of {'y' if x_side else 'x'} is constant, or has no level that repeats")
-        dependence = measure_dependence(x_side, y_side, n, n_resamples, generator)
-        return _result(dependence.fused, dependence.kernels, seed)
+        widths = first.shape[1], second.shape[1]
+        too_wide = max(widths) > MAX_COLUMNS or widths[0] * widths[1] > MAX_PAIRS
+        return _fused_hsic(_table(first, "x", too_wide), _table(second, "y", too_wide), n, n_resamples, seed)
     _check_rows(n, hsic.MAX_ROWS)
+    generator = np.random.default_rng(seed)
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
         gram_x, choices_x = _bound(Gaussian() if kernel_x is None else kernel_x, "kernel_x", first, generator)
         gram_y, choices_y = _bound(Gaussian() if kernel_y is None else kernel_y, "kernel_y", second, generator)
@@ -140,13 +142,26 @@ def hsic_test(
 
 
 def _fused_mmd(x: pd.DataFrame, y: pd.DataFrame, n_resamples: int, seed: int) -> KernelTestResult:
-    from kmedrift.drift.alignment import align
-    from kmedrift.drift.fused import fused_test
-    from kmedrift.settings import Settings
+    # The numbers of a bare array are measurements, even if they count up as an identifier would.
+    is_bare = isinstance(x.columns, pd.RangeIndex)
+    roles = {str(name): Role.NUMBER for name, dtype in x.dtypes.items() if is_bare and dtype.kind in "iuf"}
+    aligned = align(x, y, Settings(roles=roles))
+    if aligned.schema_findings:
+        raise InputError(f"x and y are not of one kind in column {aligned.schema_findings[0].description}")
+    if not aligned.has_values:
+        raise InputError("there is no column to test: each is an identifier or a time")
+    test = fused_test(aligned.reference, aligned.batch, n_resamples=n_resamples, seed=seed)
+    return KernelTestResult(test.statistic, test.pvalue, test.null_distribution, test.kernels, seed, aligned.left_out)
 
-    pair = align(x, y, Settings())
-    test = fused_test(pair.reference, pair.batch, n_resamples=n_resamples, seed=seed)
-    return KernelTestResult(test.statistic, test.pvalue, test.null_distribution, tuple(test.kernels), seed)
+
+def _fused_hsic(x: Table, y: Table, n: int, n_resamples: int, seed: int) -> KernelTestResult:
+    generator = np.random.default_rng(seed)
+    first, second = fit_sides(x, y, generator)
+    left_out = left_out_of(x, first) | left_out_of(y, second)
+    if first is None or second is None:  # every pairing ties
+        return KernelTestResult(0.0, 1.0, np.zeros(n_resamples), (), seed, left_out)
+    dependence = measure_dependence(first, second, n, n_resamples, generator)
+    return replace(_result(dependence.fused, dependence.kernels, seed), left_out=left_out)
 
 
 def _checked_seed(rng: Seed, n_resamples: int) -> int:
@@ -169,7 +184,8 @@ def _bound(
     """The kernel on these rows, and its record: the whole kernel first and then, if it has several, its parts."""
     if not isinstance(kernel, Kernel):
         raise ConfigurationError(f"{argument} must be a kernel such as kernels.Gaussian(), not {kernel!r}")
-    fitted, names = kernel.fitted(rows, rng), tuple(rows.columns)
+    # Fitting has its own random stream, so that the stored kernel and the seed repeat the test.
+    fitted, names = kernel.fitted(rows, rng.spawn(1)[0]), tuple(rows.columns)
     gram = fitted.bind(rows, centred=True)
     parts = [
         (given, part, columns)
@@ -189,13 +205,15 @@ def _choice(given: Kernel, fitted: Kernel, columns: tuple[Any, ...]) -> KernelCh
     return KernelChoice(fitted.family, tuple(map(str, columns)), getattr(fitted, "bandwidth", None), chosen_by, spec)
 
 
-def _table(rows: pd.DataFrame, side: str) -> Table:
-    if not isinstance(rows.columns, pd.RangeIndex):
-        return {name: read_column(series) for name, series in named_columns(rows, side).items()}
-    if rows.shape[1] >= _VECTOR_FROM and all(dtype.kind in "biuf" for dtype in rows.dtypes):
+def _table(rows: pd.DataFrame, side: str, too_wide: bool) -> Table:
+    """Where there are too many pairs of columns to test each, a wide array is one column of vectors."""
+    is_bare = isinstance(rows.columns, pd.RangeIndex)
+    if too_wide and is_bare and rows.shape[1] ** 2 > MAX_PAIRS and all(dtype.kind in "biuf" for dtype in rows.dtypes):
         values = rows.to_numpy(np.float64, na_value=np.nan)
-        return {side: Vectors(np.subtract(values, np.nan_to_num(np.nanmedian(values[:99], axis=0))).astype("f4"))}
-    return {f"{side}{position}": read_column(series) for position, series in rows.items()}
+        if np.isfinite(values).all():  # a vector with one hole would be missing as a whole
+            return {side: Vectors((values - values.mean(axis=0)).astype(np.float32))}
+    named = rows.add_prefix(side) if is_bare else rows
+    return {name: natural_form(read_column(series)) for name, series in named_columns(named, side).items()}
 
 
 def _result(resampled: Resampled, kernels: tuple[KernelChoice, ...], seed: int) -> KernelTestResult:

@@ -7,7 +7,7 @@ import numpy as np
 from kmedrift.kernels.base import Gram, Index
 from kmedrift.kernels.rows import Floats
 
-MEDIAN_ROWS = 500
+MEDIAN_ROWS = 300
 
 # |x|² + |y|² - 2 x·y is one matrix product, but it rounds in proportion to |x|², not to the distance.
 # Beyond this many bandwidths from the centre, differences are taken one by one.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kmedrift.kernels.base import Gram, Index, diagonal
+from kmedrift.kernels.base import Gram, diagonal
 from kmedrift.kernels.rows import Floats
 from kmedrift.stats.centring import Centred, checked
 from kmedrift.stats.resampling import Resampled
@@ -82,20 +82,17 @@ def _shuffled_matrices(first: Gram, second: Gram, orders: Orders) -> Floats:
     read = _stored(second, n) if n <= _STORED_ROWS else second
 
     def strip_sums(rows: slice) -> list[float]:
-        strip = _upper(first, rows).astype(np.float32 if n <= _STORED_ROWS else np.float64).ravel()
+        strip: np.ndarray = _upper(first, rows).astype(np.float32 if n <= _STORED_ROWS else np.float64).ravel()
         return [float(strip @ read(order[rows], order[rows.start :]).ravel()) for order in orders]
 
     return np.sum(_by_strip(strip_sums, n), axis=0)
 
 
-def _stored(gram: Gram, n: int) -> Gram:
+def _stored(gram: Gram, n: int) -> Callable[[Orders, Orders], np.ndarray]:
     matrix = np.empty((n, n), dtype=np.float32)
     _by_strip(lambda rows: np.copyto(matrix[rows], gram(rows, slice(None)), casting="same_kind"), n)
-
-    def read(first: Index, second: Index) -> Floats:
-        return matrix[first].take(second, axis=1, mode="wrap")
-
-    return read
+    # Whole rows, then columns with no bounds check: several times faster than indexing by both at once.
+    return lambda first, second: matrix.take(first, axis=0).take(second, axis=1, mode="wrap")
 
 
 def _factor(gram: Gram, n: int) -> Floats | None:
@@ -122,6 +119,4 @@ def _shuffled_factors(first: Floats, second: Floats, orders: Orders) -> Floats:
     def sums(some: Orders) -> list[float]:
         return [np.square(first.T @ second.take(order, axis=0)).sum() for order in some]
 
-    return np.concatenate(
-        thread_map(sums, np.array_split(orders, 16), worthwhile=second.size > _ENTRIES_AT_ONCE)
-    )
+    return np.concatenate(thread_map(sums, np.array_split(orders, 16), worthwhile=second.size > _ENTRIES_AT_ONCE))

@@ -6,7 +6,7 @@ of the rows, so under independence its features are as exchangeable as the rows 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from kmedrift.kernels.distances import median_distance
 from kmedrift.results import KernelChoice
 from kmedrift.stats.pairings import Features
 
-# The features a basis may have, as multiples of the highest polynomial degree of a number.
+# The features a basis may have, as multiples of the degree: the number of cosines that a number has.
 LEVEL_WIDTH, VECTOR_WIDTH, JOINT_WIDTH = 4, 16, 4
 EXTRA_WIDTH = 5  # a number's trend, spread, tails and most frequent value
 
@@ -48,8 +48,7 @@ class Basis:
     kurtosis: np.ndarray
     kernels: list[Weighting]
     effect: np.ndarray  # the weights of the fixed kernel that effect sizes use
-    # The weights that make the features coordinates of a joint kernel: the plainest account of the column.
-    linear: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    linear: np.ndarray  # the weights of the plainest kernel, whose features are the coordinates of a joint one
 
 
 def sample_of(n: int, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -105,7 +104,7 @@ def _polynomials(position: np.ndarray, mass: np.ndarray, degree: int) -> list[np
         return []
     position = np.append(position, 0)
     found = [np.append(mass[:-1] > 0, 0) / np.sqrt(1 - mass[-1])]
-    while len(found) <= min(degree, np.count_nonzero(mass[:-1]) - 1):
+    while len(found) <= min(degree, int(np.count_nonzero(mass[:-1])) - 1):
         earlier, new = np.array(found), position * found[-1]
         for _ in range(2):  # once leaves too much rounding
             new -= (earlier @ (new * mass)) @ earlier
@@ -171,7 +170,8 @@ def vector_basis(name: str, column: Vectors, degree: int, rng: np.random.Generat
     """The principal components of the vectors, then whether the cell is null."""
     sample = sample_of(len(column), SAMPLE_ROWS, rng)
     fitted = VectorAxes.fit(column.take(sample))
-    width = min(VECTOR_WIDTH * degree, len(column) // 2, np.count_nonzero(fitted.variances > 1e-12 * fitted.limit**2))
+    rank = int(np.count_nonzero(fitted.variances > 1e-12 * fitted.limit**2))
+    width = min(VECTOR_WIDTH * degree, len(column) // 2, rank)
     share = float(column.missing().mean())
     nulls = int(0 < share < 1)
     if not width + nulls:
@@ -221,7 +221,9 @@ def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np
         return similarities(coordinates) @ projection - offset
 
     kernels = _spectral("gaussian", names, bandwidth, "from the median distance of normal scores", variances)
-    return Basis(features, ["joint"] * len(variances), _kurtosis(embedded @ axes - offset), kernels, variances)
+    return Basis(
+        features, ["joint"] * len(variances), _kurtosis(embedded @ axes - offset), kernels, variances, variances
+    )
 
 
 def _spectral(

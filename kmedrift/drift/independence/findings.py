@@ -20,10 +20,8 @@ def dependent_pairs(dependence: Dependence, alpha: float) -> tuple[Finding, ...]
     """The pairs behind a rejection, strongest first. Columns together are named only if none of them alone is."""
     pvalues, evidence = dependence.adjusted_pvalues(), dependence.evidence[..., 0]
     effects = np.clip(dependence.effects, 0, 1)
-    # The fused test can reject on evidence that no pair holds by itself: the strongest pair then stands for it.
-    found = (pvalues <= alpha) | (evidence == evidence.max())
-    pairs = [(i, j, dependence.x.parts[i], dependence.y.parts[j]) for i, j in np.argwhere(found)]
-    pairs.sort(key=lambda pair: (len(pair[2].columns) + len(pair[3].columns), -evidence[pair[:2]]))
+    pairs = [(i, j, dependence.x.parts[i], dependence.y.parts[j]) for i, j in np.argwhere(dependence.dependent(alpha))]
+    pairs.sort(key=lambda pair: (pair[2].is_joint + pair[3].is_joint, -evidence[pair[:2]]))
     kept: list[tuple[int, int, Part, Part]] = []
     for i, j, x, y in pairs:
         if len(kept) < MAX_FINDINGS and not any(_within(a, x) and _within(b, y) for _, _, a, b in kept):
@@ -55,8 +53,8 @@ def _within(smaller: Part, larger: Part) -> bool:
 def _relation(dependence: Dependence, x: Part, y: Part, scores: np.ndarray) -> str:
     """Says what the largest score between the two parts is about."""
     first, second = named(x.columns), named(y.columns)
-    if len(x.columns) + len(y.columns) > 2:
-        return f"{second} depends on {first}, taken together"
+    if x.is_joint or y.is_joint:
+        return f"{second} depends on {first}" + ", taken together" * (len(x.columns) + len(y.columns) > 2)
     block = scores[x.features, y.features]
     strength = np.square(block) * np.outer(_weights(dependence.x, x), _weights(dependence.y, y))
     strength[0, 0] *= 5  # the plainest account stands unless another is far stronger
@@ -64,6 +62,8 @@ def _relation(dependence: Dependence, x: Part, y: Part, scores: np.ndarray) -> s
     aspects = dependence.x.aspects[x.features][i], dependence.y.aspects[y.features][j]
     if aspects == ("trend", "trend"):
         return f"{second} {'rises' if block[i, j] > 0 else 'falls'} with {first}"
+    if aspects == ("spread", "spread"):
+        return f"the spread of {second} changes with the spread of {first}"
     if _SPECIAL.isdisjoint(aspects):
         return f"{second} depends on {first}"
     first, second = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from kmedrift.results import KernelChoice
 from kmedrift.stats.evidence import degrees_of_freedom, kernel_evidence
 from kmedrift.stats.pairings import Pairings, pairings
 from kmedrift.stats.resampling import Resampled, permutation_pvalue
-from kmedrift.stats.threads import thread_map, single_threaded_blas
+from kmedrift.stats.threads import single_threaded_blas, thread_map
 
 MAX_COLUMNS, MAX_PAIRS = 2000, 10_000
 
@@ -48,6 +49,11 @@ class Dependence:
         observed = self.evidence[..., 0]
         return permutation_pvalue(observed, self.evidence[..., 1:].max(axis=(0, 1)), _TIE_SCALE + np.abs(observed))
 
+    def dependent(self, alpha: float) -> np.ndarray:
+        """The pairs behind a rejection. If it rests on no single pair, the strongest one stands for it."""
+        observed = self.evidence[..., 0]
+        return (self.adjusted_pvalues() <= alpha) | (observed == observed.max())
+
     @cached_property
     def effects(self) -> np.ndarray:
         """Normalised HSIC under the fixed kernels, less its mean under independence, so it can be a little below 0."""
@@ -62,7 +68,9 @@ class Dependence:
         errors = np.sqrt(len(folds) - 1) * without.std(axis=0)
         # The lower end allows for the largest of many estimates being too large.
         lower = self.effects + stdtrit(len(folds) - 1, 0.025 / errors.size) * errors
-        upper = self.effects + stdtrit(len(folds) - 1, 0.975) * errors
+        # A small effect is a square, whose error grows with it: the upper end is reckoned on the scale of its root.
+        reach = stdtrit(len(folds) - 1, 0.975) * errors
+        upper = self.effects + reach + reach**2 / (4 * (np.maximum(self.effects, 0) + errors) + 1e-30)
         return float(np.clip(lower.max(), 0, 1)), float(np.clip(upper.max(), 0, 1))
 
     @cached_property
@@ -112,7 +120,8 @@ def _statistics(paired: Pairings, left: np.ndarray, right: np.ndarray, count: in
         np.square(squares, out=squares)
         statistics[..., some] = (left @ (squares @ right.T)).transpose(1, 2, 0)
 
-    step = int(np.clip(_SCORES_AT_ONCE // (left.shape[1] * right.shape[1]), 16, 128))
+    most = int(np.clip(_SCORES_AT_ONCE // (left.shape[1] * right.shape[1]), 32, 128))
+    step = math.ceil(count / math.ceil(count / most))  # equal shares for the threads
     thread_map(weigh, [slice(start, start + step) for start in range(0, count, step)])
     return statistics
 

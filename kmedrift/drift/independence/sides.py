@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Part:
     columns: tuple[str, ...]
     features: slice
     kernels: slice
+    is_joint: bool
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,18 @@ class Side:
     effects: np.ndarray
 
 
+class _Member(NamedTuple):
+    """A part, before the side is put together."""
+
+    columns: tuple[str, ...]
+    basis: Basis
+    start: int  # the first feature that its kernels weigh
+    share: float  # of the test
+    is_joint: bool = False
+
+
 def degree_for(x: Table, y: Table, n: int) -> int:
-    """The highest polynomial degree, which sets every basis's width, that the rows support and the budget allows."""
+    """As many cosines for a number as the rows support and the budget allows. Every basis's width follows from it."""
     for degree in _DEGREES:
         if degree <= max(np.sqrt(n), 4) and _width(x, degree) * _width(y, degree) * degree <= _BUDGET:
             return degree
@@ -73,7 +85,7 @@ def fit_side(table: Table, n: int, degree: int, rng: np.random.Generator) -> Sid
         return None
     singles = list(own.values())
     if not _is_multivariate({name: table[name] for name in own}):
-        return _assemble(singles[0].features, [(tuple(own), singles[0], 0, 1.0)], singles, n)
+        return _assemble(singles[0].features, [_Member(tuple(own), singles[0], 0, 1.0)], singles, n)
 
     linear = np.concatenate([basis.linear for basis in singles])
     axes = np.flatnonzero(linear > 1e-4 * linear.max())  # the others would only cost time
@@ -94,9 +106,14 @@ def fit_side(table: Table, n: int, degree: int, rng: np.random.Generator) -> Sid
         return values
 
     share = (1 - _TOGETHER_PRIOR) / len(own)
-    members = [((name,), basis, start, share) for (name, basis), start in zip(own.items(), starts, strict=False)]
-    members.append((tuple(own), _together(tuple(own), singles, joint), 0, _TOGETHER_PRIOR))
+    members = [_Member((name,), basis, start, share) for (name, basis), start in zip(own.items(), starts, strict=False)]
+    members.append(_Member(tuple(own), _together(tuple(own), singles, joint), 0, _TOGETHER_PRIOR, is_joint=True))
     return _assemble(features, members, [*singles, joint], n)
+
+
+def left_out_of(table: Table, side: Side | None) -> dict[str, str]:
+    tested = side.parts[-1].columns if side else ()
+    return {name: "it is constant, or no level in it repeats" for name in table if name not in tested}
 
 
 def _basis(name: str, column: Column, rng: np.random.Generator, degree: int) -> Basis | None:
@@ -117,31 +134,26 @@ def _together(names: tuple[str, ...], singles: list[Basis], joint: Basis) -> Bas
         for kernel in joint.kernels
     ]
     if len(singles) > 1:
-        sums = {
-            "sum of linear": [basis.linear for basis in singles],
-            "sum of smooth": [basis.effect / basis.effect.max() for basis in singles],
-        }
-        for family, weights in sums.items():
-            kernels.append(
-                Weighting(KernelChoice(family, names, None, "fixed"), np.concatenate([*weights, after]), 0.4)
-            )
+        for family, prior, weights in (
+            ("sum of linear", 1.0, [basis.linear for basis in singles]),
+            ("sum of smooth", 0.3, [basis.effect / basis.effect.max() for basis in singles]),
+        ):
+            choice = KernelChoice(family, names, None, "fixed")
+            kernels.append(Weighting(choice, np.concatenate([*weights, after]), prior))
     return replace(joint, kernels=kernels, effect=np.append(before, joint.effect))
 
 
-def _assemble(
-    features: Features, members: list[tuple[tuple[str, ...], Basis, int, float]], every: list[Basis], n: int
-) -> Side:
-    """Each member is a part's columns, its kernels, the first feature that they weigh, and its share of the test."""
+def _assemble(features: Features, members: list[_Member], every: list[Basis], n: int) -> Side:
     aspects = [aspect for basis in every for aspect in basis.aspects]
-    weights = np.zeros((sum(len(basis.kernels) for _, basis, _, _ in members), len(aspects)), dtype=np.float32)
+    weights = np.zeros((sum(len(member.basis.kernels) for member in members), len(aspects)), dtype=np.float32)
     effects = np.zeros((len(members), len(aspects)), dtype=np.float32)
     parts: list[Part] = []
     choices: list[KernelChoice] = []
     priors: list[float] = []
-    for columns, basis, start, share in members:
-        part = Part(
-            columns, slice(start, start + len(basis.effect)), slice(len(choices), len(choices) + len(basis.kernels))
-        )
+    for columns, basis, start, share, is_joint in members:
+        own_features = slice(start, start + len(basis.effect))
+        own_kernels = slice(len(choices), len(choices) + len(basis.kernels))
+        part = Part(columns, own_features, own_kernels, is_joint)
         weights[part.kernels, part.features] = [kernel.weights for kernel in basis.kernels]
         effects[len(parts), part.features] = basis.effect
         total = sum(kernel.prior for kernel in basis.kernels)

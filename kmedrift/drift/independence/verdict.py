@@ -9,13 +9,17 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from kmedrift.drift.alignment import require_columns
 from kmedrift.drift.columns import Column, Levels, as_levels, as_numbers, named_columns, only_nulls, read_column
+from kmedrift.drift.explanation.sample import explained_dependence
 from kmedrift.drift.independence.findings import dependent_pairs, named
 from kmedrift.drift.independence.fusion import check_column_counts, fit_sides, measure_dependence
-from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.drift.independence.sides import left_out_of
+from kmedrift.drift.roles import natural_form
+from kmedrift.errors import ConfigurationError
 from kmedrift.results import Finding, Result, Status
 from kmedrift.settings import Role, Settings
-from kmedrift.stats.resampling import permutation_pvalue, seed_of
+from kmedrift.stats.resampling import Resampled, permutation_pvalue, seed_of
 
 MIN_ROWS = 10
 
@@ -62,26 +66,29 @@ def judge_independence(
     seed, n = seed_of(seed), len(frame)
     outcome = partial(Result, test="hsic", alpha=alpha, batch_rows=n, n_resamples=n_resamples, seed=seed)
     series = named_columns(frame, "batch")
+    require_columns(map(str, x_columns), series, "x")
+    require_columns(map(str, y_columns), series, "y")
     x, y = ({str(name): _read(series, str(name), roles or {}) for name in side} for side in (x_columns, y_columns))
     if n < MIN_ROWS:
         return outcome(status=Status.INCONCLUSIVE, reason=f"The batch has {n} rows, too few to test independence.")
 
     rng = np.random.default_rng(seed)
     first, second = fit_sides(x, y, rng)
-    tested = {name for side in (first, second) if side for part in side.parts for name in part.columns}
-    left_out = {name: "it is constant, or no level in it repeats" for name in (*x, *y) if name not in tested}
+    left_out = left_out_of(x, first) | left_out_of(y, second)
     if first is None or second is None:
         reason = f"Independence cannot be tested: nothing that can be compared varies in {named(y if first else x)}."
         return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
 
     dependence = measure_dependence(first, second, n, n_resamples, rng)
     fused = dependence.fused
-    if permutation_pvalue(max(fused.observed, fused.null.max()), fused.null, fused.scale) > max(alpha, 0.02):
+    if not _can_reject(fused, alpha):
         reason = f"Too few of the {n:,} rows differ for independence ever to be rejected."
         return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
 
     effect, rejected = float(np.clip(dependence.effects.max(), 0, 1)), fused.pvalue <= alpha
     findings = dependent_pairs(dependence, alpha) if rejected else ()
+    # One chance coincidence of rare values is a large effect, so only a pair that is significant can pass the bound.
+    proven = min(float(dependence.effects[dependence.dependent(alpha)].max()), 1.0)
     between = f"{named(x)} and {named(y)}"
     status = Status.DRIFT
     if min_effect and effect >= min_effect and not rejected:
@@ -93,12 +100,12 @@ def judge_independence(
         findings = (Finding((*x, *y), "independence", None, effect, reason.removesuffix(".")),)
     elif not rejected:
         status, reason = Status.OK, f"No dependence is found between {between} (p = {fused.pvalue:.3g})."
-    elif (min_effect is None and max_effect is None) or (max_effect is not None and effect > max_effect):
-        beyond = "" if max_effect is None else f", and the effect of {effect:.3g} is above {max_effect:g}"
+    elif (min_effect is None and max_effect is None) or (max_effect is not None and proven > max_effect):
+        beyond = "" if max_effect is None else f", and the effect of {proven:.3g} is above {max_effect:g}"
         reason = f"The columns are dependent (p = {fused.pvalue:.3g}){beyond}: {findings[0].description}."
     else:
         status, reason = Status.OK, f"Dependence between {between} is within its bounds (normalised HSIC {effect:.3g})."
-    return outcome(
+    result = outcome(
         status=status,
         reason=reason,
         statistic=fused.observed,
@@ -110,15 +117,20 @@ def judge_independence(
         batch_rows_used=dependence.pairings.rows_used,
         left_out=left_out,
     )
+    return explained_dependence(result, x, y, frame)
+
+
+def _can_reject(fused: Resampled, alpha: float) -> bool:
+    """Not if so many pairings tie for the largest statistic that even that one is common. One may tie by chance."""
+    smallest = permutation_pvalue(max(fused.observed, fused.null.max()), fused.null, fused.scale)
+    return smallest <= max(alpha, 3 / (len(fused.null) + 1))
 
 
 def _read(series: Mapping[str, pd.Series], name: str, roles: Mapping[str, Role]) -> Column:
-    if name not in series:
-        raise InputError(f"the batch has no column {name!r}")
     column, role = read_column(series[name]), roles.get(name)
     if role == Role.LEVEL:
         return as_levels(column)
     if role == Role.NUMBER and isinstance(column, Levels):
         return as_numbers(column)[0]
     # A timestamp that is named here is meant to be tested, unlike one in a table that is compared as a whole.
-    return only_nulls(column) if role == Role.IDENTIFIER else column
+    return only_nulls(column) if role == Role.IDENTIFIER else natural_form(column)
