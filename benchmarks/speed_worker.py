@@ -1,0 +1,169 @@
+"""One measurement in a fresh process. It runs in the peers' environments too, so it imports a tool only to use it."""
+
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+
+MOST_REPEATS, ENOUGH_SECONDS = 7, 8.0
+WARM_UP_ROWS = 256
+
+
+def matrices(rows, columns):
+    return np.random.default_rng(0).standard_normal((2, rows, columns))
+
+
+def numeric_tables(rows, columns):
+    import pandas as pd
+
+    sides = np.random.default_rng(0).standard_normal((2, columns, rows))
+    return [pd.DataFrame(side.T, columns=[f"x{i}" for i in range(columns)], copy=False) for side in sides]
+
+
+def mixed_tables(rows, columns):
+    """Half numbers, a quarter whole numbers and a quarter text, of 5 to 5,000 levels; nulls in half the columns."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+
+    def column(i):
+        if i % 4 == 3:
+            levels = 5 * 10 ** (i // 4 % 4)
+            labels = np.array([f"level {level}" for level in range(levels)], dtype=object)
+            values = pd.Series(labels[rng.zipf(1.3, rows) % levels])
+        else:
+            values = pd.Series(rng.poisson(30, rows) if i % 4 == 2 else rng.lognormal(size=rows))
+        return values.mask(rng.random(rows) < 0.05) if i % 2 else values
+
+    return [pd.DataFrame({f"x{i}": column(i) for i in range(columns)}) for _ in range(2)]
+
+
+def compare(reference, batch):
+    import kmedrift
+
+    result = kmedrift.compare(reference, batch)
+    if (result.reference_rows_used, result.batch_rows_used) != (len(reference), len(batch)):
+        raise RuntimeError("compare did not use every row")
+
+
+def per_column(reference, batch):
+    """SciPy's Kolmogorov-Smirnov test for each column of numbers, and its chi-squared test for each of text."""
+    import pandas as pd
+    from scipy import stats
+
+    for name in reference:
+        sides = reference[name], batch[name]
+        if sides[0].dtype.kind in "if":
+            stats.ks_2samp(*(side.dropna() if side.hasnans else side for side in sides))
+        else:
+            stats.chi2_contingency(pd.concat([side.value_counts(dropna=False) for side in sides], axis=1).fillna(0))
+
+
+def evidently(reference, batch):
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+
+    Report([DataDriftPreset()]).run(current_data=batch, reference_data=reference)
+
+
+def compress_then_test(x, y):
+    from goodpoints.ctt import ctt
+    from scipy.spatial.distance import pdist
+
+    median = np.median(pdist(np.vstack([x[:200], y[:200]])))
+    return float(ctt(x, y, g=0, lam=median, null_seed=0, statistic_seed=0).rejects)
+
+
+def alibi_mmd(x, y, n_resamples=100, bandwidth=None):
+    from alibi_detect.cd import MMDDrift
+
+    sigma = None if bandwidth is None else np.array([bandwidth])
+    detector = MMDDrift(x.astype("float32"), backend="pytorch", n_permutations=n_resamples, sigma=sigma, device="cpu")
+    return float(detector.predict(y.astype("float32"))["data"]["is_drift"])
+
+
+def mmd_test(x, y, n_resamples, bandwidth):
+    import kmedrift
+
+    kmedrift.mmd_test(x, y, kernel=kmedrift.kernels.Gaussian(bandwidth), n_resamples=n_resamples)
+
+
+def product_operands(rows, columns):
+    """A float32 matrix the size of the pooled kernel matrix, and `columns` labellings."""
+    rng = np.random.default_rng(0)
+    return rng.random((2 * rows, 2 * rows), dtype="float32"), rng.random((2 * rows, columns), dtype="float32")
+
+
+def hsic_test(x, y, n_resamples=999, gaussian=False):
+    import kmedrift
+
+    kernel = kmedrift.kernels.Gaussian() if gaussian else None
+    kmedrift.hsic_test(x, y, kernel_x=kernel, kernel_y=kernel, n_resamples=n_resamples)
+
+
+def hyppo_hsic(x, y, n_resamples, workers):
+    from hyppo.independence import Hsic
+
+    Hsic().test(x, y, reps=n_resamples, auto=False, workers=workers, random_state=0)
+
+
+def csv_files(rows, columns):
+    paths = Path("reference.csv"), Path("batch.csv")
+    for path, table in zip(paths, mixed_tables(rows, columns), strict=True):
+        table.to_csv(path, index=False)
+    return paths
+
+
+def cold_compare(reference, batch):
+    done = subprocess.run(
+        [sys.executable, "-m", "kmedrift", "compare", reference, batch], capture_output=True, text=True
+    )
+    if done.returncode not in (0, 1) or "Traceback" in done.stderr:
+        raise RuntimeError(done.stderr.strip())
+
+
+def cold_imports(reference, batch):
+    subprocess.run([sys.executable, "-c", "import pandas, scipy.stats, sqlalchemy"], check=True)
+
+
+def matrix_product(matrix, labels):
+    matrix @ labels
+
+
+def measure(tool, data, rows, columns, options):
+    """The median time of several runs, and the first one's peak memory beyond what the process held before it."""
+    run, make = globals()[tool], globals()[data]
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        # Imports and compilation are not what these jobs measure.
+        run(*make(min(rows, WARM_UP_ROWS), columns), **options)
+        inputs = make(rows, columns)
+        Path("/proc/self/clear_refs").write_text("5")  # Linux then measures the peak afresh
+        before, seconds = _megabytes("VmRSS"), []
+        while len(seconds) < MOST_REPEATS and sum(seconds) < ENOUGH_SECONDS:
+            start = time.perf_counter()
+            run(*inputs, **options)
+            seconds.append(time.perf_counter() - start)
+            if len(seconds) == 1:
+                peak = _megabytes("VmHWM") - before
+    return {"seconds": round(statistics.median(seconds), 4), "runs": len(seconds), "megabytes": round(peak)}
+
+
+def _megabytes(name):
+    return int(re.search(rf"{name}:\s+(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
+def rejections(tool, path):
+    test = {"alibi-detect": alibi_mmd, "goodpoints": compress_then_test}[tool]
+    sides = [np.ascontiguousarray(side, dtype=float) for side in np.load(path).values()]
+    return [test(x, y) for x, y in zip(sides[::2], sides[1::2], strict=True)]
+
+
+if __name__ == "__main__":
+    print("\n" + json.dumps({"measure": measure, "rejections": rejections}[sys.argv[1]](**json.loads(sys.argv[2]))))
