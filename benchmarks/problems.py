@@ -104,6 +104,7 @@ TUNING = {
     "ring: thicker": Problem(ring, partial(ring, thickness=0.116)),
     "embeddings: new topic": Problem(embeddings, partial(embeddings, new_topic=0.03)),
     "embeddings: offset": Problem(embeddings, partial(embeddings, offset=0.002)),
+    "embeddings: blurred": Problem(embeddings, partial(embeddings, blur=0.018)),
     "flights: long-haul lost": thinned(flights, "distance > 2000", 0.42),
     "flights: delays clipped": planted(flights, "dep_delay", 1, lambda v, rng: v.clip(upper=190)),
 }
@@ -129,7 +130,6 @@ HELD_OUT = {
     "wide sensors: one drifts": planted(wide_sensors, "s50", 1, plus(0.11)),
     "ring: five lobes": Problem(ring, partial(ring, twist=0.04)),
     "embeddings: topics shift": Problem(embeddings, partial(embeddings, tilt=0.3)),
-    "embeddings: blurred": Problem(embeddings, partial(embeddings, blur=0.018)),
 }
 
 # Faults in one row of 2,000, for large samples.

@@ -24,6 +24,7 @@ class Target:
     unit: float | None  # in the column's units, if the function is the column itself
     noise: float  # the residual's standard deviation
     parents: tuple[int, ...]  # the variables that predict it, the most important first
+    movers: tuple[int, ...]  # ... and those that take only a small part
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,9 +202,10 @@ class _Design:
             others = [(e, t.index) for e, t in zip(effects, self.terms, strict=True) if t.index != each.index]
             others.sort(reverse=True)
             parents = tuple(index for effect, index in others if effect >= min(others[0][0], spread / 4 + 0.02))
+            movers = tuple(index for effect, index in others if effect >= min(others[0][0], spread / 10))
             start = next(term.span.start for term in self.terms if term.index == each.index)
             unit = numbers[each.index].scale / row[start] if each.is_value else None
-            targets.append(Target(each.index, unit, float(spread), parents))
+            targets.append(Target(each.index, unit, float(spread), parents, movers))
         linear = np.array(slopes, "float32").reshape(len(numbers), len(fit)).T
         return AdditiveModel(targets, numbers, linear, tables, (-coefficients @ self.means).astype("float32"))
 

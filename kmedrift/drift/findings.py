@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kmedrift.drift import wording
 from kmedrift.drift.fused import FusedTest
-from kmedrift.drift.views.base import Cause, Change
+from kmedrift.drift.locating import most_affected_segment
+from kmedrift.drift.views.base import Cause, Change, Contrast
 from kmedrift.results import Finding
 
 MOST_FINDINGS = 50
 _MOST_PAIRS = 30
+_MOST_LOCATED = 5
 
 
 @dataclass(frozen=True)
@@ -46,20 +48,34 @@ def significant_changes(test: FusedTest, alpha: float) -> list[Suspect]:
     return suspects
 
 
-def blame(suspects: Iterable[Suspect]) -> tuple[Finding, ...]:
-    """One finding for each fault, strongest first: a change that a simpler one accounts for is dropped."""
+def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tuple[Finding, ...]:
+    """One finding for each fault, strongest first: a change that a simpler one accounts for is dropped.
+
+    Given the `contrast`, the first few also say in which segment of the rows they are.
+    """
+    changed = {each.change.columns[0] for each in suspects if each.change.cause is Cause.COLUMN}
+
+    def turn(suspect: Suspect) -> tuple[int, bool, float]:
+        # Of the columns in a broken relation, one that also changed by itself is the likeliest culprit.
+        return suspect.change.cause, suspect.change.columns[0] not in changed, -suspect.change.strength
+
     kept: list[Suspect] = []
-    for suspect in sorted(suspects, key=lambda each: (each.change.cause, -each.change.strength)):
-        same = next((i for i, earlier in enumerate(kept) if _accounts_for(earlier.change, suspect.change)), None)
-        if same is None:
-            kept.append(suspect)
+    for suspect in sorted(suspects, key=turn):
+        accounts = [i for i, earlier in enumerate(kept) if _accounts_for(earlier.change, suspect.change)]
+        if accounts:
+            best = min(accounts, key=lambda i: kept[i].change.columns[0] != suspect.change.columns[0])
+            kept[best] = _merged(kept[best], suspect)
         else:
-            kept[same] = _merged(kept[same], suspect)
+            kept.append(suspect)
     kept.sort(key=lambda each: -each.change.strength)
-    return tuple(
-        Finding(each.change.columns, each.change.kind, each.pvalue, each.change.effect.size, each.change.description)
-        for each in kept[:MOST_FINDINGS]
-    )
+    findings = []
+    for place, suspect in enumerate(kept[:MOST_FINDINGS]):
+        change = suspect.change
+        segment = most_affected_segment(change, contrast) if contrast and place < _MOST_LOCATED else None
+        findings.append(
+            Finding(change.columns, change.kind, suspect.pvalue, change.effect.size, change.description, segment)
+        )
+    return tuple(findings)
 
 
 def _accounts_for(earlier: Change, later: Change) -> bool:
@@ -69,11 +85,8 @@ def _accounts_for(earlier: Change, later: Change) -> bool:
         if earlier.kind == later.kind == "nulls":
             return _story(earlier) == _story(later)
         return earlier.columns == later.columns and "nulls" not in (earlier.kind, later.kind)
-    if (
-        later.cause is Cause.RELATION
-        and earlier.columns[0] != later.columns[0]
-        and later.strength > 3 * earlier.strength
-    ):
+    same_column = earlier.columns[0] == later.columns[0]
+    if later.cause is Cause.RELATION and not same_column and later.strength > 3 * earlier.strength:
         return False  # a faint change in a column does not account for a gross one in what it predicts
     involved = {*later.columns, *later.moved_by}
     if earlier.cause is Cause.RELATION:
@@ -90,7 +103,7 @@ def _merged(earlier: Suspect, later: Suspect) -> Suspect:
         return replace(
             earlier, change=replace(first, columns=columns, description=wording.listed(columns) + _story(first))
         )
-    if first.columns[0] != second.columns[0] or second.cause is not Cause.RELATION:
+    if first.columns[0] != second.columns[0] or second.cause is not Cause.RELATION or first.kind == "nulls":
         return earlier
     # Of two accounts of one column, tell the one that says more.
     handicap = {"value": 4.0, "new level": 1e9, "lost level": 1e9}.get(first.kind, 1.0)

@@ -99,12 +99,13 @@ def fused_test(
         fused = fuse(view_sets, relabelings, dimension=max(len(feature_map.means.locations), 1))
 
     @cache
-    def batch_sample() -> Rows:
-        size = len(prepared[1])
+    def sample(side: int) -> Rows:
+        size = len(prepared[side])
         rows = np.random.default_rng(seed).choice(size, min(size, _EXPLAINING_ROWS), replace=False)
-        return feature_map.encoder.encode(prepared[1], rows)
+        return feature_map.encoder.encode(prepared[side], rows)
 
-    return FusedTest(feature_map, sketch, view_sets, fused, Contrast(Sides(sketch.rows, blocks.in_batch), batch_sample))
+    contrast = Contrast(Sides(sketch.rows, blocks.in_batch), feature_map.encoder.variables, sample)
+    return FusedTest(feature_map, sketch, view_sets, fused, contrast)
 
 
 def row_count(table: Table) -> int:

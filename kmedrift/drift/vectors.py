@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kmedrift.drift.columns import Column, Vectors
+from kmedrift.stats.threads import thread_map
 
 MAIN_AXES = 12
+_MINOR_AXES = 96
 _FIT_ROWS = 8192
 _CELLS_AT_ONCE = 1 << 21
 
@@ -47,23 +49,28 @@ class VectorAxes:
         return offsets, missing
 
     def scalars(self, column: Column) -> dict[str, np.ndarray]:
-        """Each row's length, position on the main axes and distance from them."""
+        """Each row's length, its position on the main axes, and its whitened distance from them."""
         assert isinstance(column, Vectors)
         main = self.axes[:MAIN_AXES]
+        minor = slice(MAIN_AXES, None, max(len(self.axes) // _MINOR_AXES, 1))
+        # The floor keeps rounding errors along an empty axis from being magnified.
+        spreads = np.sqrt(self.variances[minor] + 1e-3 * self.variances.mean()).astype("float32")
+        whitened = self.axes[minor] / spreads[:, None]
         scalars = np.empty((len(main) + 2, len(column)), "float32")
         step = max(_CELLS_AT_ONCE // len(self.mean), 1)
-        for start in range(0, len(column), step):
+
+        def fill(start: int) -> None:
             values, out = column.values[start : start + step], scalars[:, start : start + step]
             offsets, missing = self.centred(values)
-            out[2:] = main @ offsets.T
-            offsets -= out[2:].T @ main
             with np.errstate(over="ignore", invalid="ignore"):
-                out[0] = np.sqrt(np.einsum("ij,ij->i", values, values))
-            out[1] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+                out[0] = np.linalg.norm(values, axis=1)
+            out[1] = np.linalg.norm(offsets @ whitened.T, axis=1)
+            out[2:] = main @ offsets.T
             out[:, missing] = np.nan
+
+        thread_map(fill, range(0, len(column), step))
         # Unit vectors differ in length by rounding alone, which depends on the precision they were saved in.
-        step_size = 2e-3 * np.sqrt(self.variances.sum() + np.square(self.mean, dtype="float64").sum())
-        scalars[0] = np.rint(scalars[0] / step_size) * step_size
-        scalars[1] = np.maximum(scalars[1], 1e-3 * np.sqrt(self.variances.sum()))
+        grid = 2e-3 * np.sqrt(self.variances.sum() + np.square(self.mean, dtype="float64").sum())
+        scalars[0] = np.rint(scalars[0] / grid) * grid
         names = ["length", "distance from the main axes", *(f"main axis {i + 1}" for i in range(len(main)))]
         return dict(zip(names, scalars, strict=True))

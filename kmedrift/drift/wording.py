@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from kmedrift.drift.variables import NumberVariable, normal_scores
+from kmedrift.drift.variables import NumberVariable, mid_ranks, normal_scores
 
 NOTABLE = 8.0  # a log likelihood ratio that chance rarely reaches, even as the largest of a column's cells
 _LONGEST_LABEL = 40
@@ -21,13 +21,14 @@ class Story:
     kind: str
     text: str
     strength: float
+    bins: np.ndarray  # whether each bin is one that the story is about
 
 
 def of_nulls(reference: ArrayLike, batch: ArrayLike) -> Story:
     """Each side is its count of values, then of nulls."""
     before, after = np.asarray(reference), np.asarray(batch)
     text = f"nulls {percent(before[1] / before.sum())} to {percent(after[1] / after.sum())}"
-    return Story("nulls", text, float(deviance(before[1], after[1], before.sum(), after.sum())))
+    return Story("nulls", text, float(deviance(before[1], after[1], before.sum(), after.sum())), np.arange(2) > 0)
 
 
 def of_levels(reference: np.ndarray, batch: np.ndarray, labels: pd.Index) -> Story:
@@ -56,7 +57,9 @@ def of_levels(reference: np.ndarray, batch: np.ndarray, labels: pd.Index) -> Sto
         return "levels", f"level {label} {shares}"
 
     told = [tell(level) for level in named]
-    return Story(told[0][0], "; ".join(text for _, text in told), float(strengths.max()))
+    return Story(
+        told[0][0], "; ".join(text for _, text in told), float(strengths.max()), np.arange(len(batch)) == named[0]
+    )
 
 
 def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariable) -> Story:
@@ -68,7 +71,7 @@ def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariabl
     def show(value: float) -> str:
         return number(value, variable.scale)
 
-    def shares(bins: np.ndarray | slice) -> str:
+    def shares(bins: np.ndarray) -> str:
         return f"{percent(reference[bins].sum() / sizes[0])} to {percent(batch[bins].sum() / sizes[1])} of rows"
 
     def of_range(first: int, end: int) -> str:
@@ -80,20 +83,24 @@ def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariabl
 
     location, spread = score_strengths(reference, batch)
     low, middle, high = zip(*(quantiles(centres, side, (0.1, 0.5, 0.9)) for side in (reference, batch)), strict=True)
+    position, ranks = np.arange(len(pooled)), mid_ranks(pooled)
     stories = []  # each with a handicap: a vaguer account has to explain more
     if show(middle[0]) != show(middle[1]):
         ratio = middle[1] / middle[0] if low[0] > 0 else 1
-        times = f" ({number(ratio, ratio / 10)} times)" if ratio > 0 and not 0.8 < ratio < 1.25 else ""
-        stories.append((1.0, Story("shift", f"median {show(middle[0])} to {show(middle[1])}{times}", location)))
+        times = f" ({ratio:,.{0 if ratio > 9.5 else 1 - int(np.floor(np.log10(ratio)))}f} times)" if ratio > 0 else ""
+        text = f"median {show(middle[0])} to {show(middle[1])}{'' if 0.8 < ratio < 1.25 else times}"
+        stories.append((1.0, Story("shift", text, location, (ranks > 0.5) == (middle[1] > middle[0]))))
     ranges = [f"{show(low[side])} to {show(high[side])}" for side in (0, 1)]
     if ranges[0] != ranges[1]:
-        stories.append((0.9, Story("spread", f"the middle 80% of rows spanned {ranges[0]}, now {ranges[1]}", spread)))
+        text = f"the middle 80% of rows spanned {ranges[0]}, now {ranges[1]}"
+        stories.append((0.9, Story("spread", text, spread, np.abs(ranks - 0.5) > 0.35)))
 
     singles = deviance(reference, batch, *sizes) * variable.bins.is_atom
     atom = int(singles.argmax())
     if singles[atom] > 0:
-        text = f"the value {number(centres[atom], 1e-3 * max(variable.scale, abs(centres[atom]) / 10))}"
-        stories.append((0.8, Story("value", f"{text}: {shares(slice(atom, atom + 1))}", singles[atom])))
+        value = number(centres[atom], 1e-3 * max(variable.scale, abs(centres[atom]) / 10))
+        text = f"the value {value}: {shares(position == atom)}"
+        stories.append((0.8, Story("value", text, singles[atom], position == atom)))
 
     first, end = np.triu_indices(len(pooled) + 1, 1)
     before, after = (np.concatenate([[0], np.cumsum(side)]) for side in (reference, batch))
@@ -101,16 +108,18 @@ def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariabl
     is_tail = (first == 0) != (end == len(pooled))
     minority = (before + after)[end] - (before + after)[first] <= pooled.sum() / 2
     for handicap, kind, allowed in (0.6, "tail", is_tail), (0.45, "shape", (first > 0) & (end < len(pooled))):
-        best = int(np.where(allowed & minority, runs, -1).argmax())
-        text = f"{of_range(first[best], end[best])}: {shares(slice(first[best], end[best]))}"
-        stories.append((handicap, Story(kind, text, runs[best])))
+        if (allowed & minority).any():
+            best = int(np.where(allowed & minority, runs, -1).argmax())
+            inside = (position >= first[best]) & (position < end[best])
+            text = f"{of_range(first[best], end[best])}: {shares(inside)}"
+            stories.append((handicap, Story(kind, text, runs[best], inside)))
 
     unusual = ~variable.bins.is_atom
     if 0 < pooled[unusual].sum() < pooled.sum() / 2:
         strength = float(deviance(reference[unusual].sum(), batch[unusual].sum(), *sizes))
-        stories.append((0.6, Story("shape", f"values that seldom repeat: {shares(unusual)}", strength)))
+        stories.append((0.6, Story("shape", f"values that seldom repeat: {shares(unusual)}", strength, unusual)))
     chosen = max(stories, key=lambda each: each[0] * each[1].strength)[1]
-    return Story(chosen.kind, chosen.text, float(max(story.strength for _, story in stories)))
+    return replace(chosen, strength=float(max(story.strength for _, story in stories)))
 
 
 def score_strengths(reference: np.ndarray, batch: np.ndarray) -> tuple[float, float]:

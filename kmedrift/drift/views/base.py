@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from kmedrift.drift.encoding import Rows
+from kmedrift.drift.variables import Variable
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
@@ -41,6 +42,7 @@ class Change:
     effect: Effect
     moved_by: frozenset[str] = frozenset()  # other columns whose change would also move this view
     clarity: float = 1.0  # how much the description says, against another account of the same column
+    marks: Callable[[Rows], np.ndarray] | None = None  # whether each row is of the kind whose share changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,8 @@ class Contrast:
     """What an explanation may look at."""
 
     sides: Sides
-    batch_sample: Callable[[], Rows]
+    variables: list[Variable]
+    sample: Callable[[int], Rows]  # random rows of the reference (0) or of the batch (1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,16 +28,16 @@ class Marginals:
         return [rows.histogram(bins, len(v.counts)) for v, bins in zip(self.variables, rows.bins, strict=True)]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
-        for variable, counts in zip(self.variables, sums, strict=True):
+        for index, (variable, counts) in enumerate(zip(self.variables, sums, strict=True)):
             subject = (variable.name,)
             totals = counts.sum(axis=1)
             is_number = isinstance(variable, NumberVariable)
             if 0 < totals[-1] < totals.sum() and (not is_number or variable.aspect in (None, "length")):
-                explain = partial(_explain_nulls, variable.name, counts)
+                explain = partial(_explain_nulls, index, counts)
                 yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), explain, rising=0.85)
             if np.count_nonzero(totals[:-1]) < 2:
                 continue
-            explain = partial(_explain_values, variable, counts)
+            explain = partial(_explain_values, index, counts)
             if isinstance(variable, NumberVariable):
                 yield from ordered_views("", subject, counts[:-1], explain)
             yield from _cell_views(variable, counts[:-1], totals[:-1], explain)
@@ -82,15 +82,23 @@ def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, expl
         yield ViewSet("mix", subject, Form.KERNEL, counts[cells], even(1), explain, weights)
 
 
-def _explain_nulls(name: str, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
+def _explain_nulls(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
+    name = contrast.variables[index].name
     split = np.stack([counts[:-1].sum(axis=0), counts[-1]])
     story = wording.of_nulls(*contrast.sides.totals(split))
     return Change(
-        (name,), story.kind, f"{name}: {story.text}", Cause.COLUMN, story.strength, contrast.sides.effect(split)
+        (name,),
+        story.kind,
+        f"{name}: {story.text}",
+        Cause.COLUMN,
+        story.strength,
+        contrast.sides.effect(split),
+        marks=lambda rows: rows.bins[index] == len(counts) - 1,
     )
 
 
-def _explain_values(variable: Variable, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
+def _explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
+    variable = contrast.variables[index]
     reference, batch = contrast.sides.totals(counts)
     if not (reference[:-1].any() and batch[:-1].any()):
         return None
@@ -103,8 +111,15 @@ def _explain_values(variable: Variable, counts: np.ndarray, _: int, contrast: Co
     nulls = wording.of_nulls(*([side[:-1].sum(), side[-1]] for side in (reference, batch)))
     if story.strength < min(wording.NOTABLE, nulls.strength):
         return None  # nulls took a share from every value
-    effect = _effect(variable, counts, contrast.sides)
-    return Change((variable.name,), story.kind, f"{subject}: {story.text}", Cause.COLUMN, story.strength, effect)
+    return Change(
+        (variable.name,),
+        story.kind,
+        f"{subject}: {story.text}",
+        Cause.COLUMN,
+        story.strength,
+        _effect(variable, counts, contrast.sides),
+        marks=lambda rows: np.append(story.bins, False)[rows.bins[index]],
+    )
 
 
 def _effect(variable: Variable, counts: np.ndarray, sides: Sides) -> Effect:

@@ -21,6 +21,7 @@ from kmedrift.stats.effect import Effect, Sides
 # Residuals are counted in whole steps, so that an exact relation leaves no rounding error to compare.
 STEPS = 2048  # in one standard deviation of the column
 _FIT_ROWS = 8192
+_CLARITY = {"ratio": 5.0, "outliers": 0.4, "typical": 0.3, "vague": 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class Residuals:
 
     def kernels(self) -> Iterator[KernelChoice]:
         for target in {target.index: target for target in reversed(self.model.targets)}.values():
-            columns = tuple(dict.fromkeys(self.variables[index].name for index in (target.index, *target.parents[:5])))
+            columns = self._names((target.index, *target.parents[:5]))
             how = f"the first column given the others, by a pooled additive model (R² {1 - target.noise**2:.2f})"
             yield KernelChoice("residual", columns, None, how)
 
@@ -70,53 +71,53 @@ class Residuals:
         if not (reference.any() and batch.any()):
             return None
         name = self.variables[target.index].name
-        parents = list(dict.fromkeys(self.variables[i].name for i in target.parents if self.variables[i].name != name))
-        implied = (
-            f"what {wording.listed(parents[:2])} impl{'ies' if len(parents) == 1 else 'y'}" if parents else "expected"
-        )
-        strength, clarity, text = self._story(position, reference, batch, implied, contrast)
-        effect = self._effect(position, counts, contrast.sides)
+        parents = [each for each in self._names(target.parents) if each != name]
+        verb = "implies" if len(parents) == 1 else "imply"
+        implied = f"what {wording.listed(parents[:2])} {verb}" if parents else "what its other parts imply"
+        story = self._story(position, reference, batch, implied, contrast)
         return Change(
             (name, *parents[:2]),
             "relation",
-            f"{name}: {text}",
+            f"{name}: {story.text}",
             Cause.RELATION,
-            strength,
-            effect,
-            frozenset(parents),
-            clarity,
+            story.strength,
+            self._effect(position, counts, contrast.sides),
+            moved_by=frozenset(self._names(target.movers)),
+            clarity=_CLARITY[story.kind],
+            marks=lambda rows: np.append(story.bins, False)[self.bins[position](_steps(self.model, rows)[position])],
         )
+
+    def _names(self, indexes: tuple[int, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.variables[index].name for index in indexes))
 
     def _story(
         self, position: int, reference: np.ndarray, batch: np.ndarray, implied: str, contrast: Contrast
-    ) -> tuple[float, float, str]:
+    ) -> wording.Story:
         target, bins = self.model.targets[position], self.bins[position]
         cells = np.vstack([tail_cells(reference + batch), np.zeros(len(batch))])
         tails = wording.deviance(cells @ reference, cells @ batch, reference.sum(), batch.sum())
         cell = cells[tails.argmax()] > 0
         before, after = reference[cell].sum() / reference.sum(), batch[cell].sum() / batch.sum()
         location, spread = wording.score_strengths(reference, batch)
-        strength = max(float(tails.max()), location, spread)
+        story = partial(wording.Story, strength=max(float(tails.max()), location, spread), bins=cell)
         far = f"rows far from {implied}: {wording.percent(before)} to {wording.percent(after)}"
         if target.unit is None:
-            return strength, 0.2, far if before != after else f"it no longer follows {implied}"
-        unit = target.unit / STEPS
-        if tails.max() >= 0.7 * strength:
-            ratio = self._common_ratio(position, np.append(cell, False), contrast.batch_sample())
+            return story("vague", far if after > before else f"it follows {implied} in another way")
+        if tails.max() >= 0.7 * max(location, spread) and after > before:
+            ratio = self._common_ratio(position, np.append(cell, False), contrast.sample(1))
             if ratio and after > 2 * before:
-                return strength, 5.0, f"{wording.percent(after - before)} of rows are about {ratio:.2g} times {implied}"
-            return strength, 0.4, far
-        quartiles = [wording.quantiles(bins.centres * unit, side, (0.25, 0.5, 0.75)) for side in (reference, batch)]
-        scale = target.noise * target.unit + abs(unit)
+                times = np.format_float_positional(ratio, precision=2, fractional=False, trim="-")
+                return story("ratio", f"{wording.percent(after - before)} of rows are about {times} times {implied}")
+            return story("outliers", far)
+        values = bins.centres * target.unit / STEPS
+        quartiles = [wording.quantiles(values, side, (0.25, 0.5, 0.75)) for side in (reference, batch)]
+        scale = (target.noise + 1 / STEPS) * target.unit
         if location >= spread:
             gap = quartiles[1][1] - quartiles[0][1]
-            return (
-                strength,
-                0.3,
-                f"typically {wording.number(abs(gap), scale)} {'above' if gap > 0 else 'below'} {implied}",
-            )
+            side = "above" if gap > 0 else "below"
+            return story("typical", f"typically {wording.number(abs(gap), scale)} {side} {implied}")
         widths = [wording.number((side[2] - side[0]) / 2, scale) for side in quartiles]
-        return strength, 0.3, f"its typical distance from {implied} went from {widths[0]} to {widths[1]}"
+        return story("typical", f"its typical distance from {implied} went from {widths[0]} to {widths[1]}")
 
     def _common_ratio(self, position: int, cell: np.ndarray, sample: Rows) -> float | None:
         """Value over prediction in the batch's outlying rows, if they agree on it, as after a change of unit."""
@@ -126,10 +127,15 @@ class Residuals:
         outlying = cell[self.bins[position](steps)]
         if outlying.sum() < 5 or target.unit is None:
             return None
-        values = sample.standard[target.index][outlying].astype("float64") * variable.scale + variable.centre
-        bounded = variable.bounded(sample.standard[target.index][outlying]) * variable.scale + variable.centre
+        standard = sample.standard[target.index].astype("float64")
+        predicted = variable.bounded(standard) * variable.scale + variable.centre - steps * target.unit / STEPS
         with np.errstate(divide="ignore", invalid="ignore"):
-            low, ratio, high = np.quantile(values / (bounded - steps[outlying] * target.unit / STEPS), (0.3, 0.5, 0.7))
+            ratios = (standard * variable.scale + variable.centre) / predicted
+            # The faulty rows pulled the model their way, which shows in the ratio of the others.
+            others = ratios[~outlying & np.isfinite(ratios)]
+            low, ratio, high = np.quantile(ratios[outlying], (0.3, 0.5, 0.7)) / (
+                np.median(others) if len(others) else 1
+            )
         agreed = low > 0 and np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) and abs(ratio - 1) > 0.05
         return float(ratio) if agreed else None
 

@@ -32,7 +32,9 @@ class VectorViews:
     def fit(cls, name: str, axes: VectorAxes, sample: Rows) -> VectorViews:
         # Whitened, a small cluster stands out from the few axes that hold most of the variance.
         main = axes.variances[:_CLUSTER_AXES]
-        whiten = axes.axes[:_CLUSTER_AXES] * (np.sqrt(main[0]) / np.sqrt(main + 1e-3 * main[0]))[:, None].astype("float32")
+        whiten = axes.axes[:_CLUSTER_AXES] * (np.sqrt(main[0]) / np.sqrt(main + 1e-3 * main[0]))[:, None].astype(
+            "float32"
+        )
         points = _unit(axes.centred(sample.vectors[name])[0] @ whiten.T)
         sizes = [size for size in CLUSTERS if size * _ROWS_PER_CLUSTER <= len(points)]
         return cls(name, axes, [_spherical_k_means(points, size) @ whiten for size in sizes])
@@ -81,7 +83,9 @@ class VectorViews:
         strengths = wording.deviance(reference, batch, reference.sum(), batch.sum())
         before, after = (wording.percent(side[strengths.argmax()] / side.sum()) for side in (reference, batch))
         text = f"{self.name}: a cluster of similar vectors went from {before} to {after} of rows"
-        return Change((self.name,), "cluster", text, Cause.COLUMN, float(strengths.max()), contrast.sides.effect(counts))
+        return Change(
+            (self.name,), "cluster", text, Cause.COLUMN, float(strengths.max()), contrast.sides.effect(counts)
+        )
 
 
 def _unit(points: np.ndarray) -> np.ndarray:
