@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from kmedrift import monitor
 from kmedrift.cli.output import EXIT_STATUS, print_json, print_result, printable, progress_bar, warn
+from kmedrift.cli.report import add_html, write_html
 from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Role, Settings
 from kmedrift.sources import FileSource, describe
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="REFERENCE", help="a CSV, Parquet or JSON Lines file, folder or pattern")
     parser.add_argument("batch", metavar="BATCH", help="the same, for the data to test")
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+    add_html(parser)
 
     test = parser.add_argument_group("what to test")
     names = {"metavar": "A,B", "type": _names, "action": "extend"}
@@ -67,6 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     for failure in receipt.failures:
         warn(failure)
+    write_html(arguments, receipt, arguments.store)
     if receipt.error:
         raise receipt.error
     if arguments.json:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from kmedrift import monitor as monitoring
 from kmedrift.alerts import parse_channels
-from kmedrift.cli import monitor_options, output
+from kmedrift.cli import monitor_options, output, report
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt, inputs, times
 
@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alert", action="append", default=[], metavar="URL", help="one more channel")
     monitor_options.add_store(parser)
     monitor_options.add_json(parser)
+    report.add_html(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -45,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
         )
     for failure in receipt.failures:
         output.warn(failure)
+    report.write_html(arguments, receipt, arguments.store or monitor.store)
     if arguments.json:
         output.print_json(receipt.to_dict())
     elif receipt.error is None:
@@ -56,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
-    if not arguments.first or arguments.batch or arguments.batch_key or arguments.batch_time:
-        raise ConfigurationError("a range of batches takes --from and perhaps --to, and no batch, key or time")
+    if not arguments.first or arguments.batch or arguments.batch_key or arguments.batch_time or arguments.html:
+        raise ConfigurationError("a range of batches takes --from and perhaps --to, and no batch, key, time or --html")
     if not inputs.varies_by_batch(monitor):
         raise ConfigurationError("the source is the same for every batch: give the monitor a time_column and a period")
     first = times.parse_time(arguments.first, monitor.timezone)

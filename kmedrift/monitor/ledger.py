@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -30,6 +30,7 @@ _STORED_AS_THEY_ARE = (
 def write(
     store: Store, outcome: Outcome, channels: Sequence[Channel], backfill: bool, origin: Mapping[str, str]
 ) -> Receipt:
+    outcome = replace(outcome, artifacts=outcome.all_artifacts())  # before the lock
     with store.write(outcome.monitor) as connection:
         now = times.now()
         timeline = Timeline(connection, outcome.monitor)

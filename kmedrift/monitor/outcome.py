@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
@@ -14,6 +15,7 @@ from kmedrift.monitor import times
 from kmedrift.monitor.definition import Monitor, check_name
 from kmedrift.results import Result, Status
 
+PICTURES = "pictures"  # the artifact that a stored report is drawn from
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
 
 
@@ -65,6 +67,15 @@ class Outcome:
         result = Result(status=Status.ERROR, reason=reason, test=monitor.test.kind, alpha=monitor.alpha)
         return cls.of(monitor, result, key, time)
 
+    def all_artifacts(self) -> Mapping[str, bytes]:
+        """With the report's pictures, which are made only now. No failure of theirs may cost a result or an alert."""
+        try:
+            pictures = self.result.explanation and self.result.explanation.pictures.to_bytes()
+        except Exception as error:
+            logging.getLogger("kmedrift").warning("the report will have no plots: %s", type(error).__name__)
+            pictures = None
+        return {**self.artifacts, PICTURES: pictures} if pictures else self.artifacts
+
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
         """Strict JSON without secrets. Only with `rows` does it hold the sample that a rolling reference needs."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -72,7 +83,7 @@ class Outcome:
             **{name: plain[name].isoformat() for name in _TIMES if plain[name]},
             "result": self.result.to_dict(),
             "sample": _encode(self.sample) if rows and self.sample else None,
-            "artifacts": {name: _encode(content) for name, content in self.artifacts.items() if rows},
+            "artifacts": {name: _encode(content) for name, content in self.all_artifacts().items()} if rows else {},
         }
 
     @classmethod

@@ -27,6 +27,8 @@ COLOURS = {
     "rule": "#8a93a1",
 }
 
+WIDTH = 9.4  # inches, of a plot in a page
+
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": COLOURS["rule"],
     "axes.labelcolor": COLOURS["ink"],

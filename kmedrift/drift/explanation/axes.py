@@ -38,14 +38,16 @@ def binning_of(name: str, sides: list[Column], size: int, *, is_date: bool = Fal
     return _level_binning(name, as_levels(pooled), len(sides[0]), in_order=isinstance(sides[0], Numbers))
 
 
-def number_binning(name: str, sides: list[np.ndarray], size: int, *, is_date: bool = False, span: tuple[float, float] | None = None) -> Binning:
+def number_binning(
+    name: str, sides: list[np.ndarray], size: int, *, is_date: bool = False, span: tuple[float, float] | None = None
+) -> Binning:
     """Equal bins over most rows, or logarithmic ones over many orders of magnitude, and one for each far end."""
     finite = [side[np.abs(side) < 1e150] for side in sides]
     finite = [side for side in finite if len(side)] or [np.zeros(1)]
     pooled = np.concatenate(finite)
     low, high = span or _range(finite)
     lowest, highest = np.quantile(pooled, (0.002, 0.998))
-    if not span and lowest > 0 and high > 25 * np.median(finite[0]):
+    if not span and lowest > 0 and max(high, highest) > 25 * np.median(finite[0]):
         edges, ticks = _logarithmic_edges(lowest, max(high, highest), size)
     else:
         edges, ticks = _even_edges(low, high, size, whole=bool((pooled == np.rint(pooled)).all()))

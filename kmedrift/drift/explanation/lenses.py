@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from kmedrift.drift.additive import AdditiveModel
-from kmedrift.drift.columns import Numbers, Table, Vectors, stack
+from kmedrift.drift.columns import Numbers, Table, stack
 from kmedrift.drift.encoding import Encoder, Rows
 from kmedrift.drift.explanation.sample import Subject
-from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable, normal_scores, rank_cosines
+from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable, mid_ranks, normal_scores, rank_cosines
 from kmedrift.drift.views.histogram import tail_cells
 from kmedrift.drift.views.joint import squared_distances
 from kmedrift.drift.views.scores import evaluate, scores_of
@@ -57,9 +58,13 @@ def lenses_for(subject: Subject, samples: list[Table], rng: np.random.Generator)
         return [Binned(lambda table: encode(table).bins[0], _bin_features(encoder.variables[0]))]
     pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in names})
     some = encoder.encode(pooled, rng.permutation(len(pooled))[:_MODEL_ROWS])
-    if subject.finding.kind == "relation" and (lenses := _residuals(names[0], encoder, encode, some, samples)):
-        return lenses
-    return [_joint(encoder, encode, some)]
+    is_relation = subject.finding.kind == "relation"
+    lenses = _residuals(names[0], encoder, encode, some, samples) if is_relation else []
+    if any(isinstance(variable, LevelVariable) for variable in encoder.variables[:2]) and (
+        is_relation or len(names) == 2
+    ):
+        lenses.append(_combinations(encoder.variables[:2], encode, some))
+    return lenses if is_relation and lenses else [*lenses, _joint(encoder, encode, some)]
 
 
 def _null_patterns(names: tuple[str, ...]) -> Binned:
@@ -118,6 +123,21 @@ def _residuals(
     return [lens(position) for position, target in enumerate(model.targets) if variables[target.index].name == name]
 
 
+def _combinations(pair: list[Variable], encode: Callable[[Table], Rows], some: Rows) -> Binned:
+    """Each frequent combination of a level with another level, or with an eighth of a number's range."""
+    coarse = [
+        np.arange(len(each.counts)) if isinstance(each, LevelVariable) else (8 * mid_ranks(each.counts)).astype(int)
+        for each in pair
+    ]
+
+    def codes(rows: Rows) -> np.ndarray:
+        return coarse[0][rows.bins[0]] * (coarse[1].max() + 1) + coarse[1][rows.bins[1]]
+
+    distinct, counts = np.unique(codes(some), return_counts=True)
+    frequent = pd.Index(distinct[np.argsort(-counts, kind="stable")[: min(_MOST_LEVELS, (counts > 3).sum())]])
+    return Binned(lambda table: frequent.get_indexer(codes(encode(table))) + 1, np.eye(len(frequent) + 1))
+
+
 def _joint(encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Dense:
     """Each column's scores, their products, and Gaussian bumps of two widths around random rows."""
     scores = scores_of(encoder.variables)
@@ -145,7 +165,7 @@ def _joint(encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Den
         distances = squared_distances(landmarks, points)
         nulls = [bins == null for bins, null in zip(rows.bins, null_bins, strict=True)]
         bumps = [np.exp(-distances / width) for width in widths]
-        if any(isinstance(table[name], Vectors) for name in encoder.axes):
+        if encoder.axes:
             return np.vstack([values, points[len(first) :], *bumps, *_directions(landmarks, points)])
         return np.vstack([values, values[left] * values[right], *nulls, *bumps])
 

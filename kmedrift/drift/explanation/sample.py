@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.drift.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
-from kmedrift.results import Finding, Result
+from kmedrift.results import Finding, Result, Rule
 
 if TYPE_CHECKING:
+    from kmedrift.drift.alignment import Aligned
     from kmedrift.drift.explanation.pictures import Pictures
     from kmedrift.drift.explanation.witness import Witness
+    from kmedrift.drift.history import History
 
 MOST_EXPLAINED = 8  # findings
 _MOST_COLUMNS = 48  # of one finding
@@ -65,15 +67,23 @@ class Explanation:
         return pictures_of(self)
 
 
-def explained(result: Result, reference: Table, batch: Table, frame: pd.DataFrame, key: Sequence[str] = ()) -> Result:
+def explained(
+    result: Result, aligned: Aligned, frame: pd.DataFrame, key: Sequence[str], history: History | None
+) -> Result:
     """The result with its explanation, if any finding is about rows. `frame` is the batch as it was given."""
-    subjects = _subjects(result, batch)
-    if not subjects or not len(frame):
+    subjects = _subjects(result, aligned.batch)
+    if not subjects:
         return result
-    names = _names(subjects, batch)
+    names = _names(subjects, aligned.batch)
     rng = np.random.default_rng(result.seed)
-    before, after = (_some_rows(table, names, rng) for table in (reference, batch))
-    samples = _sample(reference, names, before), _sample(batch, names, after)
+    size = _sample_size(aligned.batch, names)
+    if history is not None and result.rule is Rule.USUAL:
+        tested = np.flatnonzero(history.labels >= 0)
+        before = tested[_some_rows(len(tested), size, rng)]
+    else:
+        before = _some_rows(len(aligned.reference[names[0]]), size, rng)
+    after = _some_rows(len(frame), size, rng)
+    samples = _sample(aligned.reference, names, before), _sample(aligned.batch, names, after)
     return replace(result, explanation=Explanation(subjects, *samples, after, keys_of(frame, key, after), tuple(key)))
 
 
@@ -85,7 +95,7 @@ def explained_dependence(result: Result, x: Table, y: Table, frame: pd.DataFrame
         return result
     names = _names(subjects, table)
     rng = np.random.default_rng(result.seed)
-    rows = _some_rows(table, names, rng)
+    rows = _some_rows(len(frame), _sample_size(table, names), rng)
     batch, shuffle = _sample(table, names, rows), rng.permutation(len(rows))
     reference = {name: column.take(shuffle) if name in y else column for name, column in batch.items()}
     dates = frozenset(name for name in names if isinstance(table[name], Times))
@@ -107,10 +117,10 @@ def keys_of(frame: pd.DataFrame, key: Sequence[str], rows: np.ndarray) -> pd.Ind
     return keys.remove_unused_levels() if isinstance(keys, pd.MultiIndex) else keys
 
 
-def segment_of(finding: Finding, columns: Iterable[str]) -> tuple[str, str] | None:
-    """The column and the level that a finding's segment, such as "origin = JFK", names."""
-    named = [name for name in columns if (finding.segment or "").startswith(f"{name} = ")]
-    return (name := max(named, key=len), str(finding.segment)[len(name) + 3 :]) if named else None
+def segment_columns(finding: Finding, columns: Iterable[str]) -> list[str]:
+    """Those that a finding's segment, such as "origin = JFK, carrier is null", names."""
+    text = f", {finding.segment or ''}, "
+    return [name for name in columns if f", {name} = " in text or f", {name} is null, " in text]
 
 
 def as_days(times: Times) -> Numbers:
@@ -131,15 +141,18 @@ def _subjects(result: Result, table: Mapping[str, Column]) -> tuple[Subject, ...
 def _names(subjects: Iterable[Subject], table: Table) -> list[str]:
     names: list[str] = []
     for subject in subjects:
-        names += [*subject.columns, *(segment_of(subject.finding, table) or ())[:1]]
+        names += [*subject.columns, *segment_columns(subject.finding, table)]
     return list(dict.fromkeys(names))
 
 
-def _some_rows(table: Table, names: list[str], rng: np.random.Generator) -> np.ndarray:
-    """One random row from each of many equal runs, which is far quicker than drawing without replacement."""
+def _sample_size(table: Table, names: list[str]) -> int:
     width = sum(column.values.shape[1] if isinstance(column := table[name], Vectors) else 1 for name in names)
-    rows = len(table[names[0]])
-    size = min(rows, int(np.clip(_CELLS // width, *_ROWS)))
+    return int(np.clip(_CELLS // width, *_ROWS))
+
+
+def _some_rows(rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """One random row from each of many equal runs, which is far quicker than drawing without replacement."""
+    size = min(rows, most)
     edges = np.arange(size + 1) * rows // size
     return edges[:-1] + (rng.random(size) * np.diff(edges)).astype(int)
 

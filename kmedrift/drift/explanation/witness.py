@@ -24,7 +24,7 @@ from kmedrift.drift.columns import (
 )
 from kmedrift.drift.encoding import Encoder
 from kmedrift.drift.explanation.lenses import Binned, Lens, lenses_for
-from kmedrift.drift.explanation.sample import Explanation, Subject, as_days, segment_of
+from kmedrift.drift.explanation.sample import Explanation, Subject, as_days, segment_columns
 from kmedrift.drift.fused import row_count, take
 from kmedrift.drift.roles import natural_form
 from kmedrift.drift.views.scores import evaluate, scores_of
@@ -105,7 +105,7 @@ class Witness:
         if absent := [name for name in self.like if name not in columns]:
             raise InputError(f"the rows to score lack {wording.listed(absent)}, which the findings are about")
         valued = {name for part in self.parts if part.subject.finding.kind != "nulls" for name in part.subject.columns}
-        valued |= {segment[0] for part in self.parts if (segment := segment_of(part.subject.finding, self.like))}
+        valued |= {name for part in self.parts for name in segment_columns(part.subject.finding, self.like)}
         return {name: self._read(name, read_column(columns[name]), name in valued) for name in self.like}
 
     def _read(self, name: str, column: Column, values_matter: bool) -> Column:
@@ -150,18 +150,18 @@ def standing_for_drift(table: Table, by_finding: np.ndarray, count: int) -> np.n
     return rows[herd(Gaussian(1.0).bind(points), weights[rows], count)]
 
 
-def _segment(subject: Subject, like: Table) -> Callable[[Table], np.ndarray]:
-    segment = segment_of(subject.finding, like)
+def _segment(subject: Subject, sample: Table) -> Callable[[Table], np.ndarray]:
+    text, names = f", {subject.finding.segment}, ", segment_columns(subject.finding, sample)
+
+    def has_level(name: str, levels: Levels) -> np.ndarray:
+        named = np.array([f", {name} = {wording.short(label)}, " in text for label in levels.labels], bool)
+        return levels.spread(named, f", {name} is null, " in text)
 
     def inside(table: Table) -> np.ndarray:
-        if segment is None:
-            return np.ones(row_count(table), bool)
-        levels = as_levels(table[segment[0]])
-        named = np.array([segment[1] in (label, wording.short(label)) for label in map(str, levels.labels)], bool)
-        return levels.spread(named, segment[1] == "null")
+        return np.all([np.ones(row_count(table), bool), *(has_level(n, as_levels(table[n])) for n in names)], axis=0)
 
-    # A segment whose rows cannot be told, such as that of all rare levels, narrows nothing.
-    segment = segment if inside(like).any() else None
+    # The sample holds no values of an identifier or a calendar column, and so cannot tell such a segment's rows.
+    names = names if inside(sample).any() else []
     return inside
 
 
