@@ -131,7 +131,7 @@ def _groups(
     reference: Mapping[str, pd.Series], batch: Mapping[str, pd.Series], group: str | None
 ) -> tuple[np.ndarray, np.ndarray] | None:
     def numbered(columns: Mapping[str, pd.Series], side: str) -> np.ndarray:
-        if group not in columns:
+        if group is None or group not in columns:
             raise InputError(f"the {side} has no column {group!r} to group its rows by")
         codes, distinct = pd.factorize(columns[group])
         codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))  # a row without a group stands alone

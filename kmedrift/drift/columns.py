@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from kmedrift.errors import InputError
 
+LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 

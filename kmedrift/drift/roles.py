@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kmedrift.drift.columns import Column, Levels, Numbers, Times, Vectors, as_numbers
+from kmedrift.drift.columns import LARGEST, Column, Levels, Numbers, Times, Vectors, as_numbers
 from kmedrift.settings import Role
 
 _LOOKED_AT = 4096  # rows
@@ -198,7 +198,7 @@ def _distinct(column: Column) -> int:
 
 def _finite(column: Numbers) -> np.ndarray:
     values = column.values[_spread_rows(len(column))].astype("float64")
-    return values[np.isfinite(values)]
+    return values[np.isfinite(values)].clip(-LARGEST, LARGEST)
 
 
 def _spread_rows(count: int) -> slice:

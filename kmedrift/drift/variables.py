@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from kmedrift.drift.columns import Levels, Numbers
+from kmedrift.drift.columns import LARGEST, Levels, Numbers
 from kmedrift.stats.binning import Bins
 
 MAX_LEVELS = 1024
@@ -34,7 +34,7 @@ class NumberVariable:
     def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
         values = np.concatenate([side.values for side in sides], dtype="float64")
         # Distinct values, so that a frequent default such as -999 does not set the units.
-        distinct = np.unique(values[np.isfinite(values)])
+        distinct = np.unique(values[np.isfinite(values)].clip(-LARGEST, LARGEST))
         low, centre, high = _at(distinct, (0.25, 0.5, 0.75))
         spread = high - low or abs(centre) or 1.0
         single = 1e-30 < spread < 1e30 and abs(centre) < 1e30
@@ -63,7 +63,11 @@ class NumberVariable:
     @cached_property
     def centres(self) -> np.ndarray:
         """A typical value of each bin but the null one, in the column's own units."""
-        return self.bins.centres * self.scale + self.centre
+        return self.in_own_units(self.bins.centres)
+
+    def in_own_units(self, standard: np.ndarray) -> np.ndarray:
+        reach = LARGEST / max(self.scale, 1)
+        return standard.astype("float64").clip(-reach, reach) * self.scale + self.centre
 
     @cached_property
     def steps(self) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ _CELLS_AT_ONCE = 1 << 21
 @dataclass(frozen=True, eq=False)
 class VectorAxes:
     mean: np.ndarray
-    limit: float  # a coordinate further from the mean has no more leverage
+    limit: float  # the unit of offsets from the mean; a coordinate that is further has no more leverage
     axes: np.ndarray  # one row each, by falling variance
     variances: np.ndarray
 
@@ -32,19 +32,25 @@ class VectorAxes:
             values = values[:_FIT_ROWS]
         if not len(values):
             values = np.zeros((1, pooled.values.shape[1]), "float32")
+        values = values.astype("float64")
         middle = np.median(values, axis=0)
-        limit = 4 * float(np.quantile(np.abs(values - middle).max(axis=1), 0.95)) or 1.0
-        centred = np.clip(values - middle, -limit, limit).astype("float64")
+        reach = np.abs(values - middle).max(axis=1)
+        limit = float(np.clip(4 * np.quantile(reach, 0.95) or reach.max() or 1, 1e-36, 1e36))
+        centred = np.clip((values - middle) / limit, -1, 1)
         offset = centred.mean(axis=0)
         centred -= offset
         variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1]
-        return cls((middle + offset).astype("float32"), limit, axes.T[kept].astype("float32"), variances[kept] + 1e-30)
+        mean = (middle + offset * limit).astype("float32")
+        return cls(mean, limit, axes.T[kept].astype("float32"), variances[kept] + 1e-12)
 
     def centred(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Offsets from the mean, zero for missing vectors, and which are missing."""
         missing = Vectors(values).missing()
-        offsets = np.clip(values - self.mean, -self.limit, self.limit)
+        with np.errstate(over="ignore"):
+            offsets = values - self.mean
+            offsets /= self.limit
+        np.clip(offsets, -1, 1, out=offsets)
         offsets[missing] = 0
         return offsets, missing
 
@@ -70,7 +76,7 @@ class VectorAxes:
 
         thread_map(fill, range(0, len(column), step))
         # Unit vectors differ in length by rounding alone, which depends on the precision they were saved in.
-        grid = 2e-3 * np.sqrt(self.variances.sum() + np.square(self.mean, dtype="float64").sum())
+        grid = 2e-3 * np.sqrt(self.variances.sum() * self.limit**2 + np.square(self.mean, dtype="float64").sum())
         scalars[0] = np.rint(scalars[0] / grid) * grid
         names = ["length", "distance from the main axes", *(f"main axis {i + 1}" for i in range(len(main)))]
         return dict(zip(names, scalars, strict=True))

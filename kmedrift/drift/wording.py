@@ -65,7 +65,7 @@ def of_levels(reference: np.ndarray, batch: np.ndarray, labels: pd.Index) -> Sto
 def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariable) -> Story:
     """The simplest account that explains most of the difference."""
     sizes = reference.sum(), batch.sum()
-    centres, edges = variable.centres, variable.bins.edges.astype("float64") * variable.scale + variable.centre
+    centres, edges = variable.centres, variable.in_own_units(variable.bins.edges)
     pooled = reference + batch
 
     def show(value: float) -> str:
@@ -86,9 +86,10 @@ def of_numbers(reference: np.ndarray, batch: np.ndarray, variable: NumberVariabl
     position, ranks = np.arange(len(pooled)), mid_ranks(pooled)
     stories = []  # each with a handicap: a vaguer account has to explain more
     if show(middle[0]) != show(middle[1]):
-        ratio = middle[1] / middle[0] if low[0] > 0 else 1
-        times = f" ({ratio:,.{0 if ratio > 9.5 else 1 - int(np.floor(np.log10(ratio)))}f} times)" if ratio > 0 else ""
-        text = f"median {show(middle[0])} to {show(middle[1])}{'' if 0.8 < ratio < 1.25 else times}"
+        text = f"median {show(middle[0])} to {show(middle[1])}"
+        ratio = float(middle[1]) / float(middle[0]) if low[0] > 0 else 1
+        if 1e-9 < ratio < 0.8 or 1.25 < ratio < 1e9:
+            text += f" ({two_digits(ratio)} times)"
         stories.append((1.0, Story("shift", text, location, (ranks > 0.5) == (middle[1] > middle[0]))))
     ranges = [f"{show(low[side])} to {show(high[side])}" for side in (0, 1)]
     if ranges[0] != ranges[1]:
@@ -152,7 +153,11 @@ def percent(share: float) -> str:
         return f"{share:.0%}"
     if share > 0.995:
         return f"{min(share, 0.9999):.2%}"
-    return np.format_float_positional(100 * share, precision=2, fractional=False, trim="-") + "%"
+    return f"{two_digits(100 * share)}%"
+
+
+def two_digits(value: float) -> str:
+    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def number(value: float, scale: float) -> str:

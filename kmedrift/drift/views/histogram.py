@@ -69,5 +69,6 @@ def countable(totals: np.ndarray) -> np.ndarray:
 def gaussian_effect(counts: np.ndarray, centres: np.ndarray, bandwidth: float, sides: Sides) -> Effect:
     """Under a Gaussian kernel on the values. Null, the last bin, is a point far from them all."""
     gram = np.eye(len(counts))
-    gram[:-1, :-1] = np.exp(-0.5 * np.square(np.clip(np.subtract.outer(centres, centres) / bandwidth, -30, 30)))
+    gaps = np.subtract.outer(centres, centres).clip(-9 * bandwidth, 9 * bandwidth)
+    gram[:-1, :-1] = np.exp(-0.5 * np.square(gaps / bandwidth))
     return sides.effect(counts, gram)

@@ -33,8 +33,8 @@ class Marginals:
             totals = counts.sum(axis=1)
             is_number = isinstance(variable, NumberVariable)
             if 0 < totals[-1] < totals.sum() and (not is_number or variable.aspect in (None, "length")):
-                explain = partial(_explain_nulls, index, counts)
-                yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), explain, rising=0.85)
+                of_nulls = partial(_explain_nulls, index, counts)
+                yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), of_nulls, rising=0.85)
             if np.count_nonzero(totals[:-1]) < 2:
                 continue
             explain = partial(_explain_values, index, counts)

@@ -106,7 +106,7 @@ class Residuals:
         if tails.max() >= 0.7 * max(location, spread) and after > before:
             ratio = self._common_ratio(position, np.append(cell, False), contrast.sample(1))
             if ratio and after > 2 * before:
-                times = np.format_float_positional(ratio, precision=2, fractional=False, trim="-")
+                times = wording.two_digits(ratio)
                 return story("ratio", f"{wording.percent(after - before)} of rows are about {times} times {implied}")
             return story("outliers", far)
         values = bins.centres * target.unit / STEPS
@@ -127,15 +127,14 @@ class Residuals:
         outlying = cell[self.bins[position](steps)]
         if outlying.sum() < 5 or target.unit is None:
             return None
-        standard = sample.standard[target.index].astype("float64")
-        predicted = variable.bounded(standard) * variable.scale + variable.centre - steps * target.unit / STEPS
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = (standard * variable.scale + variable.centre) / predicted
+        standard = sample.standard[target.index]
+        with np.errstate(all="ignore"):
+            predicted = variable.in_own_units(variable.bounded(standard)) - steps * np.float64(target.unit / STEPS)
+            ratios = variable.in_own_units(standard) / predicted
             # The faulty rows pulled the model their way, which shows in the ratio of the others.
             others = ratios[~outlying & np.isfinite(ratios)]
-            low, ratio, high = np.quantile(ratios[outlying], (0.3, 0.5, 0.7)) / (
-                np.median(others) if len(others) else 1
-            )
+            bias = np.median(others) if len(others) else 1
+            low, ratio, high = np.quantile(ratios[outlying], (0.3, 0.5, 0.7)) / bias
         agreed = low > 0 and np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) and abs(ratio - 1) > 0.05
         return float(ratio) if agreed else None
 

@@ -32,9 +32,8 @@ class VectorViews:
     def fit(cls, name: str, axes: VectorAxes, sample: Rows) -> VectorViews:
         # Whitened, a small cluster stands out from the few axes that hold most of the variance.
         main = axes.variances[:_CLUSTER_AXES]
-        whiten = axes.axes[:_CLUSTER_AXES] * (np.sqrt(main[0]) / np.sqrt(main + 1e-3 * main[0]))[:, None].astype(
-            "float32"
-        )
+        gains = np.sqrt(main[0] / (main + 1e-3 * main[0])).astype("float32")
+        whiten = axes.axes[:_CLUSTER_AXES] * gains[:, None]
         points = _unit(axes.centred(sample.vectors[name])[0] @ whiten.T)
         sizes = [size for size in CLUSTERS if size * _ROWS_PER_CLUSTER <= len(points)]
         return cls(name, axes, [_spherical_k_means(points, size) @ whiten for size in sizes])
