@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -99,14 +99,33 @@ Column = Numbers | Levels | Times | Vectors
 Table = dict[str, Column]
 
 
-def named_columns(frame: pd.DataFrame, side: str) -> dict[str, pd.Series]:
+class _NamedColumns(Mapping[str, pd.Series]):
+    """Fetches a Series only when it is asked for, which matters with thousands of columns."""
+
+    def __init__(self, frame: pd.DataFrame, keys: dict[str, Hashable]) -> None:
+        self._frame, self._keys = frame, keys
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self._frame[self._keys[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+def named_columns(frame: pd.DataFrame, side: str) -> Mapping[str, pd.Series]:
     """The frame's columns by their names as text."""
-    columns: dict[str, pd.Series] = {}
-    for key, series in frame.items():
-        if str(key) in columns:
+    keys: dict[str, Hashable] = {}
+    for key in frame.columns.tolist():
+        if str(key) in keys:
             raise InputError(f"the {side} has two columns named {str(key)!r}")
-        columns[str(key)] = series
-    return columns
+        keys[str(key)] = key
+    return _NamedColumns(frame, keys)
 
 
 def read_column(series: pd.Series) -> Column:

@@ -65,7 +65,7 @@ def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tupl
         if accounts:
             best = min(accounts, key=lambda i: kept[i].change.columns[0] != suspect.change.columns[0])
             kept[best] = _merged(kept[best], suspect)
-        else:
+        elif not (contrast and _is_in_rows_of([each.change for each in kept], suspect.change, contrast)):
             kept.append(suspect)
     kept.sort(key=lambda each: -each.change.strength)
     findings = []
@@ -94,6 +94,20 @@ def _accounts_for(earlier: Change, later: Change) -> bool:
     if (earlier.kind == "nulls") != (later.kind == "nulls") and later.strength > earlier.strength / 2:
         return False
     return not involved.isdisjoint(earlier.columns)
+
+
+def _is_in_rows_of(earlier: list[Change], later: Change, contrast: Contrast) -> bool:
+    """Whether a changed relation is as it was in the rows that no column's own fault has touched."""
+    faults = [change.marks for change in earlier if change.marks and change.kind in ("nulls", "new level", "value")]
+    if later.cause is not Cause.RELATION or later.marks is None or not faults:
+        return False
+    samples = contrast.sample(0), contrast.sample(1)
+    marked = [later.marks(rows) for rows in samples]
+    untouched = [m[~np.any([fault(rows) for fault in faults], axis=0)] for m, rows in zip(marked, samples, strict=True)]
+    if not all(map(len, untouched)):
+        return True
+    overall, left = (abs(after.mean() - before.mean()) for before, after in (marked, untouched))
+    return bool(left < overall / 3)
 
 
 def _merged(earlier: Suspect, later: Suspect) -> Suspect:

@@ -105,7 +105,7 @@ def _role_of_numbers(named_id: bool, named_time: bool, reference: Numbers, batch
     low, high = ordered[0], ordered[-1]
     whole = bool((ordered == np.rint(ordered)).all())
     later = _finite(batch) if batch is not None else values[:0]
-    moved_on = len(later) > 0 and np.quantile(later, 0.05) >= ordered[int(0.99 * (len(ordered) - 1))]
+    moved_on = len(later) > 0 and np.mean(later >= ordered[int(0.99 * (len(ordered) - 1))]) >= 0.95
     is_epoch = any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
     is_date = (
         whole

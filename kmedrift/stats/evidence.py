@@ -52,11 +52,11 @@ class Relabelings:
         expected = total * self.batch_share + _TINY
         evidence = inside * np.log(inside / expected + _TINY)
         evidence += outside * np.log(outside / (total * (1 - self.batch_share) + _TINY) + _TINY)
-        variance = 1 - total / np.float32(self.total)
-        if self.clustered:
-            dispersion = np.square(self._centred(counts)).sum(axis=1, keepdims=True) / (total + _TINY)
-            variance = np.maximum(variance, dispersion.astype("float32"))
-        evidence /= variance
+        # Blocks vary more than independent rows would when rows come in groups, and also when the cell itself has
+        # drifted grossly. Unscaled, its relabelings would then drown every other finding.
+        dispersion = np.square(self._centred(counts)).sum(axis=1, keepdims=True) / (total + _TINY)
+        slack = 1 if self.clustered else 1.4
+        evidence /= np.maximum(1 - total / self.total, dispersion / slack).astype("float32")
         return evidence, (inside > expected) != flipped
 
     def _centred(self, sums: np.ndarray) -> np.ndarray:

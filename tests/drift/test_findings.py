@@ -84,3 +84,10 @@ def test_long_and_odd_levels_stay_one_short_line():
     description = compare(shop(500, 1), plant(shop(500, 2), "city", 0.2, "a\nb" * 100)).findings[0].description
     assert "\n" not in description
     assert len(description) < 100
+
+
+def test_gross_faults_do_not_hide_a_faint_one(flights):
+    rows = flights.sample(40_000, random_state=0).reset_index(drop=True)
+    broken = plant(plant(rows[20_000:], "arr_delay", 0.5, np.nan), "origin", 0.3, "HPN", seed=1)
+    result = compare(rows[:20_000], plant(broken, "dep_delay", 0.002, -999, seed=2))
+    assert [finding.columns[0] for finding in result.findings] == ["arr_delay", "origin", "dep_delay"]

@@ -9,7 +9,6 @@ import numpy as np
 from kmedrift.drift.variables import normal_scores, rank_cosines
 from kmedrift.drift.views.base import Change, Contrast, Form, ViewSet, even
 from kmedrift.stats.binning import MIN_ATOM_ROWS, geometric_ranks
-from kmedrift.stats.effect import Effect, Sides
 
 _WAVES = np.arange(1, 33)
 # Kernels on the ranks, as weights of cosines: Cramér-von Mises, then ever finer ripples. The first wave is a
@@ -66,9 +65,9 @@ def countable(totals: np.ndarray) -> np.ndarray:
     return (totals >= MIN_ATOM_ROWS) & (totals < totals.sum())
 
 
-def gaussian_effect(counts: np.ndarray, centres: np.ndarray, bandwidth: float, sides: Sides) -> Effect:
-    """Under a Gaussian kernel on the values. Null, the last bin, is a point far from them all."""
-    gram = np.eye(len(counts))
+def gaussian_gram(centres: np.ndarray, bandwidth: float) -> np.ndarray:
+    """A Gaussian kernel between bins. Null, the last bin, is a point far from them all."""
+    gram = np.eye(len(centres) + 1)
     gaps = np.subtract.outer(centres, centres).clip(-9 * bandwidth, 9 * bandwidth)
     gram[:-1, :-1] = np.exp(-0.5 * np.square(gaps / bandwidth))
-    return sides.effect(counts, gram)
+    return gram

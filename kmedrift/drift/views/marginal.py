@@ -12,7 +12,7 @@ from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.drift.views.histogram import countable, gaussian_effect, ordered_views
+from kmedrift.drift.views.histogram import countable, gaussian_gram, ordered_views
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
@@ -44,7 +44,7 @@ class Marginals:
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         for variable, counts in zip(self.variables, sums, strict=True):
-            yield _effect(variable, counts, sides)
+            yield sides.effect(counts, _gram(variable, counts, sides))
 
     def kernels(self) -> Iterator[KernelChoice]:
         for variable in self.variables:
@@ -111,25 +111,29 @@ def _explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) 
     nulls = wording.of_nulls(*([side[:-1].sum(), side[-1]] for side in (reference, batch)))
     if story.strength < min(wording.NOTABLE, nulls.strength):
         return None  # nulls took a share from every value
+    gram, marked = _gram(variable, counts, contrast.sides), np.append(story.bins, False)
+    # A fault in a few rows is lost in the noise of the whole column, but not in that of their nearness to it.
+    near = (marked if gram is None else gram[marked].max(axis=0, initial=0))[None].astype("float64")
     return Change(
         (variable.name,),
         story.kind,
         f"{subject}: {story.text}",
         Cause.COLUMN,
         story.strength,
-        _effect(variable, counts, contrast.sides),
-        marks=lambda rows: np.append(story.bins, False)[rows.bins[index]],
+        max(contrast.sides.effect(counts, gram), contrast.sides.effect(near @ counts), key=lambda each: each.squared),
+        marks=lambda rows: marked[rows.bins[index]],
     )
 
 
-def _effect(variable: Variable, counts: np.ndarray, sides: Sides) -> Effect:
+def _gram(variable: Variable, counts: np.ndarray, sides: Sides) -> np.ndarray | None:
+    """The kernel of a column's effect size: Gaussian for a number, and otherwise the identity."""
     if isinstance(variable, LevelVariable):
-        return sides.effect(counts)
+        return None
     # The reference sets the width, so that effect sizes compare from one batch to the next.
     reference = sides.totals(counts)[0][:-1]
     centres = variable.centres
     width = _spread(centres, reference) or abs(centres[reference.argmax()]) or variable.scale
-    return gaussian_effect(counts, centres, width, sides)
+    return gaussian_gram(centres, width)
 
 
 def _spread(centres: np.ndarray, counts: np.ndarray) -> float:

@@ -13,7 +13,7 @@ from kmedrift.drift.additive import AdditiveModel
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.variables import Variable
 from kmedrift.drift.views.base import Cause, Change, Contrast, ViewSet
-from kmedrift.drift.views.histogram import gaussian_effect, ordered_views, tail_cells
+from kmedrift.drift.views.histogram import gaussian_gram, ordered_views, tail_cells
 from kmedrift.results import KernelChoice
 from kmedrift.stats.binning import Bins
 from kmedrift.stats.effect import Effect, Sides
@@ -63,7 +63,7 @@ class Residuals:
     def _effect(self, position: int, counts: np.ndarray, sides: Sides) -> Effect:
         # Nulls belong to the columns' own views.
         known = Sides(counts[:-1].sum(axis=0), sides.in_batch)
-        return gaussian_effect(np.vstack([counts[:-1], 0 * counts[-1]]), self.bins[position].centres, STEPS / 2, known)
+        return known.effect(counts[:-1], gaussian_gram(self.bins[position].centres, STEPS / 2)[:-1, :-1])
 
     def _explain(self, position: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
         target = self.model.targets[position]
