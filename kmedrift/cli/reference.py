@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kmedrift import monitor as monitoring
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     create.add_argument("data", nargs="?", metavar="DATA", help="a file (default: the monitor's source)")
     create.add_argument("--from", dest="first", metavar="T", help="only the rows from this time")
     create.add_argument("--until", dest="end", metavar="T", help="only the rows before this time")
+    create.add_argument("--exclude", action="append", default=[], metavar="COLUMN", help="keep it out of the store")
     promote = monitor_options.add_action(actions, "promote", "make a monitor's recent batches the new normal")
     promote.add_argument("monitor", metavar="FILE|NAME")
     promote.add_argument("--since", metavar="T", help="the first batch's time (default: that of the open incident)")
@@ -73,6 +75,7 @@ def _change(monitor: Monitor, store: Store, arguments: argparse.Namespace) -> Re
         version = monitoring.promote(monitor, since=arguments.since, **common)
         monitor_options.deliver(store, monitor)
         return version
+    monitor = replace(monitor, exclude=(*monitor.exclude, *arguments.exclude))
     version = monitoring.create_reference(monitor, arguments.data, start=arguments.first, end=arguments.end, **common)
     is_used = isinstance(monitor.reference, Fixed) and monitor.reference.source is None
     if arguments.monitor != monitor.name and not is_used:

@@ -31,6 +31,7 @@ class Comparison:
     key: str
     time: datetime
     batch: pd.DataFrame
+    snapshot: Reference | None  # of the batch, if a later reference may be made of it
     store: Store | None  # only one that exists
     judge: Judge
     progress: Progress | None
@@ -42,14 +43,9 @@ class Comparison:
         return self.judge(reference, self.batch, self.monitor.settings, self.progress, **options)
 
     def outcome(self, result: Result, **reference: Any) -> Outcome:
-        return Outcome.of(self.monitor, result, self.key, self.time, fingerprint=self._fingerprint, **reference)
-
-    def sample(self, reference: Reference | None) -> bytes | None:
-        """The rows that a later reference may be made of."""
-        if self.batch.empty:
-            return None
-        roles = reference.roles if reference else None
-        return Reference.of(self.batch, self.monitor.settings, start=self.time, roles=roles).to_bytes()
+        sample = self.snapshot.to_bytes() if self.snapshot else None
+        own = {"fingerprint": self._fingerprint, "sample": sample}
+        return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
     def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]] | None:
         """Drifted batches count too, or a lasting change in volume would never become usual."""
@@ -67,6 +63,8 @@ class Comparison:
 
     @cached_property
     def _fingerprint(self) -> str | None:
+        if self.snapshot:
+            return self.snapshot.periods[0].fingerprint
         return None if self.batch.empty else fingerprint(self.batch, self.monitor.settings)
 
     @cached_property

@@ -57,7 +57,6 @@ def decide(comparison: Comparison, stored: Stored) -> Outcome:
         result = plain.against(stored.rows, earlier)
     return comparison.outcome(
         result,
-        sample=comparison.sample(stored.rows),
         reference_kind=FIXED,
         reference_name=version.name,
         reference_version=version.version,

@@ -36,15 +36,21 @@ def write(
         timeline = Timeline(connection, outcome.monitor)
         earlier = timeline.find(outcome.batch_key)
         backfill = backfill or _is_behind(outcome, earlier, timeline)
+        digest = _digest(outcome)
+        columns = {"backfill": backfill, "digest": digest, **origin}
+        if earlier and earlier.status != Status.ERROR and outcome.result.status == Status.ERROR:
+            # Clearing an old task whose file is gone must not cost the batch its verdict and its sample.
+            result_id = results.find_same(connection, outcome.monitor, outcome.batch_time, digest)
+            result_id = result_id or _insert(connection, outcome, now, arrived_at=now, superseded_at=now, **columns)
+            return Receipt(outcome=outcome, result_id=result_id, backfill=backfill)
         state = monitors.get(connection, outcome.monitor)
         state.severity, state.dag_id = outcome.severity, origin.get("dag_id", state.dag_id)
         locators = {channel.name: channel.locator for channel in channels}
         state.channels = locators or state.channels  # a run by hand, without channels, must not disarm the watchdog
 
         alerts = []
-        digest = _digest(outcome)
         if earlier is None or earlier.digest != digest:
-            ended = _add_result(connection, outcome, earlier, now, backfill=backfill, digest=digest, **origin)
+            ended = _add_result(connection, outcome, earlier, now, **columns)
             state.last_run_at = now
             if not backfill:
                 ended += silence.heard_from(connection, state, outcome.silent_after, now)
@@ -83,7 +89,13 @@ def _is_behind(outcome: Outcome, earlier: Entry | None, timeline: Timeline) -> b
 
 
 def _digest(outcome: Outcome) -> str:
-    content = [outcome.result.to_dict(), outcome.batch_time.timestamp(), outcome.fingerprint, bool(outcome.sample)]
+    content = [
+        outcome.result.to_dict(),
+        outcome.batch_key,
+        outcome.batch_time.timestamp(),
+        outcome.fingerprint,
+        bool(outcome.sample),
+    ]
     return hashlib.sha256(json.dumps([*content, outcome.reference_version], sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -98,17 +110,9 @@ def _add_result(
         if not replaces:  # the batch has moved, and leaves a gap
             ended += reconcile(connection, outcome.monitor, earlier, now, CORRECTED)
     was_failing = replaces is not None and replaces.failing
-    results.add(
-        connection,
-        outcome.result,
-        outcome.artifacts,
-        **{name: getattr(outcome, name) for name in _STORED_AS_THEY_ARE},
-        **columns,
-        weekday=outcome.batch_time.weekday(),
-        arrived_at=earlier.arrived_at if earlier else now,
-        recorded_at=now,
-        snapshot_id=outcome.sample and references.add_snapshot(connection, outcome.sample),
-        incident_id=replaces.incident_id if replaces and was_failing and not outcome.result.passes else None,
+    incident_id = replaces.incident_id if replaces and was_failing and not outcome.result.passes else None
+    _insert(
+        connection, outcome, now, arrived_at=earlier.arrived_at if earlier else now, incident_id=incident_id, **columns
     )
     if outcome.adopts_since:
         add_adoption(connection, outcome, now)
@@ -116,6 +120,19 @@ def _add_result(
     assert place is not None
     resolution = ADOPTED if outcome.adopts_since else CORRECTED if was_failing else RECOVERED
     return ended + reconcile(connection, outcome.monitor, place, now, resolution)
+
+
+def _insert(connection: sa.Connection, outcome: Outcome, now: datetime, **columns: object) -> int:
+    return results.add(
+        connection,
+        outcome.result,
+        outcome.artifacts,
+        **{name: getattr(outcome, name) for name in _STORED_AS_THEY_ARE},
+        **columns,
+        weekday=outcome.batch_time.weekday(),
+        recorded_at=now,
+        snapshot_id=outcome.sample and references.add_snapshot(connection, outcome.sample),
+    )
 
 
 def _page(

@@ -15,7 +15,7 @@ from kmedrift.store import references
 from kmedrift.store.references import ReferenceVersion
 from kmedrift.store.timeline import Span
 
-FIXED, ROLLING = "fixed", "rolling"
+FIXED, ROLLING, SAME_WEEKDAY = "fixed", "rolling", "same_weekday"
 CREATE, PROMOTE, ADOPT, ROLLBACK = "create", "promote", "adopt", "rollback"
 FIRST_NORMAL = 0  # the version of a rolling reference before anything was adopted or promoted
 

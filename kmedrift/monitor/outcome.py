@@ -51,7 +51,8 @@ class Outcome:
         return cls(
             monitor=monitor.name,
             batch_key=key,
-            batch_time=time,
+            # A fixed offset, since a time in the hour that a zone repeats never equals one in another zone.
+            batch_time=times.parse_time(time),
             result=result,
             severity=str(monitor.severity),
             silent_after=monitor.silent_after,

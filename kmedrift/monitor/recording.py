@@ -92,8 +92,10 @@ def record(
         from kmedrift.monitor import delivery, ledger
 
         receipt = ledger.write(opened_store, outcome, targets, backfill, origin)
+        if receipt.backfill and not receipt.alerts:
+            return receipt  # a channel that is down would hold up each of its many batches
         failures = delivery.drain(opened_store, outcome.monitor, targets, connections).failures
-    if not failures and not receipt.alerts and not receipt.backfill:
+    if not failures and not receipt.alerts:
         failures = _unusable(targets, connections)
     return replace(receipt, failures=tuple(failures))
 

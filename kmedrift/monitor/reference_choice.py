@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from kmedrift.drift import verdict
+from kmedrift.drift.reference import Reference
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import inputs, times
 from kmedrift.monitor.comparison import Comparison, Judge
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from kmedrift.store import Store
 
 # The batch is read last, because a text file takes its types from the reference.
-ReadBatch = Callable[[pd.DataFrame | None], Comparison]
+ReadBatch = Callable[[pd.DataFrame | Reference | None], Comparison]
 
 
 def compare_batch(
@@ -35,9 +36,12 @@ def compare_batch(
 ) -> Outcome:
     existing = store if store and store.exists() else None
 
-    def read_batch(like: pd.DataFrame | None) -> Comparison:
-        frame = inputs.read(monitor, batch, like)
-        return Comparison(monitor, key, time, frame, existing, judge or verdict.judge, progress)
+    def read_batch(against: pd.DataFrame | Reference | None) -> Comparison:
+        frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
+        snapshot = None
+        if not isinstance(against, pd.DataFrame) and not frame.empty:  # with a given reference, no row is stored
+            snapshot = Reference.of(frame, monitor.settings, start=time, roles=against.roles if against else None)
+        return Comparison(monitor, key, time, frame, snapshot, existing, judge or verdict.judge, progress)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)
@@ -62,7 +66,7 @@ def _against_stored(monitor: Monitor, key: str, time: datetime, store: Store | N
     if stored is None:
         when = times.format_time(time)
         raise ConfigurationError(f"the store has no reference {name!r} for {when}: see `kmedrift reference create`")
-    return fixed.decide(read_batch(stored.rows.like), stored)
+    return fixed.decide(read_batch(stored.rows), stored)
 
 
 def _against_rolling(
@@ -74,4 +78,4 @@ def _against_rolling(
     if store:
         with store.read() as connection:
             history = rolling.recall(connection, monitor, spec, key, time)
-    return rolling.decide(read_batch(history.window.rows.like if history.window else None), history, spec.kind)
+    return rolling.decide(read_batch(history.window.rows if history.window else None), history, spec.kind)

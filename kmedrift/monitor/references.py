@@ -12,7 +12,7 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import inputs, times
 from kmedrift.monitor.definition import MAX_BATCHES, Monitor
 from kmedrift.monitor.incidents import PROMOTED
-from kmedrift.monitor.normal import CREATE, FIRST_NORMAL, FIXED, PROMOTE, ROLLBACK, ROLLING, just_after
+from kmedrift.monitor.normal import CREATE, FIRST_NORMAL, FIXED, PROMOTE, ROLLBACK, ROLLING, SAME_WEEKDAY, just_after
 from kmedrift.monitor.on_call import end_by_hand, who
 from kmedrift.monitor.stores import StoreSpec, opened
 from kmedrift.monitor.times import When
@@ -152,12 +152,11 @@ def _draft(
     if effective is not None:
         start: datetime | None = times.parse_time(effective, monitor.timezone)
     else:
-        judged = latest_judged_by(connection, name)
-        starts = [
-            judged and just_after(judged),
-            *(each.effective_from for each in references.find(connection, name, kind)),
-        ]
-        start = max(filter(None, starts), default=None)
+        judged = latest_judged_by(connection, name, [FIXED] if kind == FIXED else [ROLLING, SAME_WEEKDAY])
+        earlier = filter(None, (each.effective_from for each in references.find(connection, name, kind)))
+        # It replaces the versions before it, though only a rollback replaces one that has yet to take effect.
+        replaced = [each for each in earlier if action == ROLLBACK or each <= times.now()]
+        start = max([just_after(judged), *replaced] if judged else replaced, default=None)
     return ReferenceVersion(
         name=name,
         kind=kind,

@@ -16,7 +16,7 @@ from kmedrift.drift.reference import Reference
 from kmedrift.monitor import snapshots
 from kmedrift.monitor.comparison import Comparison
 from kmedrift.monitor.definition import Rolling
-from kmedrift.monitor.normal import ROLLBACK, ROLLING, Normal, normal_at
+from kmedrift.monitor.normal import ROLLBACK, ROLLING, SAME_WEEKDAY, Normal, normal_at
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.paging import subjects
 from kmedrift.results import Result, Status
@@ -54,7 +54,7 @@ class History:
 def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, time: datetime) -> History:
     timeline = Timeline(connection, monitor)
     normal = normal_at(references.find(connection, monitor, ROLLING), time)
-    weekday = time.weekday() if rolling.kind == "same_weekday" else None
+    weekday = time.weekday() if rolling.kind == SAME_WEEKDAY else None
     members = partial(timeline.samples, normal.held_in, normal.established_in, before=time, other_than=key)
     count = rolling.batches
     window = members(weekday=weekday, count=count)
@@ -62,13 +62,18 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
         # Waiting seven weeks for the weekday's own history would leave the monitor blind.
         weekday, count = None, Rolling().batches
         window = members(count=count)
-    anchor = members(weekday=weekday, count=min(count, ANCHOR_BATCHES), oldest=True) if rolling.anchor else []
-    if anchor and anchor[-1].batch_time >= window[0].batch_time:
-        anchor = []
+    anchor: Sequence[Entry] = []
+    if rolling.anchor and window:
+        # A slow drift that was reported and has ended would otherwise page again each time it crossed the limit.
+        start = normal.version.effective_from if normal.version else None
+        reported = timeline.last_slow_drift((start, window[-1].batch_time))
+        place = {"before": reported.batch_time} if reported else {"oldest": True}
+        anchor = members(weekday=weekday, count=min(count, ANCHOR_BATCHES), **place)
+        anchor = anchor if anchor and anchor[-1].batch_time < window[0].batch_time else []
 
     before = timeline.latest(2 * (rolling.adopt_after or ANCHOR_RUN), before=time)
     tested = [entry for entry in before if entry.batch_key != key and (entry.passes or entry.status == Status.DRIFT)]
-    last_few = tested[-(ANCHOR_RUN - 1) :]
+    last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(ANCHOR_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
 
     def batches(entries: Sequence[Entry]) -> Batches | None:
@@ -110,7 +115,6 @@ def decide(comparison: Comparison, history: History, kind: str) -> Outcome:
     anchor_from, anchor_to = history.anchor.span if history.anchor else (None, None)
     return comparison.outcome(
         result,
-        sample=comparison.sample(used.rows if used else None),
         reference_kind=kind,
         reference_name=comparison.monitor.name,
         reference_version=history.version,

@@ -53,6 +53,10 @@ def supersede(connection: sa.Connection, result_id: int, now: datetime) -> None:
     connection.execute(results.update().where(row).values(superseded_at=now, snapshot_id=None))
 
 
+def find_same(connection: sa.Connection, monitor: str, batch_time: datetime, digest: str) -> int | None:
+    return connection.scalar(sa.select(results.c.id).filter_by(monitor=monitor, batch_time=batch_time, digest=digest))
+
+
 def load(connection: sa.Connection, result_id: int) -> Result:
     row = connection.execute(results.select().where(results.c.id == result_id)).mappings().first()
     if row is None:

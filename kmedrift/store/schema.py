@@ -104,6 +104,7 @@ results = _table(
     ),
     sa.Index("kmedrift_ix_results_time", "monitor", "batch_time", "arrived_at"),
     sa.Index("kmedrift_ix_results_fingerprint", "monitor", "fingerprint"),
+    sa.Index("kmedrift_ix_results_anchor", "monitor", "beyond_anchor", "status", "batch_time", "arrived_at"),
     sa.Index("kmedrift_ix_results_incident", "incident_id"),
 )
 

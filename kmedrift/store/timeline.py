@@ -97,6 +97,11 @@ class Timeline:
             query = query.where(results.c.weekday == weekday)
         return self._first(query, count) if oldest else self._last(query, count)
 
+    def last_slow_drift(self, span: Span) -> Entry | None:
+        """The latest batch that drifted from the anchor, though not from the recent batches."""
+        drifted = self._all.filter_by(beyond_anchor=True, status=Status.DRIFT.value)
+        return next(iter(self._last(drifted.where(_within(span)), 1)), None)
+
     def reference_in_use(self) -> tuple[str | None, str | None]:
         """The kind and name of the reference of the newest batch that had one."""
         kind = results.c.reference_kind
@@ -124,9 +129,9 @@ class Timeline:
         return list(starmap(Entry, self._connection.execute(query)))
 
 
-def latest_judged_by(connection: sa.Connection, reference_name: str) -> datetime | None:
+def latest_judged_by(connection: sa.Connection, reference_name: str, kinds: Sequence[str]) -> datetime | None:
     """The time of the newest batch, of any monitor, that was tested against the reference of this name."""
-    query = sa.select(sa.func.max(results.c.batch_time))
+    query = sa.select(sa.func.max(results.c.batch_time)).where(results.c.reference_kind.in_(kinds))
     return connection.scalar(query.where(results.c.reference_name == reference_name, results.c.superseded_at.is_(None)))
 
 

@@ -64,7 +64,7 @@ def test_warming_up_opens_nothing(store):
 
 
 def test_retries_of_one_failing_batch_are_not_two_runs_in_a_row(store):
-    assert kinds(store, 0, "error") + kinds(store, 0, "inconclusive") + kinds(store, 0, "error") == []
+    assert kinds(store, 0, "error") + kinds(store, 0, "error") + kinds(store, 0, "inconclusive") == []
 
 
 def test_a_corrected_rerun_resolves_its_incident(store, webhook, monkeypatch):
@@ -84,9 +84,10 @@ def test_correcting_an_earlier_batch_leaves_the_incident_open(store):
     assert kinds(store, 3, "ok") == ["resolved"]
 
 
-def test_a_rerun_that_fails_does_not_end_an_incident(store):
+@pytest.mark.parametrize("status", ["error", "inconclusive"])
+def test_a_rerun_without_a_verdict_does_not_end_an_incident(store, status):
     play(store, ".D")
-    assert kinds(store, 1, "error") == []
+    assert kinds(store, 1, status) == []
     assert spans(store) == [("d1", "d1", 1, "open")]
 
 
@@ -138,13 +139,13 @@ def test_random_reruns_keep_incidents_true_and_alerts_paired():
         story, paged = {}, set()
         for _ in range(250):
             number = max(0, len(story) - rng.choice([0, 0, 1, 1, 2, 5]))
-            story[number] = rng.choice(["ok", "drift", "drift", "error"])
+            story[number] = rng.choice(["ok", "drift", "drift", "inconclusive"])
             for alert in record(outcome(number, story[number]), store=store).alerts:
                 assert (alert.incident_id in paged) == (alert.kind != "opened")
                 (paged.discard if alert.kind == "resolved" else paged.add)(alert.incident_id)
             open_ones = list_incidents(store)
             assert paged <= {incident.id for incident in open_ones}
-            assert len(open_ones) in {"ok": [0], "drift": [1], "error": [0, 1]}[story[max(story)]]
+            assert len(open_ones) in {"ok": [0], "drift": [1], "inconclusive": [0, 1]}[story[max(story)]]
         assert not store.query("SELECT 1 FROM kmedrift_results WHERE status = 'drift' AND incident_id IS NULL")
 
 

@@ -11,7 +11,7 @@ from kmedrift import ConfigurationError
 from kmedrift.monitor import Monitor, evaluate, list_references, promote, roll_back, run
 from kmedrift.store import Store
 from kmedrift.store.retention import prune
-from tests.support.outcomes import day
+from tests.support.outcomes import day, outcome
 
 
 def monitor_with(**reference):
@@ -106,6 +106,18 @@ def test_only_the_anchor_sees_a_slow_ramp(seasoned, tmp_path):
     first = receipts[drifted(receipts)[0]]
     assert first.result.reason.startswith("A slow drift, seen against the anchor (2024-01-01 to 2024-01-14)")
     assert (first.result.findings[0].columns, first.alerts[0].kind) == (("price",), "opened")
+
+
+def test_a_slow_drift_that_has_ended_moves_the_anchor_and_does_not_page_again(seasoned):
+    def judge(reference, batch, settings, progress, *, start, **history):
+        """Finds drift only against the first anchor, on three days in every four from day 30."""
+        number = (start - day(0)).days
+        is_beyond = reference.periods[0].start == day(0) and number >= 30 and number % 4 != 1
+        return outcome(number, "drift" if is_beyond else "ok").result
+
+    receipts = {n: run(MONITOR, orders(n), time=day(n), store=seasoned, judge=judge) for n in range(20, 50)}
+    assert alerts(receipts) == {32: "opened", 33: "resolved"}
+    assert (receipts[49].outcome.anchor_from, receipts[49].outcome.anchor_to) == (day(18), day(31))
 
 
 def test_a_backfill_in_any_order_sees_the_reference_of_its_date_and_pages_nobody(seasoned):

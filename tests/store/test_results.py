@@ -4,7 +4,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from kmedrift import Finding, StoreError
-from kmedrift.monitor import record
+from kmedrift.monitor import Monitor, Outcome, record
 from kmedrift.store import results
 from kmedrift.store.timeline import Timeline
 from tests.support.outcomes import outcome
@@ -46,6 +46,20 @@ def test_a_different_rerun_supersedes_and_the_first_stays_on_record(store, webho
     assert store.query("SELECT batch_rows FROM kmedrift_superseded_results") == [{"batch_rows": 1000}]
     assert len(store.query("SELECT * FROM kmedrift_findings")) == 1
     assert webhook.events == ["opened"]
+
+
+def test_a_rerun_that_fails_is_on_record_but_costs_neither_verdict_nor_sample(store):
+    record(replace(outcome(0), sample=b"rows"), store=store)
+    assert [record(outcome(0, "error"), store=store).result.status for _ in range(2)] == ["error"] * 2
+    assert store.query("SELECT status FROM kmedrift_results") == [{"status": "ok"}]
+    assert store.query("SELECT status FROM kmedrift_superseded_results") == [{"status": "error"}]
+    assert len(store.query("SELECT * FROM kmedrift_base_snapshots")) == 1
+
+
+def test_a_rerun_in_the_hour_that_the_clocks_repeat_is_the_same_batch(store):
+    monitor = Monitor(name="orders", timezone="America/New_York")
+    reruns = [Outcome.of(monitor, outcome(0, "drift", rows=rows).result, None, "2024-11-03T06:00Z") for rows in (8, 9)]
+    assert [len(record(each, store=store).alerts) for each in reruns] == [1, 0]
 
 
 def test_any_text_stays_text(store):

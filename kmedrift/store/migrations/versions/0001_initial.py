@@ -165,6 +165,7 @@ def upgrade() -> None:
         sa.Column("failing", sa.Boolean, nullable=False),
         sa.Column("incident_id", ID),
         sa.Column("digest", sa.Text, nullable=False),
+        sa.Index("kmedrift_ix_results_anchor", "monitor", "beyond_anchor", "status", "batch_time", "arrived_at"),
         sa.Index("kmedrift_ix_results_fingerprint", "monitor", "fingerprint"),
         sa.Index("kmedrift_ix_results_incident", "incident_id"),
         sa.Index(
