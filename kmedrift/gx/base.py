@@ -1,0 +1,156 @@
+"""What the expectations share: their fields, and evaluating a monitor on the active batch."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, ClassVar
+
+from great_expectations.compatibility import pydantic
+from great_expectations.core import ExpectationValidationResult
+from great_expectations.core.suite_parameters import SuiteParameterDict
+from great_expectations.expectations.expectation import BatchExpectation
+from great_expectations.expectations.model_field_types import ConditionParser
+from great_expectations.expectations.row_conditions import RowConditionType
+from great_expectations.render import LegacyDiagnosticRendererType, LegacyRendererType
+from great_expectations.render.renderer.renderer import renderer
+
+from kmedrift.errors import ConfigurationError
+from kmedrift.gx import batches, rendering
+from kmedrift.monitor import Monitor, Outcome, evaluate
+from kmedrift.monitor.resolving import is_monitor_file, resolve_monitor
+
+_PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:(?!\$\{)[^/@\s]+@")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What an expectation leaves for `RecordDriftAction`. `key` and `time` are None where the batch was given none."""
+
+    monitor: Monitor
+    outcome: Outcome
+    has_name: bool
+    key: Any
+    time: Any
+
+
+class DriftExpectation(BatchExpectation):
+    """Evaluates a monitor and writes nothing: Great Expectations validates in many places that are no pipeline run.
+
+    Every default is None, since a suite's file leaves out the fields that equal theirs.
+    """
+
+    monitor: str | SuiteParameterDict | None = None
+    store: str | SuiteParameterDict | None = None
+    batch_key: str | SuiteParameterDict | None = None
+    batch_time: str | SuiteParameterDict | None = None
+    alpha: float | SuiteParameterDict | None = None
+    n_resamples: int | SuiteParameterDict | None = None
+    row_condition: RowConditionType = None
+    condition_parser: ConditionParser | None = None
+
+    domain_keys: ClassVar[tuple[str, ...]] = ("batch_id", "row_condition", "condition_parser")
+
+    @pydantic.root_validator(pre=True)
+    def _as_saved_in_a_suite(cls, values: dict[str, Any]) -> dict[str, Any]:
+        plain = {name: _plain(value) for name, value in values.items()}
+        for name in ("store", "reference"):
+            if isinstance(plain.get(name), str | dict) and _PASSWORD_IN_URL.search(str(plain[name])):
+                raise ValueError(f"{name} would be saved and shown in Data Docs: write its password as ${{VARIABLE}}")
+        return plain
+
+    @abstractmethod
+    def _monitor_fields(self) -> dict[str, Any]:
+        """The fields of the monitor that this kind of expectation sets."""
+
+    @classmethod
+    @abstractmethod
+    def _sentence(cls, arguments: dict[str, Any]) -> str:
+        """What is expected, with `$name` for each argument."""
+
+    def _monitor(self, asset: str) -> Monitor:
+        severity = self.severity.value
+        return resolve_monitor(
+            self.monitor,
+            asset,
+            store=self.store,
+            alpha=self.alpha,
+            n_resamples=self.n_resamples,
+            severity=None if severity == "critical" else severity,  # GX's default must not override a file's
+            **self._monitor_fields(),
+        )
+
+    def metrics_validate(
+        self, metrics: dict, runtime_configuration: dict | None = None, execution_engine: Any = None, **kwargs: Any
+    ) -> ExpectationValidationResult:
+        """No metric is used: one that fails is run three times, and could not know the reference's columns."""
+        evaluation, error = self._evaluate(execution_engine)
+        result = evaluation.outcome.result
+        validation = super().metrics_validate(metrics, runtime_configuration, execution_engine, **kwargs)
+        validation.success = result.passes
+        if validation.result:  # BOOLEAN_ONLY empties it
+            details = result.to_dict()
+            del details["kernels"]
+            validation.result = {"observed_value": result.status.value, "details": details}
+        validation.meta = {"kmedrift_status": result.status.value}
+        if error:
+            validation.exception_info = {
+                "raised_exception": True,
+                "exception_message": result.reason,
+                "exception_traceback": "".join(traceback.format_tb(error.__traceback__)),
+            }
+        # Not part of what GX stores or shows, since a rolling reference's sample holds data rows.
+        validation.kmedrift = evaluation  # type: ignore[attr-defined]
+        return validation
+
+    def _validate(self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None) -> dict:
+        return {"success": False, "result": {"observed_value": None}}
+
+    def _evaluate(self, engine: Any) -> tuple[Evaluation, Exception | None]:
+        key, time = (
+            (self.batch_key, self.batch_time) if self.batch_key or self.batch_time else batches.partition(engine)
+        )
+        asset = batches.asset_name(engine)
+        # What an error is recorded under if the definition itself is wrong.
+        monitor = resolve_monitor(None if is_monitor_file(self.monitor) else self.monitor, asset)
+        error = None
+        try:
+            monitor = self._monitor(asset)
+            if monitor.store and not (key or time):
+                raise ConfigurationError(
+                    "an expectation with a store needs a batch_key, or a rerun would be a new batch"
+                )
+            outcome = evaluate(monitor, batches.rows(engine, self._get_domain_kwargs()), key=key, time=time)
+        except Exception as raised:
+            outcome, error = Outcome.of_error(monitor, raised, key, time), raised
+        return Evaluation(monitor, outcome, self.monitor is not None, key, time), error
+
+    @classmethod
+    @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)
+    def _prescriptive_renderer(cls, configuration: Any = None, result: Any = None, **kwargs: Any) -> list:
+        arguments = dict((configuration or result.expectation_config).kwargs)
+        return rendering.sentence(cls._sentence(arguments), arguments, kwargs.get("runtime_configuration"))
+
+    @classmethod
+    @renderer(renderer_type=LegacyDiagnosticRendererType.OBSERVED_VALUE)
+    def _diagnostic_observed_value_renderer(cls, result: Any = None, **kwargs: Any) -> Any:
+        return rendering.verdict(result)
+
+    @classmethod
+    @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)
+    def _diagnostic_unexpected_table_renderer(cls, result: Any = None, **kwargs: Any) -> list | None:
+        return rendering.findings(result)
+
+
+def renamed(monitor: Monitor, suffix: str) -> Monitor:
+    return replace(monitor, name=f"{monitor.name}.{suffix}")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, date):
+        return value.isoformat()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,102 @@
+"""The expectations. docs/great-expectations.md describes their arguments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from great_expectations.core.suite_parameters import SuiteParameterDict
+
+from kmedrift.errors import ConfigurationError
+from kmedrift.gx.base import DriftExpectation, renamed
+from kmedrift.monitor import HSIC, Fixed, Monitor
+from kmedrift.monitor.resolving import is_monitor_file
+
+
+class _MatchExpectation(DriftExpectation):
+    reference: str | dict | None = None
+    time_column: str | SuiteParameterDict | None = None
+    period: str | SuiteParameterDict | None = None
+    group: str | SuiteParameterDict | None = None
+    rule: str | SuiteParameterDict | None = None
+    max_effect: float | SuiteParameterDict | None = None
+    tolerances: dict | None = None
+    segments: list[str] | SuiteParameterDict | None = None
+
+    def _monitor(self, asset: str) -> Monitor:
+        monitor = super()._monitor(asset)
+        if isinstance(monitor.test, HSIC):
+            raise ConfigurationError(f"monitor {monitor.name!r} tests independence: use ExpectColumnsToBeIndependent")
+        return monitor
+
+    def _shared_fields(self) -> dict[str, Any]:
+        names = ("reference", "time_column", "period", "group", "rule", "max_effect", "tolerances", "segments")
+        return {name: getattr(self, name) for name in names}
+
+
+class ExpectTableToMatchReference(_MatchExpectation):
+    """Expect the batch to come from the same distribution as a reference, in all its columns together."""
+
+    columns: list[str] | SuiteParameterDict | None = None
+    exclude: list[str] | SuiteParameterDict | None = None
+
+    def _monitor_fields(self) -> dict[str, Any]:
+        return self._shared_fields() | {"columns": self.columns, "exclude": self.exclude}
+
+    @classmethod
+    def _sentence(cls, arguments: dict[str, Any]) -> str:
+        subject = "Columns $columns" if arguments.get("columns") else "The table"
+        return f"{subject}{', except $exclude,' if arguments.get('exclude') else ''} must match {_reference(arguments)}"
+
+
+class ExpectColumnToMatchReference(_MatchExpectation):
+    """Expect one column to have the same distribution as in a reference."""
+
+    column: str
+
+    def _monitor_fields(self) -> dict[str, Any]:
+        return self._shared_fields() | {"columns": (self.column,), "exclude": ()}
+
+    def _monitor(self, asset: str) -> Monitor:
+        """A file may serve a table and several columns, and each needs a history of its own."""
+        monitor = super()._monitor(asset)
+        if self.monitor is not None and not is_monitor_file(self.monitor):
+            return monitor
+        if monitor.reference == Fixed():
+            monitor = replace(monitor, reference=Fixed(name=monitor.name))
+        return renamed(monitor, self.column)
+
+    @classmethod
+    def _sentence(cls, arguments: dict[str, Any]) -> str:
+        return f"$column must match {_reference(arguments)}"
+
+
+class ExpectColumnsToBeIndependent(DriftExpectation):
+    """Expect the columns `x` to be independent of the columns `y`, or dependent by at most `max_effect`."""
+
+    x: list[str] | str | SuiteParameterDict | None = None
+    y: list[str] | str | SuiteParameterDict | None = None
+    max_effect: float | SuiteParameterDict | None = None
+
+    def _monitor_fields(self) -> dict[str, Any]:
+        options = {name: value for name in ("x", "y", "max_effect") if (value := getattr(self, name)) is not None}
+        return {"test": {"kind": "hsic", **options} if options else None}
+
+    def _monitor(self, asset: str) -> Monitor:
+        monitor = super()._monitor(asset)
+        if not isinstance(monitor.test, HSIC):
+            raise ConfigurationError("ExpectColumnsToBeIndependent needs x and y, or a monitor whose test is hsic")
+        if self.monitor is not None and not (self.x and is_monitor_file(self.monitor)):
+            return monitor
+        return renamed(monitor, f"{','.join(monitor.test.x)}~{','.join(monitor.test.y)}")
+
+    @classmethod
+    def _sentence(cls, arguments: dict[str, Any]) -> str:
+        tolerance = ", up to an effect size of $max_effect" if arguments.get("max_effect") is not None else ""
+        return (
+            f"$x must be independent of $y{tolerance}" if arguments.get("x") else "The columns must be as $monitor says"
+        )
+
+
+def _reference(arguments: dict[str, Any]) -> str:
+    return "the reference $reference" if arguments.get("reference") else "the reference of $monitor"
