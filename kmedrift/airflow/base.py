@@ -1,0 +1,232 @@
+"""What the operators share: building their monitor, running it, and reporting to Airflow."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.common.compat.sdk import AirflowFailException
+from airflow.sdk import Asset, BaseOperator
+
+from kmedrift.airflow import connections, identity
+from kmedrift.airflow.hooks import open_store
+from kmedrift.airflow.links import ReportLink
+from kmedrift.alerts import ChannelSpec
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor import Fixed, Monitor, Receipt, inputs, run
+from kmedrift.monitor.resolving import resolve_monitor
+from kmedrift.results import Status
+from kmedrift.sources import FileSource, SqlSource, Window, source_from_spec
+from kmedrift.web.addresses import report_address
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+_MONITOR_FIELDS = (
+    *("columns", "exclude", "time_column", "period", "group", "rule", "tolerances", "segments", "unique_key"),
+    *("alpha", "n_resamples", "severity"),
+)
+_IN_ASSET_EVENT = ("monitor", "batch_key", "batch_time", "status", "reason", "pvalue", "effect_size", "incident_id")
+
+
+class MonitorOperator(BaseOperator):
+    """An operator with a monitor and a store. It only keeps its arguments until it runs."""
+
+    template_fields: Sequence[str] = ("monitor", "store_conn_id")
+    ui_color = "#dcebf7"
+
+    def __init__(
+        self, *, monitor: Any = None, store_conn_id: str | None = None, store: Any = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        if store_conn_id and store:
+            raise ConfigurationError("give store_conn_id or store, not both")
+        # Airflow shows and stores templated fields, and a monitor's keys may hold a password.
+        self.monitor, self._keys = (None, monitor) if isinstance(monitor, Mapping) else (monitor, None)
+        self.store_conn_id = store_conn_id
+        self.store = store
+
+    def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
+        """Airflow would not look inside source objects."""
+        if not isinstance(content, FileSource | SqlSource | Window):
+            return super().render_template(content, *args, **kwargs)
+        parts = {each.name: getattr(content, each.name) for each in fields(content)}
+        return replace(content, **super().render_template(parts, *args, **kwargs))
+
+    @contextmanager
+    def opened(self, context: Any, **overrides: Any) -> Iterator[tuple[Monitor, Store]]:
+        """The monitor, with its connections looked up, and its store. No retry mends a wrong definition."""
+        try:
+            with ExitStack() as cleanup:
+                monitor = self._monitor(context, overrides, cleanup)
+                yield monitor, open_store(self._store_location(monitor, context), cleanup)
+        except ConfigurationError as error:
+            raise AirflowFailException(str(error)) from None
+
+    def render_unshown(self, content: Any, context: Any) -> Any:
+        """Render an argument that may hold a secret, and so is not among the templated fields."""
+        return self.render_template(content, context, self.get_template_env(self.get_dag()))
+
+    def _monitor(self, context: Any, overrides: dict[str, Any], cleanup: ExitStack) -> Monitor:
+        monitor = resolve_monitor(
+            self.monitor if self._keys is None else self.render_unshown(dict(self._keys), context),
+            identity.default_name(context),
+            folder=os.path.dirname(self.dag.fileloc),
+            **{name: connections.with_conn_id(value) for name, value in overrides.items()},
+        )
+        reference = monitor.reference
+        if isinstance(reference, Fixed):
+            reference = replace(reference, source=connections.connected(reference.source, cleanup))
+        zone = getattr(self.dag.timezone, "key", None)
+        source = connections.connected(monitor.source, cleanup)
+        return replace(monitor, source=source, reference=reference, timezone=monitor.timezone or zone)
+
+    def _store_location(self, monitor: Monitor, context: Any) -> Any:
+        if self.store_conn_id:
+            return connections.PREFIX + self.store_conn_id
+        location = self.render_unshown(self.store, context) or monitor.store
+        if not location:
+            raise ConfigurationError("give store_conn_id or store: a worker's local file would vanish with the worker")
+        return location
+
+
+class CheckOperator(MonitorOperator):
+    """Tests a batch, stores the result and alerts. docs/airflow.md describes the arguments."""
+
+    template_fields: Sequence[str] = (
+        *MonitorOperator.template_fields,
+        *("batch", "reference", "batch_key", "batch_time", "columns", "exclude"),
+    )
+    operator_extra_links = (ReportLink(),)
+    report_address = ""  # until a result is stored, the link leads to all monitors
+
+    def __init__(
+        self,
+        *,
+        batch: Any = None,
+        reference: Any = None,
+        batch_key: Any = None,
+        batch_time: Any = None,
+        columns: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        time_column: str | None = None,
+        period: str | None = None,
+        group: str | None = None,
+        rule: str | None = None,
+        tolerances: Mapping[str, Any] | None = None,
+        segments: Sequence[str] | None = None,
+        unique_key: Sequence[str] | None = None,
+        alpha: float | None = None,
+        n_resamples: int | None = None,
+        severity: str | None = None,
+        channels: ChannelSpec = None,
+        notifiers: Sequence[Any] = (),
+        drift_asset: Asset | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.batch, self.reference = without_secrets(batch), without_secrets(reference)
+        self.batch_key, self.batch_time = batch_key, batch_time
+        self.columns, self.exclude = columns, exclude
+        self.time_column, self.period, self.group = time_column, period, group
+        self.rule, self.tolerances, self.segments, self.unique_key = rule, tolerances, segments, unique_key
+        self.alpha, self.n_resamples = alpha, n_resamples
+        self.severity, self.channels, self.notifiers = severity, channels, notifiers
+        self.drift_asset = drift_asset
+        if drift_asset is not None and drift_asset not in self.outlets:
+            self.outlets = [*self.outlets, drift_asset]
+
+    def test(self) -> Any:
+        """The test to run in place of the monitor's, if any."""
+        return None
+
+    def check_monitor(self, monitor: Monitor) -> None:
+        """Raise if this operator cannot run the monitor."""
+
+    def table(self, context: Any) -> Any:
+        """The batch, or a function that returns it, when it is in memory and not at a source."""
+        return None if _is_source(self.batch) else self.batch
+
+    def check(self, context: Any) -> tuple[Receipt, dict[str, Any]]:
+        """Test, store and alert, in that order. Returns the receipt and its XCom, or raises what the test raised."""
+        overrides = {name: getattr(self, name) for name in _MONITOR_FIELDS} | {
+            "source": self.batch if _is_source(self.batch) else None,
+            "reference": self.reference if _is_source(self.reference) else None,
+            "channels": self.render_unshown(self.channels, context),
+            "test": self.test(),
+        }
+        with self.opened(context, **overrides) as (monitor, store):
+            self.check_monitor(monitor)
+            whole = monitor.source if overrides["source"] is not None and _is_one_batch(monitor.source) else None
+            monitor = replace(monitor, source=None) if whole else monitor
+            key, time = identity.batch_identity(monitor, context, self.batch_key, self.batch_time)
+            receipt = run(
+                monitor if self.batch_time or monitor.period else identity.with_interval(monitor, context),
+                inputs.filled(whole, monitor, key, time) if whole else self.table(context),
+                key=key if self.batch_key is not None else key + identity.copy_suffix(monitor, context),
+                time=time,
+                reference=None if _is_source(self.reference) else self.reference,
+                store=store,
+                backfill=context["dag_run"].run_type == "backfill",
+                origin={"dag_id": self.dag_id, "task_id": self.task_id, "run_id": context["run_id"]},
+                connections=connections.channel_url,
+            )
+            summary = self._report(receipt, context)
+            if receipt.error:
+                raise receipt.error
+        return receipt, summary
+
+    def emit(self, summary: dict[str, Any], context: Any, *, passed: bool) -> None:
+        """Keep `drift_asset` for drift, and the other outlets for a batch that is let through."""
+        drifted = summary["status"] == Status.DRIFT
+        self.outlets = [each for each in self.outlets if (drifted if each == self.drift_asset else passed)]
+        for outlet in self.outlets:
+            if isinstance(outlet, Asset):
+                context["outlet_events"][outlet].extra = {name: summary[name] for name in _IN_ASSET_EVENT}
+
+    def _report(self, receipt: Receipt, context: Any) -> dict[str, Any]:
+        result = receipt.result
+        self.report_address = report_address(receipt.outcome.monitor, receipt.outcome.batch_key, receipt.result_id)
+        # A large integer would come back from XCom as a float. The kernels are in the store.
+        summary = receipt.to_dict() | {"seed": None if result.seed is None else str(result.seed)}
+        del summary["kernels"]
+        self.log.info("%s, batch %s: %s. %r", summary["monitor"], summary["batch_key"], result.status, result.reason)
+        for finding in result.findings:
+            self.log.info("Finding: %r", finding.description)
+        summary["delivery_failures"] += self._notify(summary, context)
+        for failure in summary["delivery_failures"]:
+            self.log.error("%s", failure)
+        if self.do_xcom_push:  # now, since a task that raises returns nothing
+            context["ti"].xcom_push(key="return_value", value=summary)
+        return summary
+
+    def _notify(self, summary: dict[str, Any], context: Any) -> list[str]:
+        failures = []
+        for alert in summary["alerts"]:
+            for notifier in self.notifiers:
+                try:
+                    # A notifier renders its templates in place, and would repeat its first message.
+                    copy.copy(notifier)({**context, "drift": summary, "alert": alert})
+                except Exception as error:
+                    failures.append(f"could not alert {type(notifier).__name__}: {type(error).__name__}")
+        return failures
+
+
+def without_secrets(source: Any) -> Any:
+    """As an object, a source keeps its password out of the templated fields that Airflow shows and stores."""
+    is_sensitive = isinstance(source, Mapping) and ("@" in str(source.get("url")) or "storage_options" in source)
+    return source_from_spec(source) if is_sensitive else source
+
+
+def _is_one_batch(source: FileSource | SqlSource) -> bool:
+    """A file or a query that is given as the batch is read whole, even by a monitor that has periods."""
+    return source.window is None and getattr(source, "table", None) is None
+
+
+def _is_source(given: Any) -> bool:
+    """Whether this says where a table is, and is not the table itself."""
+    return not any(hasattr(given, name) for name in ("__array__", "__arrow_c_stream__")) and not isinstance(given, list)

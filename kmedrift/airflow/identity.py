@@ -1,0 +1,57 @@
+"""Which batch a task instance tests. The answer is the same on every retry and after every clear."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from kmedrift.monitor import Monitor, inputs, times
+from kmedrift.monitor.outcome import identify, time_in_key
+from kmedrift.sources import Window
+
+
+def default_name(context: Any) -> str:
+    """Each copy of a mapped task is a monitor of its own, with its own history and incidents."""
+    return f"{context['ti'].dag_id}.{context['ti'].task_id}{map_suffix(context)}"
+
+
+def map_suffix(context: Any) -> str:
+    index = context["ti"].map_index
+    return "" if index is None or index < 0 else f"[{index}]"
+
+
+def run_time(context: Any) -> datetime:
+    """Runs that an asset or a person triggered may have no dates in their context at all."""
+    return context.get("data_interval_start") or context.get("logical_date") or context["dag_run"].run_after
+
+
+def batch_identity(monitor: Monitor, context: Any, key: Any, time: Any) -> tuple[str, datetime]:
+    """The batch's key and time, from the task's arguments where given, and else from the run."""
+    if time is None and not time_in_key(key, monitor.timezone):
+        time = run_time(context).astimezone(times.parse_zone(monitor.timezone or "UTC"))
+        if _interval(context) is None and monitor.period and inputs.varies_by_batch(monitor):
+            time = inputs.last_period(monitor, time)  # the period that begins with the run has no rows yet
+        elif key is None and context.get("logical_date") is None:
+            key = context["run_id"]
+    return identify(key, time, monitor.timezone)
+
+
+def copy_suffix(monitor: Monitor, context: Any) -> str:
+    """What tells apart the copies of a task, mapped or in a loop, that would share a monitor and a run."""
+    mapped = "" if monitor.name == default_name(context) else map_suffix(context)
+    return mapped + (f"#{context['loop'].index}" if "loop" in context else "")
+
+
+def with_interval(monitor: Monitor, context: Any) -> Monitor:
+    """A window without bounds becomes the run's data interval, if that has a width."""
+    interval, column = _interval(context), inputs.window_column(monitor)
+    if interval is None or column is None:
+        return monitor
+    start, end = (bound.astimezone(times.parse_zone(monitor.timezone or "UTC")) for bound in interval)
+    return replace(monitor, source=replace(monitor.source, window=Window(column, start, end)))
+
+
+def _interval(context: Any) -> tuple[datetime, datetime] | None:
+    start, end = context.get("data_interval_start"), context.get("data_interval_end")
+    return (start, end) if start and end and start < end else None

@@ -1,0 +1,129 @@
+"""DAGs for test_operators.py. Most take the name of their batch from the run's `batch`."""
+
+import os
+from datetime import timedelta
+from pathlib import Path
+
+import pendulum
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, Asset, BaseNotifier, ObjectStoragePath, task, task_group
+from airflow.timetables.interval import CronDataIntervalTimetable
+
+from kmedrift.airflow import DriftBranchOperator, DriftStoreHook, HSICOperator, MMDDriftOperator
+from kmedrift.monitor import Monitor
+from kmedrift.sources import FileSource, SqlSource, Window
+
+SAMPLES = os.environ["SAMPLES"]
+BATCH = SAMPLES + "/{{ params.batch }}.parquet"
+REFERENCE = f"{SAMPLES}/reference.parquet"
+ALERTS = ["connection:drift_alerts"]
+COLUMNS = ["distance", "dest", "air_time"]
+CHECK = {"reference": REFERENCE, "columns": COLUMNS, "channels": ALERTS}
+
+
+def case(dag_id, **options):
+    defaults = {"store_conn_id": "kmedrift_default", "retry_delay": timedelta(0)}
+    return DAG(dag_id, params={"batch": "clean"}, default_args=defaults, **options)
+
+
+def after(task_id="after", **options):
+    return EmptyOperator(task_id=task_id, **options)
+
+
+class FileNotifier(BaseNotifier):
+    template_fields = ("text",)
+
+    def __init__(self, text):
+        super().__init__()
+        self.text = text
+
+    def notify(self, context):
+        with open(Path(os.environ["SCRATCH"], "notified"), "a") as file:
+            print(self.text, file=file)
+
+
+class BrokenNotifier(BaseNotifier):
+    def notify(self, context):
+        raise OSError("down")
+
+
+with case("fail"):
+    notifiers = [BrokenNotifier(), FileNotifier("{{ alert.title }}, {{ drift.status }}")]
+    monitor = Monitor(name="flights", seed=2**62 + 5)
+    MMDDriftOperator(task_id="check", monitor=monitor, batch=BATCH, retries=1, notifiers=notifiers, **CHECK) >> after()
+
+for on_drift in ("skip", "continue"):
+    with case(on_drift):
+        assets = {"outlets": [Asset("checked")], "drift_asset": Asset("drifted")}
+        check = MMDDriftOperator(task_id="check", batch=FileSource(BATCH), on_drift=on_drift, **assets, **CHECK)
+        check >> after() >> after("whatever_happens", trigger_rule="all_done")
+
+with case("branch"):
+    branch = DriftBranchOperator(
+        task_id="check", batch=BATCH, if_ok="publish", if_drift="quarantine", if_inconclusive="wait", **CHECK
+    )
+    branch >> [after("publish"), after("quarantine"), after("wait")]
+
+with case("mapped"):
+    batches = [f"{SAMPLES}/clean.parquet", f"{SAMPLES}/faulty.parquet"]
+    MMDDriftOperator.partial(task_id="check", on_drift="skip", **CHECK).expand(batch=batches) >> after()
+    MMDDriftOperator.partial(task_id="shared", monitor="shared", on_drift="continue", **CHECK).expand(batch=batches)
+    branches = DriftBranchOperator.partial(task_id="branch", if_ok="publish", if_drift=None, **CHECK)
+    branches.expand(batch=batches[1:]) >> after("publish")
+
+with case("loop"):
+
+    @task_group
+    def again():
+        HSICOperator(task_id="check", monitor="looped", batch=BATCH, x="distance", y="air_time", min_effect=0.3)
+
+    again.loop(max_iterations=2)
+
+with case("decorated"):
+
+    @task
+    def name(params=None):
+        return params["batch"]
+
+    @task.drift(on_drift="continue", **CHECK)
+    def check_frame(name, run_id=None):
+        import pandas as pd
+
+        assert run_id
+        return pd.read_parquet(f"{SAMPLES}/{name}.parquet")
+
+    check_frame(name())
+
+with case("independence"):
+    HSICOperator(task_id="leak", batch=BATCH, x=["distance"], y=["air_time"], channels=ALERTS)
+    HSICOperator(task_id="tied", batch=BATCH, x=["distance"], y=["air_time"], min_effect=0.3)
+
+with case("storage"):
+    MMDDriftOperator(task_id="path", batch=ObjectStoragePath(f"file://{BATCH}"), **CHECK)
+    MMDDriftOperator(task_id="connection", batch={"conn_id": "lake", "path": f"file://{BATCH}"}, **CHECK)
+
+with case("interval", schedule=CronDataIntervalTimetable("@daily", "UTC"), start_date=pendulum.datetime(2013, 1, 1)):
+    independent = {"x": "distance", "y": "air_time", "on_drift": "continue"}
+    HSICOperator(
+        task_id="open", batch={"conn_id": "warehouse", "table": "flights", "window": "time_hour"}, **independent
+    )
+    window = Window("time_hour", "{{ data_interval_start }}", "{{ data_interval_end }}")
+    HSICOperator(
+        task_id="bounded", batch=SqlSource("connection:warehouse", table="flights", window=window), **independent
+    )
+    HSICOperator(task_id="whole", batch=BATCH, time_column="time_hour", period="1D", **independent)
+
+with case("wrong"):
+    wrong = {"batch": BATCH, "reference": REFERENCE, "retries": 1}
+    MMDDriftOperator(task_id="no_store", store_conn_id=None, **wrong)
+    MMDDriftOperator(task_id="no_connection", store_conn_id="absent", **wrong)
+    MMDDriftOperator(task_id="bad_level", alpha=2, **wrong)
+    HSICOperator(task_id="no_columns", **wrong)
+
+with case("hook"):
+
+    @task
+    def statuses():
+        return DriftStoreHook().query("SELECT status FROM kmedrift_results WHERE monitor = :name", name="hook.check")
+
+    MMDDriftOperator(task_id="check", batch=BATCH, **CHECK) >> statuses()

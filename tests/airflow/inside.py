@@ -1,0 +1,50 @@
+"""What runs inside the one Airflow process that the tests share."""
+
+import os
+import sys
+from functools import cache
+
+
+def start(environment, log):
+    os.environ.update(environment)
+    descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(descriptor, stream.fileno())
+
+
+def set_environment(values):
+    os.environ.update(values)
+
+
+@cache
+def _dags():
+    from airflow.dag_processing.dagbag import DagBag
+
+    bag = DagBag(os.environ["AIRFLOW__CORE__DAGS_FOLDER"])
+    assert not bag.import_errors, bag.import_errors
+    return bag.dags
+
+
+def run_dag(dag_id, logical_date, conf):
+    """The state, tries and XCom of each task, and the asset events, after one `dag.test()`."""
+    from airflow.models.asset import AssetEvent
+    from airflow.models.xcom import XComModel
+    from airflow.utils.session import create_session
+    from sqlalchemy import select
+
+    run = _dags()[dag_id].test(logical_date=logical_date, run_conf=conf)
+
+    def label(each):
+        return each.task_id if each.map_index < 0 else f"{each.task_id}[{each.map_index}]"
+
+    with create_session() as session:
+        instances = run.get_task_instances(session=session)
+        xcoms = session.scalars(select(XComModel).filter_by(dag_id=dag_id, run_id=run.run_id, key="return_value"))
+        events = session.scalars(select(AssetEvent).filter_by(source_dag_id=dag_id, source_run_id=run.run_id))
+        return {
+            "run_id": run.run_id,
+            "states": {label(each): str(each.state) for each in instances},
+            "tries": {label(each): each.try_number for each in instances},
+            "xcoms": {label(each): XComModel.deserialize_value(each) for each in xcoms},
+            "events": {each.asset.name: each.extra for each in events},
+        }

@@ -1,0 +1,174 @@
+"""The provider and the example DAGs, under `dag.test()`. They share a file so that they share one Airflow."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.support.webhook import SECRET
+
+
+def count(airflow, table):
+    with closing(sqlite3.connect(airflow.home / "warehouse.db")) as warehouse:
+        return warehouse.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def test_drift_is_stored_and_alerted_and_then_fails_without_a_retry(airflow, stored, webhook):
+    run = airflow.run("fail", batch="faulty")
+    assert run.states == {"check": "failed", "after": "upstream_failed"}
+    assert run.tries["check"] == 1
+    assert stored("monitor, batch_key, status, dag_id, task_id") == [
+        ("flights", "2024-03-01", "drift", "fail", "check")
+    ]
+    [message] = webhook.messages
+    assert "distance" in message["message"]
+
+    xcom = run.xcoms["check"]
+    assert (xcom["status"], xcom["findings"][0]["columns"][0], xcom["seed"]) == ("drift", "distance", str(2**62 + 5))
+    assert SECRET not in json.dumps(xcom, allow_nan=False) + airflow.log.read_text()
+
+
+def test_a_rerun_duplicates_nothing_and_corrected_data_resolves(airflow, stored, webhook, tmp_path):
+    first = airflow.run("fail", batch="faulty")
+    airflow.run("fail", batch="faulty")
+    assert (stored("status"), webhook.events) == ([("drift",)], ["opened"])
+    assert airflow.run("fail", batch="clean").states == {"check": "success", "after": "success"}
+    assert (stored("status"), webhook.events) == ([("ok",)], ["opened", "resolved"])
+
+    assert (tmp_path / "notified").read_text() == "Drift: flights, drift\nResolved: flights, ok\n"
+    assert first.xcoms["check"]["delivery_failures"] == ["could not alert BrokenNotifier: OSError"]
+
+
+def test_a_gate_stops_a_batch_that_it_could_not_test(airflow, stored):
+    empty = airflow.run("fail", batch="empty")
+    missing = airflow.run("fail", "2024-03-02T00:00Z", batch="missing")
+    assert (empty.states["check"], empty.tries["check"]) == ("failed", 1)
+    assert (missing.states["check"], missing.tries["check"]) == ("failed", 2)
+    assert stored("batch_key, status") == [("2024-03-01", "inconclusive"), ("2024-03-02", "error")]
+
+
+def test_skip_stops_everything_downstream_and_announces_only_drift(airflow):
+    run = airflow.run("skip", batch="faulty")
+    assert run.states == {"check": "success", "after": "skipped", "whatever_happens": "skipped"}
+    assert (list(run.events), run.events["drifted"]["status"]) == (["drifted"], "drift")
+    assert run.xcoms["check"]["status"] == "drift"
+
+    run = airflow.run("skip", "2024-03-02T00:00Z", batch="clean")
+    assert set(run.states.values()) == {"success"}
+    assert (list(run.events), run.events["checked"]["batch_key"]) == (["checked"], "2024-03-02")
+
+
+def test_continue_carries_on_even_when_the_channel_is_down(airflow, stored, webhook):
+    webhook.status = 500
+    run = airflow.run("continue", batch="faulty")
+    assert set(run.states.values()) == {"success"}
+    assert set(run.events) == {"checked", "drifted"}
+    assert len(run.xcoms["check"]["delivery_failures"]) == 1
+    assert stored("status") == [("drift",)]
+
+    webhook.status = 200
+    assert airflow.run("drift_watchdog").xcoms["flush"] == {"delivered": 1, "silent": []}
+    assert webhook.events == ["opened"]
+
+
+@pytest.mark.parametrize(("batch", "followed"), [("clean", "publish"), ("faulty", "quarantine"), ("empty", "wait")])
+def test_branch(airflow, batch, followed):
+    states = airflow.run("branch", batch=batch).states
+    assert {task for task, state in states.items() if state != "skipped"} == {"check", followed}
+
+
+def test_mapped_copies_are_kept_apart_and_still_gate(airflow, stored):
+    states = airflow.run("mapped").states
+    assert (states["check[0]"], states["check[1]"], states["after"]) == ("success", "skipped", "skipped")
+    assert (states["branch[0]"], states["publish"]) == ("failed", "upstream_failed")
+    assert stored("monitor, batch_key, status") == [
+        ("mapped.check[0]", "2024-03-01", "ok"),
+        ("mapped.check[1]", "2024-03-01", "drift"),
+        ("shared", "2024-03-01[0]", "ok"),
+        ("shared", "2024-03-01[1]", "drift"),
+    ]
+
+
+def test_the_turns_of_a_loop_are_kept_apart(airflow, stored):
+    airflow.run("loop")
+    assert stored("batch_key") == [("2024-03-01#1",), ("2024-03-01#2",)]
+
+
+def test_the_decorator_tests_what_its_function_returns_in_a_run_without_a_date(airflow, stored):
+    run = airflow.run("decorated", None, batch="faulty")
+    assert run.xcoms["check_frame"]["status"] == "drift"
+    assert stored("monitor, batch_key") == [("decorated.check_frame", run.run_id)]
+
+
+def test_independence_and_dependence(airflow, stored, webhook):
+    assert airflow.run("independence").states == {"leak": "failed", "tied": "success"}
+    assert stored("test, status") == [("hsic", "drift"), ("hsic", "ok")]
+    assert "air_time" in webhook.messages[0]["message"]
+
+
+def test_object_storage_paths(airflow):
+    xcoms = airflow.run("storage").xcoms
+    assert [xcoms[task]["batch_rows"] for task in ("path", "connection")] == [1500, 1500]
+
+
+def test_a_window_is_the_data_interval_and_a_file_is_read_whole(airflow, flights):
+    xcoms = airflow.run("interval", "2013-02-05T00:00Z").xcoms
+    day = xcoms["open"]["batch_key"]
+    expected = (flights["time_hour"].dt.strftime("%Y-%m-%d") == day).sum()
+    assert [xcoms[task]["batch_rows"] for task in ("open", "bounded", "whole")] == [expected, expected, 1500]
+
+
+def test_a_wrong_definition_fails_at_once_and_says_why(airflow):
+    run = airflow.run("wrong")
+    assert (set(run.states.values()), set(run.tries.values())) == ({"failed"}, {1})
+    for cause in (
+        "would vanish with the worker",
+        "no connection 'absent'",
+        "alpha must be",
+        "needs the columns x and y",
+    ):
+        assert cause in airflow.log.read_text()
+
+
+def test_the_hook_queries_a_store_in_postgresql(airflow, postgres):
+    airflow.set(AIRFLOW_CONN_KMEDRIFT_DEFAULT=postgres.new_database().replace("postgresql+psycopg", "postgres"))
+    assert airflow.run("hook").xcoms["statuses"] == [{"status": "ok"}]
+
+
+@pytest.mark.parametrize(("dag_id", "task"), [("flights_publish_gate", "gate"), ("flights_gx_checkpoint", "validate")])
+def test_the_example_gates_pass_a_clean_load_and_stop_a_planted_fault(airflow, stored, webhook, dag_id, task):
+    assert set(airflow.run(dag_id, table="staged").states.values()) == {"success"}
+    assert airflow.run(dag_id, "2024-03-02T00:00Z", table="staged_with_fault").states[task] == "failed"
+    assert stored("batch_key, status") == [("staged", "ok"), ("staged_with_fault", "drift")]
+    [message] = webhook.messages
+    assert "Drift in distance" in message["message"]
+
+
+def test_the_example_monitor_tests_the_day_that_has_ended(airflow, stored):
+    run = airflow.run("flights_daily_monitor", "2013-02-05T00:00-05:00")
+    assert set(run.states.values()) == {"success"}
+    assert stored("batch_key") == [("2013-02-04",)] * 2
+    assert 800 < run.xcoms["drift"]["batch_rows"] < 1000
+
+
+def test_the_example_refresh_stores_one_version_however_often_it_runs(airflow):
+    runs = [airflow.run("flights_reference_refresh", "2013-02-01T00:00-05:00").xcoms["refresh"] for _ in range(2)]
+    assert runs[0] == runs[1]
+    assert (runs[0]["name"], runs[0]["version"]) == ("last-month", 1)
+
+
+def test_parsing_the_examples_loads_nothing_heavy_and_needs_no_connection(shared_airflow):
+    script = """
+import runpy, sys, pathlib, warnings
+warnings.filterwarnings("error", module="kmedrift")
+for path in pathlib.Path(sys.argv[1]).glob("[df]*.py"):
+    runpy.run_path(path)
+print(*{"numpy", "pandas", "scipy", "apprise", "great_expectations", "kmedrift.store"} & set(sys.modules), end="|")
+"""
+    command = [sys.executable, "-c", script, shared_airflow.home / "dags"]
+    environment = os.environ | {"AIRFLOW_HOME": str(shared_airflow.home)}
+    assert subprocess.check_output(command, env=environment, text=True).splitlines()[-1] == "|"
