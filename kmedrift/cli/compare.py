@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 from pathlib import PurePath
+from typing import Any
 
 from kmedrift import monitor
-from kmedrift.cli.output import EXIT_STATUS, print_json, print_result, printable, progress_bar, warn
+from kmedrift.cli.output import EXIT_STATUS, print_json, print_result, progress_bar, warn
 from kmedrift.cli.report import add_html, write_html
 from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Role, Settings
 from kmedrift.sources import FileSource, describe
 from kmedrift.sources.definitions import FORMATS
+from kmedrift.text import printable
 
 _FILE_OPTIONS = ("format", "delimiter", "decimal", "date_format", "encoding")
 
@@ -23,13 +25,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_html(parser)
 
     test = parser.add_argument_group("what to test")
-    names = {"metavar": "A,B", "type": _names, "action": "extend"}
-    test.add_argument("--columns", help="only these columns", **names)  # type: ignore[arg-type]
-    test.add_argument("--exclude", help="not these columns", default=[], **names)  # type: ignore[arg-type]
+    names: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
+    test.add_argument("--columns", help="only these columns", **names)
+    test.add_argument("--exclude", help="not these columns", default=[], **names)
     test.add_argument("--role", metavar="COLUMN=ROLE", type=_role, action="append", default=[], help=", ".join(Role))
     test.add_argument("--time-column", metavar="COLUMN", help="judge by the reference's own periods in this column")
     test.add_argument("--period", help="their length, such as 1D or 1h")
     test.add_argument("--group", metavar="COLUMN", help="a column whose rows belong together")
+    test.add_argument("--segments", help="also test within each level of these columns", default=[], **names)
+    test.add_argument("--unique-key", help="columns that no two rows may share", default=[], **names)
+    test.add_argument("--rule", choices=("usual", "plain"), help="plain ignores the reference's periods")
+    test.add_argument("--max-effect", metavar="SIZE", type=float, help="tolerate effect sizes up to this, from 0 to 1")
+    test.add_argument(
+        "--tolerance",
+        metavar="COLUMN=AMOUNT",
+        type=_tolerance,
+        action="append",
+        default=[],
+        help="a shift, or 2%% of rows",
+    )
     test.add_argument("--alpha", type=float, default=Settings.alpha, help="the level (default: %(default)s)")
     test.add_argument("--n-resamples", metavar="N", type=int, default=Settings.n_resamples, help="default: %(default)s")
     test.add_argument("--seed", type=int, default=Settings.seed, help="default: %(default)s")
@@ -82,16 +96,18 @@ def run(arguments: argparse.Namespace) -> int:
 def _definition(arguments: argparse.Namespace) -> monitor.Monitor:
     given = {
         "columns": arguments.columns and tuple(arguments.columns),
-        "exclude": tuple(arguments.exclude),
+        **{name: tuple(getattr(arguments, name)) for name in ("exclude", "segments", "unique_key")},
+        "tolerances": dict(arguments.tolerance),
         "roles": dict(arguments.role),
         "channels": arguments.alert,
-        **{name: getattr(arguments, name) for name in ("time_column", "period", "group")},
+        **{name: getattr(arguments, name) for name in ("time_column", "period", "group", "rule", "max_effect")},
     }
     return monitor.Monitor(
         name=arguments.monitor or printable(PurePath(describe(arguments.batch)).name) or "batch",
         alpha=arguments.alpha,
         n_resamples=arguments.n_resamples,
         seed=arguments.seed,
+        volume=arguments.store is not None,  # two files by themselves may be samples of any size
         **{name: value for name, value in given.items() if value},
     )
 
@@ -106,6 +122,14 @@ def _print_receipt(receipt: monitor.Receipt) -> None:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def _tolerance(text: str) -> tuple[str, str | float]:
+    column, _, amount = text.rpartition("=")
+    try:
+        return column, amount if amount.endswith("%") else float(amount)
+    except ValueError:
+        raise argparse.ArgumentTypeError("write COLUMN=AMOUNT, such as price=0.5 or price=2%") from None
 
 
 def _role(text: str) -> tuple[str, Role]:

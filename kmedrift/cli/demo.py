@@ -7,7 +7,8 @@ import textwrap
 from pathlib import Path
 
 from kmedrift import monitor
-from kmedrift.cli.output import console, print_result, print_table, printable
+from kmedrift.cli.output import console, print_result, print_table
+from kmedrift.text import printable
 
 _REFERENCE_ROWS = 50_000
 _BATCH_ROWS = 5_000

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from kmedrift.results import Result, Rule, Status
 from kmedrift.settings import Progress
+from kmedrift.text import printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -44,11 +45,6 @@ def console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 160)
 
 
-def printable(text: object) -> str:
-    """The text on one line, with nothing in it that could steer a terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
-
-
 def warn(text: str, kind: str = "warning") -> None:
     print(f"kmedrift: {kind}: {printable(text)}", file=sys.stderr)
 
@@ -75,8 +71,10 @@ def print_result(result: Result) -> None:
     out.print(printable(result.reason), soft_wrap=True)
     if result.findings:
         out.print()
-        rows = [(each.description, each.kind, each.effect_size, each.pvalue) for each in result.findings]
-        print_table(("What changed", "Kind", "Effect", "p-value"), rows[:_MAX_FINDINGS])
+        headers = ["What changed", "Kind", "Effect", "p-value", "Segment"]
+        rows = [(each.description, each.kind, each.effect_size, each.pvalue, each.segment) for each in result.findings]
+        width = len(headers) if any(each.segment for each in result.findings) else -1
+        print_table(headers[:width], [row[:width] for row in rows[:_MAX_FINDINGS]])
         if len(rows) > _MAX_FINDINGS:
             out.print(f"... and {len(rows) - _MAX_FINDINGS} more, which --json lists")
     out.print()

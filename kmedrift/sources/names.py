@@ -30,7 +30,8 @@ class Selection:
         known = [*(self.columns or ()), *(() if self.like is None else map(str, self.like.columns))]
         renamed = {found: name for name in known if (found := _respelt(name, names)) and found not in known}
         chosen = {name: renamed.get(name, name) for name in names}
-        return {name: new for name, new in chosen.items() if self.columns is None or new in self.columns}
+        wanted = {name: new for name, new in chosen.items() if self.columns is None or new in self.columns}
+        return wanted or chosen  # a table without columns would pass for one without rows
 
     def reference_column(self, name: str) -> pd.Series | None:
         return self.like[name] if self.like is not None and name in self.like.columns else None

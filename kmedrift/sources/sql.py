@@ -25,8 +25,6 @@ def read_sql(source: SqlSource, selection: Selection) -> pd.DataFrame:
         everything: sa.Select = sa.select(sa.text("*")).select_from(rows)
         names = list(connection.execute(everything.where(sa.false())).keys())
         chosen = selection.choose(names, where)
-        if not chosen:
-            return pd.DataFrame()
         query = sa.select(*map(_column, chosen)).select_from(rows)
         if source.window:
             times = _column(window_column(source.window, names, where))
