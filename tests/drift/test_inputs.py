@@ -100,7 +100,9 @@ def test_every_spelling_of_missing(reference, batch, column, missing):
     assert evidence(compare(reference, spelt)) == evidence(compare(reference, batch))
 
 
-@pytest.mark.parametrize("dtype", ["int64", "Int64", "uint8", "float64", "float32", "Float32", "int32[pyarrow]", "category"])
+@pytest.mark.parametrize(
+    "dtype", ["int64", "Int64", "uint8", "float64", "float32", "Float32", "int32[pyarrow]", "category"]
+)
 def test_whole_numbers_in_any_type(reference, batch, dtype):
     assert evidence(compare(reference, batch.astype({"items": dtype}))) == evidence(compare(reference, batch))
 
@@ -172,7 +174,8 @@ def test_a_level_appears_or_vanishes(reference, batch):
 
 
 @pytest.mark.parametrize(
-    "dtype", [object, "string", pd.ArrowDtype(pa.string()), pd.CategoricalDtype(["Pune", "unused", "Kyiv", "Oslo", "Lima"])]
+    "dtype",
+    [object, "string", pd.ArrowDtype(pa.string()), pd.CategoricalDtype(["Pune", "unused", "Kyiv", "Oslo", "Lima"])],
 )
 def test_levels_are_matched_by_label(reference, batch, dtype):
     result = compare(reference.astype({"city": "category"}), batch.astype({"city": dtype}))
@@ -291,7 +294,7 @@ def test_other_frames(reference, batch, convert):
 def test_sorted_rows(reference, batch):
     reference, batch = reference.sort_values("price"), batch.sort_values(["city", "weight"])
     assert compare(reference, batch).status == "ok"
-    assert blamed(compare(reference, batch.assign(weight=batch.weight + 0.06)))[0] == "weight"
+    assert blamed(compare(reference, plant(batch, "gift", 0.15, 1)))[0] == "gift"
 
 
 @pytest.mark.parametrize(
@@ -365,7 +368,9 @@ def test_naive_against_zoned_timestamps(reference, batch):
     assert compare(reference, batch).status == "ok"
 
 
-@pytest.mark.parametrize("convert", [list, np.ndarray.tolist, lambda m: pd.array(m.tolist(), pd.ArrowDtype(pa.list_(pa.float32())))])
+@pytest.mark.parametrize(
+    "convert", [list, np.ndarray.tolist, lambda m: pd.array(m.tolist(), pd.ArrowDtype(pa.list_(pa.float32())))]
+)
 def test_a_vector_in_each_cell(convert):
     vectors = np.random.default_rng(0).normal(size=(3, 600, 40))
     vectors[2] += 0.1
@@ -378,7 +383,10 @@ def test_a_vector_in_each_cell(convert):
 def test_unit_vectors_saved_in_half_precision():
     vectors = np.random.default_rng(0).normal(size=(2, 3000, 64))
     vectors /= np.linalg.norm(vectors, axis=2, keepdims=True)
-    assert compare(pd.DataFrame({"v": list(vectors[0])}), pd.DataFrame({"v": list(vectors[1].astype("float16"))})).status == "ok"
+    assert (
+        compare(pd.DataFrame({"v": list(vectors[0])}), pd.DataFrame({"v": list(vectors[1].astype("float16"))})).status
+        == "ok"
+    )
 
 
 def test_unusual_cells(reference, batch):
