@@ -1,4 +1,4 @@
-"""The pages' addresses. They are relative, so they hold under any prefix, and names go in the query, slashes and all."""
+"""The pages' addresses: relative, so that they hold under any prefix, and with names in the query, slashes and all."""
 
 from datetime import datetime
 from urllib.parse import urlencode

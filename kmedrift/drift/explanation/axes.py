@@ -42,7 +42,7 @@ def number_binning(
     name: str, sides: list[np.ndarray], size: int, *, is_date: bool = False, span: tuple[float, float] | None = None
 ) -> Binning:
     """Equal bins over most rows, or logarithmic ones over many orders of magnitude, and one for each far end."""
-    finite = [side[np.abs(side) < 1e150] for side in sides]
+    finite = [side[np.abs(side) < 1e290] for side in sides]
     finite = [side for side in finite if len(side)] or [np.zeros(1)]
     pooled = np.concatenate(finite)
     low, high = span or _range(finite)
@@ -100,7 +100,7 @@ def _range(sides: list[np.ndarray]) -> tuple[float, float]:
 
 
 def _even_edges(low: float, high: float, size: int, *, whole: bool) -> tuple[np.ndarray, list[tuple[float, float]]]:
-    step = max(_round_up(max(high - low, 1e-9 * abs(high), 1e-150) / size), whole)
+    step = max(_round_up(max(high - low, 1e-9 * abs(high), 1e-290) / size), whole)
     first, last = math.floor(low / step + 1e-4), math.floor(high / step + 1e-4) + 1
     every = max(_round_up((last - first) * step / _TICKS), step)
     values = np.arange(math.ceil(first * step / every), math.floor(last * step / every) + 1) * every
@@ -124,4 +124,7 @@ def _tick(value: float, edges: np.ndarray, is_date: bool) -> str:
     if is_date:
         moment = np.datetime64(round(value * 86_400), "s")
         return str(np.datetime_as_string(moment, "D" if edges[-1] - edges[0] > _TICKS else "m")).replace("T", " ")
-    return wording.number(value, edges[1] - edges[0])
+    step = edges[1] - edges[0]
+    if step > 1e-6 and abs(value) < 1e12:
+        return wording.number(value, step)
+    return f"{value:.{int(np.clip(np.log10(abs(value) / step + 1) + 2, 3, 15))}g}"

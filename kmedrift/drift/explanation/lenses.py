@@ -16,12 +16,14 @@ from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable, mi
 from kmedrift.drift.views.histogram import tail_cells
 from kmedrift.drift.views.joint import squared_distances
 from kmedrift.drift.views.scores import evaluate, scores_of
+from kmedrift.drift.views.vector import VectorViews
 
 _MODEL_ROWS = 8192
 _LANDMARKS = 96
 _MOST_TO_MULTIPLY = 24
 _MOST_LEVELS = 300
-_VECTOR_AXES = 64
+_VECTOR_AXES = 128
+_CLUSTER_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +60,8 @@ def lenses_for(subject: Subject, samples: list[Table], rng: np.random.Generator)
         return [Binned(lambda table: encode(table).bins[0], _bin_features(encoder.variables[0]))]
     pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in names})
     some = encoder.encode(pooled, rng.permutation(len(pooled))[:_MODEL_ROWS])
+    if len(names) == 1:
+        return [_of_vectors(names[0], encoder, encode, some)]
     is_relation = subject.finding.kind == "relation"
     lenses = _residuals(names[0], encoder, encode, some, samples) if is_relation else []
     if any(isinstance(variable, LevelVariable) for variable in encoder.variables[:2]) and (
@@ -139,41 +143,36 @@ def _combinations(pair: list[Variable], encode: Callable[[Table], Rows], some: R
 
 
 def _joint(encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Dense:
-    """Each column's scores, their products, and Gaussian bumps of two widths around random rows."""
+    """Each column's scores and nulls, the scores' products, and Gaussian bumps of two widths around random rows."""
     scores = scores_of(encoder.variables)
     first = [position for position, score in enumerate(scores) if score.order == 1]
     factors = np.array(first[:_MOST_TO_MULTIPLY] if len(scores) > 8 else range(len(scores)), int)
     left, right = (factors[side] for side in np.triu_indices(len(factors), 1))
-    null_bins = [len(variable.counts) - 1 for variable in encoder.variables]
-
-    def coordinates(rows: Rows, values: np.ndarray) -> np.ndarray:
-        whitened = [
-            (axes.axes[:_VECTOR_AXES] @ axes.centred(rows.vectors[name])[0].T)
-            / np.sqrt(axes.variances[:_VECTOR_AXES, None] + 1e-3 * axes.variances[0])
-            for name, axes in encoder.axes.items()
-        ]
-        return np.vstack([values[first], *whitened])
-
-    landmarks = coordinates(some, evaluate(scores, some))[:, :_LANDMARKS]
+    landmarks = evaluate(scores, some)[first, :_LANDMARKS]
     apart = squared_distances(landmarks, landmarks)
-    widths = np.quantile(apart[apart > 1e-3], (0.02, 0.2)) if (apart > 1e-3).any() else np.ones(1)
+    widths = np.quantile(apart[apart > 1e-3], (0.02, 0.2)) if (apart > 1e-3).any() else []
 
     def features(table: Table) -> np.ndarray:
         rows = encode(table)
         values = evaluate(scores, rows)
-        points = coordinates(rows, values)
-        distances = squared_distances(landmarks, points)
-        nulls = [bins == null for bins, null in zip(rows.bins, null_bins, strict=True)]
-        bumps = [np.exp(-distances / width) for width in widths]
-        if encoder.axes:
-            return np.vstack([values, points[len(first) :], *bumps, *_directions(landmarks, points)])
-        return np.vstack([values, values[left] * values[right], *nulls, *bumps])
+        distances = squared_distances(landmarks, values[first])
+        nulls = [bins == len(each.counts) - 1 for bins, each in zip(rows.bins, encoder.variables, strict=True)]
+        return np.vstack([values, values[left] * values[right], *nulls, *(np.exp(-distances / w) for w in widths)])
 
     return Dense(features)
 
 
-def _directions(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """In many dimensions all distances are alike, but a row still points the same way as those of its own cluster."""
-    cosines = landmarks.T @ points
-    cosines /= np.outer(np.linalg.norm(landmarks, axis=0), np.linalg.norm(points, axis=0)) + 1e-9
-    return np.clip(cosines - 0.25, 0, 0.25)
+def _of_vectors(name: str, encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Dense:
+    """A vector's position on the main axes, the clusters that it joins, and whether it is in a tail of some measure."""
+    axes = encoder.axes[name]
+    views = VectorViews.fit(name, axes, some.head(_CLUSTER_ROWS))
+    tails = [np.pad(tail_cells(each.counts[:-1])[::3], ((0, 0), (0, 1))) for each in encoder.variables]
+
+    def features(table: Table) -> np.ndarray:
+        rows = encode(table)
+        offsets, _ = axes.centred(rows.vectors[name])
+        clusters = [np.equal.outer(range(len(each)), (each @ offsets.T).argmax(axis=0)) for each in views.directions]
+        in_tails = [cells[:, bins] for cells, bins in zip(tails, rows.bins, strict=True)]
+        return np.vstack([axes.axes[:_VECTOR_AXES] @ offsets.T / np.sqrt(axes.variances[0]), *clusters, *in_tails])
+
+    return Dense(features)

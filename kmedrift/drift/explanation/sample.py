@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,6 +23,7 @@ MOST_EXPLAINED = 8  # findings
 _MOST_COLUMNS = 48  # of one finding
 _ROWS = (2_000, 131_072)  # of a side
 _CELLS = 500_000
+_SCREENING_ROWS = 256
 _NOT_ABOUT_ROWS = {"schema", "role", "row count", "repeated keys", "repeated batch"}
 
 
@@ -127,15 +128,46 @@ def as_days(times: Times) -> Numbers:
     return Numbers(np.asarray((times.values.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)))
 
 
-def _subjects(result: Result, table: Mapping[str, Column]) -> tuple[Subject, ...]:
-    predictors = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
-    subjects = []
-    for position, finding in enumerate(result.findings):
-        if not is_about_rows(finding) or not set(finding.columns) <= set(table):
-            continue
-        more = predictors.get(finding.columns[0], ()) if finding.kind == "relation" else ()
-        subjects.append(Subject(position, finding, tuple(dict.fromkeys([*finding.columns, *more]))[:_MOST_COLUMNS]))
-    return tuple(subjects[:MOST_EXPLAINED])
+def _subjects(result: Result, table: Table) -> tuple[Subject, ...]:
+    about_rows = [
+        (position, finding)
+        for position, finding in enumerate(result.findings)
+        if is_about_rows(finding) and set(finding.columns) <= set(table)
+    ][:MOST_EXPLAINED]
+    targets = [finding.columns[0] for _, finding in about_rows if finding.kind == "relation"]
+    predictors = _predictors(targets, table, result) if targets else {}
+
+    def columns(finding: Finding) -> tuple[str, ...]:
+        more = predictors[finding.columns[0]] if finding.kind == "relation" else []
+        return tuple(dict.fromkeys([*finding.columns, *more]))[:_MOST_COLUMNS]
+
+    return tuple(Subject(position, finding, columns(finding)) for position, finding in about_rows)
+
+
+def _predictors(targets: list[str], table: Table, result: Result) -> dict[str, list[str]]:
+    """The columns that predict each target. In a wide table the few that a finding names do so poorly by themselves."""
+    named = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
+    size = len(table[targets[0]])
+    rows = _some_rows(size, _SCREENING_ROWS, np.random.default_rng(0))
+    numbers = {name: column.values[rows] for name, column in table.items() if isinstance(column, Numbers)}
+    values = np.array(list(numbers.values()), "float64").reshape(len(numbers), len(rows))
+    ranks = np.nan_to_num(pd.DataFrame(values.T).rank(pct=True).to_numpy(), nan=0.5)
+    ranks -= ranks.mean(axis=0)
+    room = int(np.clip(_CELLS // size // len(targets), 4, _MOST_COLUMNS))
+
+    def related(target: str) -> list[str]:
+        """The numbers whose ranks differ most between the target's levels or tenths."""
+        column = table[target]
+        if isinstance(column, Vectors):
+            return []
+        groups = column.codes[rows] if isinstance(column, Levels) else 10 * ranks[:, list(numbers).index(target)] // 1
+        members = np.equal.outer(np.unique(groups), groups)
+        between = (np.square(members @ ranks) / members.sum(axis=1)[:, None]).sum(axis=0)
+        beyond_chance = between / (np.square(ranks).sum(axis=0) + 1e-9) - len(members) / len(rows)
+        names = list(numbers)
+        return [names[each] for each in np.argsort(-beyond_chance)[:room] if beyond_chance[each] > 0.1]
+
+    return {target: [*named.get(target, ()), *related(target)] for target in targets}
 
 
 def _names(subjects: Iterable[Subject], table: Table) -> list[str]:
