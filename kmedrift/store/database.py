@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import threading
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ DEFAULT_STORE = "kmedrift.db"
 LOCK_WAIT_SECONDS = 120
 _LOCK_SPACE = 0x6B6D6564  # "kmed": keeps our advisory locks apart from those of others in the database
 _SCHEMA_LOCK = ""  # no monitor has this name
+_NOT_A_PATH = re.compile(r"^[\w+]{2,}:|://|password=")  # a mistyped URL must not become a file's name
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in module globals
 
 
@@ -158,7 +160,7 @@ def _create_engine(location: str | os.PathLike[str] | sa.URL) -> sa.Engine:
 
 
 def _parse(location: str | os.PathLike[str] | sa.URL) -> sa.URL:
-    if isinstance(location, os.PathLike) or (isinstance(location, str) and ":/" not in location):
+    if isinstance(location, os.PathLike) or (isinstance(location, str) and not _NOT_A_PATH.search(location)):
         return sa.URL.create("sqlite", database=os.path.expanduser(location))
     try:
         url = sa.make_url(location)

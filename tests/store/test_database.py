@@ -82,6 +82,8 @@ def test_a_postgresql_url_needs_no_driver_name(scheme):
         ("postgresql://user:hunter2@127.0.0.1:port/db", "URL is not like"),
         ("postgresql://user:a@hunter2@127.0.0.1/db", "URL is not like"),
         ("postgresql+nosuch://user:hunter2@127.0.0.1/db", "driver"),
+        ("user:hunter2@127.0.0.1/db", "URL is not like"),
+        ("host=127.0.0.1 password=hunter2", "URL is not like"),
         ("sqlite://store.db", "three slashes"),
         ("{folder}/missing/store.db", "unable to open"),
         ("{folder}/table.csv", "not a database"),
