@@ -47,7 +47,8 @@ def save(connection: sa.Connection, incident: Incident) -> None:
 
 
 def get(connection: sa.Connection, incident_id: int) -> Incident:
-    row = connection.execute(incidents.select().where(incidents.c.id == incident_id)).mappings().first()
+    query = incidents.select().where(incidents.c.id == incident_id)
+    row = connection.execute(query).mappings().first() if 0 < incident_id < 2**63 else None
     if row is None:
         raise ConfigurationError(f"there is no incident {incident_id}")
     return Incident(**row)
