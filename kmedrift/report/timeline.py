@@ -68,7 +68,9 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime 
     panels[-1].yaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     panels[-1].yaxis.set_major_formatter("{x:,.0f}")
     figure.align_ylabels(panels)
-    panels[0].legend(handles=_legend(points, marked), loc="lower left", bbox_to_anchor=(0, 1), ncols=7, columnspacing=1)
+    panels[0].legend(
+        handles=_legend(points, marked), loc="lower left", bbox_to_anchor=(0, 1), ncols=7, handletextpad=0.4
+    )
     return panels
 
 

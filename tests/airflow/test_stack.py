@@ -1,129 +1,114 @@
-"""One real Airflow: a run without a logical date under its scheduler, then the pages in its UI."""
+"""One real Airflow: runs without a logical date under its scheduler, then the pages in its UI."""
 
-from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urljoin
 
 import pytest
 
-from kmedrift.monitor import record
+from kmedrift.monitor import Monitor, run
 from kmedrift.store import Store
-from tests.support.airflow_stack import AirflowStack
+from tests.support.airflow_stack import running_stack, wait_for
 from tests.support.browser import chromium
-from tests.support.outcomes import outcome
 from tests.support.tables import plant, shop
 from tests.support.webhook import Webhook
 
+DAG, MONITOR, FAULTY = "flights_publish_gate", "flights_publish_gate.gate", "staged_with_fault"
+RUNS = f"/api/v2/dags/{DAG}/dagRuns"
 MARKUP = "<img src=x onerror=alert(1)>"
-RUN = "/api/v2/dags/shop/dagRuns/by_hand"
-ROUTES = ["/kmedrift/", "/kmedrift/monitor?name=shop/orders", "/kmedrift/report?monitor=shop/orders"]
+SETTINGS = {
+    "AIRFLOW__KMEDRIFT__STORE_CONN_ID": "shown_store",
+    "AIRFLOW__CORE__AUTH_MANAGER": "tests.support.auth_manager.DagAuthManager",
+    "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_USERS": f"admin:admin,only_{DAG}:viewer,only_payroll:viewer",
+}
 
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    """The stack, after the DAG `shop` has met a drifted batch. Its store also has a monitor that no DAG runs."""
+    """The stack, once the gate has met a clean table and a faulty one. Its store also has a monitor without a DAG."""
     home = tmp_path_factory.mktemp("stack")
-    shop(2000, 0).to_parquet(home / "reference.parquet")
-    plant(shop(2000, 1), "city", 0.1, MARKUP).to_parquet(home / "batch.parquet")
-    record(outcome(0, monitor="by_cron"), store=home / "store.db")
-    users = ["admin:admin", "only_shop:viewer", "only_payroll:viewer"]
-    environment = {
-        "TABLES": str(home),
-        "AIRFLOW__KMEDRIFT__STORE_CONN_ID": "drift_store",
-        "AIRFLOW__CORE__AUTH_MANAGER": "tests.support.auth_manager.DagAuthManager",
-    }
-    dags = Path(__file__).parent / "stack_dags"
-    with Webhook() as webhook, AirflowStack(home, dags, users, environment) as stack, stack.client("admin") as admin:
-        for connection in (
-            {"connection_id": "drift_store", "conn_type": "sqlite", "host": str(home / "store.db")},
-            {"connection_id": "drift_alerts", "conn_type": "kmedrift", "password": webhook.url},
-        ):
-            admin.post("/api/v2/connections", json=connection).raise_for_status()
-        stack.wait_for(lambda: admin.get("/api/v2/dags/shop/tasks/check").is_success)
-        admin.post("/api/v2/dags/shop/dagRuns", json={"dag_run_id": "by_hand", "logical_date": None}).raise_for_status()
-        stack.wait_for(lambda: admin.get(RUN).json()["state"] in ("success", "failed"))
-        yield SimpleNamespace(stack=stack, admin=admin, webhook=webhook, store=home / "store.db")
+    with Webhook() as webhook, running_stack(home, webhook.url, SETTINGS) as stack, stack.client("admin") as admin:
+        connection = {"connection_id": "shown_store", "conn_type": "kmedrift", "password": stack.store_url}
+        admin.post("/api/v2/connections", json=connection).raise_for_status()
+        wait_for(lambda: admin.patch(f"/api/v2/dags/{DAG}", json={"is_paused": False}).is_success)
+        for table in ("staged", FAULTY):
+            admin.post(
+                RUNS, json={"dag_run_id": table, "logical_date": None, "conf": {"table": table}}
+            ).raise_for_status()
+        marked_up = plant(shop(1000, 1), "city", 0.1, MARKUP)
+        run(Monitor(name="by/cron"), marked_up, key="first", reference=shop(1000, 0), store=stack.store_url)
+        states(admin, FAULTY)
+        yield SimpleNamespace(stack=stack, admin=admin, webhook=webhook)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
+def states(admin, run_id):
+    wait_for(lambda: admin.get(f"{RUNS}/{run_id}").json()["state"] in ("success", "failed"))
+    instances = admin.get(f"{RUNS}/{run_id}/taskInstances").json()["task_instances"]
+    return {each["task_id"]: (each["state"], each["try_number"]) for each in instances}
 
 
-def task(ran, task_id="check", part=""):
-    return ran.admin.get(f"{RUN}/taskInstances/{task_id}{part}").json()
+def link(admin):
+    return wait_for(
+        lambda: admin.get(f"{RUNS}/{FAULTY}/taskInstances/gate/links").json()["extra_links"]["Drift report"]
+    )
 
 
-def stored(ran):
-    with Store(ran.store) as store:
-        return store.query("SELECT status, run_id FROM kmedrift_results WHERE monitor = 'shop/orders'")
+def test_a_real_scheduler_stops_the_fault_once_however_often_it_is_cleared(ran):
+    assert states(ran.admin, "staged") == {"gate": ("success", 1), "publish": ("success", 1)}
+    assert states(ran.admin, FAULTY) == {"gate": ("failed", 1), "publish": ("upstream_failed", 0)}
+    first_link = link(ran.admin)
+    ran.admin.post(f"{RUNS}/{FAULTY}/clear", json={"dry_run": False}).raise_for_status()
+    assert states(ran.admin, FAULTY)["gate"] == ("failed", 2)
+    assert link(ran.admin) == first_link
 
-
-def link(ran):
-    return task(ran, part="/links")["extra_links"]["Drift report"]
-
-
-def test_a_drift_is_stored_and_alerted_and_then_fails_the_task_without_a_retry(ran):
-    assert ran.admin.get(RUN).json()["logical_date"] is None
-    assert stored(ran) == [{"status": "drift", "run_id": "by_hand"}], ran.stack.output()
-    assert (task(ran)["state"], task(ran)["try_number"]) == ("failed", 1)
-    assert task(ran, "publish")["state"] == "upstream_failed"
-    assert task(ran, part="/xcomEntries/return_value")["value"]["findings"][0]["columns"] == ["city"]
+    with Store(ran.stack.store_url) as store:
+        sql = "SELECT batch_key, status FROM kmedrift_results WHERE monitor = :name ORDER BY batch_time"
+        rows = store.query(sql, name=MONITOR)
+    assert [tuple(row.values()) for row in rows] == [("staged", "ok"), (FAULTY, "drift")]
     assert ran.webhook.events == ["opened"]
+    logs = "".join(path.read_text() for path in (ran.stack.home / "logs").glob("dag_id=*/**/*.log"))
+    assert "Drift in distance" in logs
+    assert ran.webhook.url not in logs
 
 
-def test_a_cleared_task_duplicates_nothing(ran):
-    before = link(ran)
-    cleared = {"dry_run": False, "dag_run_id": "by_hand", "task_ids": ["check"]}
-    ran.admin.post("/api/v2/dags/shop/clearTaskInstances", json=cleared).raise_for_status()
-    ran.stack.wait_for(lambda: (now := task(ran))["try_number"] == 2 and now["state"] == "failed")
-    assert len(stored(ran)) == 1
-    assert ran.webhook.events == ["opened"]
-    assert ran.stack.wait_for(lambda: link(ran)) == before
-
-
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", ["", f"monitor?name={MONITOR}", f"report?monitor={MONITOR}&batch={FAULTY}"])
 def test_every_route_needs_a_login_and_the_right_to_read_the_dag(ran, route):
-    with ran.stack.client() as anonymous, ran.stack.client("only_payroll") as other:
-        refused, hidden = anonymous.get(route), other.get(route)
-    with ran.stack.client("only_shop") as owner:
-        shown = owner.get(route)
-    assert (refused.status_code, shown.status_code) == (401, 200)
-    assert "new level" in shown.text
-    assert "new level" not in refused.text + hidden.text
+    def get(user):
+        with ran.stack.client(user) as client:
+            return client.get(f"/kmedrift/{route}")
+
+    refused, hidden, shown = get(None), get("only_payroll"), get(f"only_{DAG}")
+    assert (refused.status_code, hidden.status_code, shown.status_code) == (401, 404 if route else 200, 200)
+    assert "Drift in distance" in shown.text
+    assert "distance" not in refused.text + hidden.text
+    assert "by/cron" not in shown.text  # it needs the right to read every DAG
     assert "default-src 'none'" in shown.headers["Content-Security-Policy"]
 
 
-def test_a_monitor_without_a_dag_needs_the_right_to_read_every_dag(ran):
-    with ran.stack.client("only_shop") as owner:
-        assert "by_cron" not in owner.get("/kmedrift/").text
-    assert "by_cron" in ran.admin.get("/kmedrift/").text
+def test_in_a_browser_the_pages_open_only_after_a_login(ran):
+    url = ran.stack.url
+    with chromium() as browser:
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        assert page.goto(urljoin(url, link(ran.admin))).status == 401
+        assert page.inner_text("main").strip() == "Log in to see this page."
 
+        page.goto(url)
+        page.fill("input[name=username]", "admin")
+        page.fill("input[name=password]", ran.stack.password("admin"))
+        page.click("button[type=submit]")
+        page.wait_for_url(lambda address: "/auth/" not in address)
+        page.goto(f"{url}/dags/{DAG}/runs/{FAULTY}/tasks/gate/details")
+        page.goto(page.get_by_role("link", name="Drift report").evaluate("link => link.href"))
+        assert page.inner_text("h1").startswith("Drift in distance")
+        assert page.locator("#findings svg").first.is_visible()
 
-def test_in_a_browser_the_task_leads_to_its_report_only_after_a_login(ran, browser):
-    page = browser.new_page()
-    page.set_default_timeout(60_000)
-    assert page.goto(link(ran)).status == 401
-    assert page.inner_text("main").strip() == "Log in to see this page."
+        frame = page.frame_locator("iframe")
+        page.goto(f"{url}/dags/{DAG}/plugin/kmedrift-dag")
+        assert frame.locator("#monitors b").inner_text() == MONITOR
 
-    page.goto(f"{ran.stack.url}/dags/shop/runs/by_hand/tasks/check/details")
-    page.fill("input[name=username]", "admin")
-    page.fill("input[name=password]", ran.stack.password)
-    page.click("button[type=submit]")
-    page.wait_for_url(lambda url: "/auth/" not in url)
-    page.goto(f"{ran.stack.url}/dags/shop/runs/by_hand/tasks/check/details")
-    page.goto(page.get_by_role("link", name="Drift report").get_attribute("href"))
-    assert f"new level {MARKUP}" in page.inner_text("h1")
-
-    page.goto(f"{ran.stack.url}/dags/shop/plugin/kmedrift-dag")
-    frame = page.frame_locator("iframe")
-    assert "by_cron" not in frame.locator("#monitors").inner_text()
-    frame.get_by_role("link", name="shop/orders").click()
-    assert "OPEN" in frame.locator("#incidents").inner_text()
-    frame.locator("#batches a").click()
-    assert MARKUP in frame.locator("#findings svg").text_content()
-    assert frame.locator("img").count() == 0
-
-    page.goto(f"{ran.stack.url}/plugin/kmedrift")
-    frame.locator("#monitors").wait_for()
-    assert frame.locator("#monitors td:first-child b").all_inner_texts() == ["shop/orders", "by_cron"]
+        page.goto(f"{url}/plugin/kmedrift")
+        frame.get_by_role("link", name="by/cron").click()
+        assert "OPEN" in frame.locator("#incidents").inner_text()
+        frame.locator("#batches a").click()
+        assert MARKUP in frame.locator("#findings svg").text_content()
+        assert frame.locator("img").count() == 0

@@ -44,7 +44,7 @@ def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F81
 
 
 @pytest.mark.parametrize(
-    "words, message",
+    ("words", "message"),
     [
         (["shops"], "no monitor named 'shops'"),
         (["shop", "--batch-key", "b"], "for the batch 'b'"),

@@ -41,7 +41,7 @@ def test_the_size_is_bounded_whatever_the_columns_and_their_names():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "before, after",
+    ("before", "after"),
     [
         (1.0, 2.0),
         (np.nan, REFERENCE.price),

@@ -1,89 +1,104 @@
-"""A real Airflow on loopback: an API server, a DAG processor and a scheduler."""
+"""The services of docker/compose.yaml, run without Docker: its own commands and settings, on loopback."""
 
 import json
 import os
-import secrets
+import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psycopg
+import yaml
 
-_SERVICES = (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"])
-_PATIENCE = 300  # seconds; it takes a tenth of that on an idle machine
+from tests.support.postgres import PASSWORD, PostgresServer
+
+ROOT = Path(__file__).parents[2]
+COMPOSE = ROOT / "docker" / "compose.yaml"
+VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}")
+_PATIENCE = 240  # seconds
 
 
-class AirflowStack:
-    """`users` are Airflow's `name:role` pairs. Each one's password is `self.password`."""
+@dataclass
+class Stack:
+    url: str
+    home: Path
+    store_url: str
 
-    def __init__(self, home, dags, users, environment):
-        with socket.socket() as free:
-            free.bind(("127.0.0.1", 0))
-            port = free.getsockname()[1]
-        self.home, self.url, self.password = home, f"http://127.0.0.1:{port}", secrets.token_hex(8)
-        passwords = {user.partition(":")[0]: self.password for user in users}
-        (home / "simple_auth_manager_passwords.json.generated").write_text(json.dumps(passwords))
-        options = {
-            "API__HOST": "127.0.0.1",
-            "API__PORT": str(port),
-            "API__BASE_URL": self.url,
-            "API_AUTH__JWT_SECRET": secrets.token_hex(32),
-            "CORE__DAGS_FOLDER": str(dags),
-            "CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
-            "CORE__LOAD_EXAMPLES": "false",
-            "CORE__PARALLELISM": "2",
-            "CORE__SIMPLE_AUTH_MANAGER_USERS": ",".join(users),
-            "LOGGING__LOGGING_LEVEL": "WARNING",
-        }
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")}
-        self._environment = inherited | {f"AIRFLOW__{name}": value for name, value in options.items()} | environment
-        self._environment |= {"AIRFLOW_HOME": str(home), "PYTHONPATH": str(Path(__file__).parents[2])}
-        self._processes = []
-
-    def __enter__(self):
-        try:
-            assert self._start(["db", "migrate"]).wait() == 0, self.output()
-            self._processes += map(self._start, _SERVICES)
-            self.wait_for(self._is_up)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *exception):
-        for process in self._processes:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    def password(self, user):
+        return json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())[user]
 
     @contextmanager
     def client(self, user=None):
         with httpx.Client(base_url=self.url, timeout=_PATIENCE, trust_env=False) as client:
             if user:
-                token = client.post("/auth/token", json={"username": user, "password": self.password}).json()
+                token = client.post("/auth/token", json={"username": user, "password": self.password(user)}).json()
                 client.headers["Authorization"] = f"Bearer {token['access_token']}"
             yield client
 
-    def wait_for(self, answer):
-        deadline = time.monotonic() + _PATIENCE
-        while not (found := answer()):
-            assert time.monotonic() < deadline, self.output()
-            assert all(process.poll() is None for process in self._processes), self.output()
-            time.sleep(0.5)
-        return found
 
-    def output(self):
-        return "\n".join(f"{log}:\n{log.read_text()[-3000:]}" for log in self.home.rglob("*.log") if log.is_file())
+def make_env(path):
+    subprocess.run([sys.executable, ROOT / "docker" / "make_env.py", path], check=True)
+    return dict(line.split("=", 1) for line in path.read_text().splitlines())
 
-    def _is_up(self):
+
+def wait_for(condition):
+    give_up = time.monotonic() + _PATIENCE
+    while time.monotonic() < give_up:
         with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/api/v2/version", trust_env=False).is_success
+            if value := condition():
+                return value
+        time.sleep(0.5)
+    raise TimeoutError
 
-    def _start(self, arguments):
-        with (self.home / f"{arguments[0]}.log").open("w") as log:
-            command = [sys.executable, "-m", "airflow", *arguments]
-            return subprocess.Popen(command, env=self._environment, stdout=log, stderr=log, start_new_session=True)
+
+@contextmanager
+def running_stack(home, alert_url, settings):
+    """PostgreSQL, the API server, the scheduler and the DAG processor, with more `settings` in their environment."""
+    with ExitStack() as cleanup:
+        postgres = cleanup.enter_context(PostgresServer())
+        secrets = make_env(home / "env") | {"ALERT_URL": alert_url}
+        login = {"host": "127.0.0.1", "port": postgres.port, "user": "kmedrift", "password": PASSWORD}
+        with psycopg.connect(**login, dbname="postgres", autocommit=True) as connection:
+            for statement in (ROOT / "docker" / "databases.sql").read_text().splitlines():
+                connection.execute(statement)
+            connection.execute(f"ALTER USER kmedrift PASSWORD '{secrets['POSTGRES_PASSWORD']}'")
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+
+        text = VARIABLE.sub(lambda match: secrets[match[1]], COMPOSE.read_text())
+        text = text.replace("@postgres:5432", f"@127.0.0.1:{postgres.port}")
+        services = yaml.safe_load(text.replace("api-server:8080", f"127.0.0.1:{port}"))["services"]
+        for folder in ("dags", "docker"):
+            shutil.copytree(ROOT / folder, home / folder)
+        native = {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": str(ROOT),
+            "AIRFLOW_HOME": str(home),
+            "AIRFLOW__API__HOST": "127.0.0.1",
+            "AIRFLOW__API__PORT": str(port),
+        }
+
+        def start(name):
+            environment = os.environ | services[name]["environment"] | native | settings
+            return subprocess.Popen(services[name]["command"], cwd=home, env=environment, start_new_session=True)
+
+        assert start("set-up").wait() == 0
+        for name in ("api-server", "scheduler", "dag-processor"):
+            cleanup.callback(_stop, start(name))
+        stack = Stack(f"http://127.0.0.1:{port}", home, services["scheduler"]["environment"]["KMEDRIFT_STORE"])
+        with stack.client() as client:
+            wait_for(lambda: client.get("/api/v2/monitor/health").is_success)
+        yield stack
+
+
+def _stop(process):
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -36,7 +36,7 @@ class Subject:
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """Taking the sample is all that a test pays. The witness and the pictures are made when first asked for."""
 
@@ -48,6 +48,10 @@ class Explanation:
     key_columns: tuple[str, ...]
     dates: frozenset[str] = frozenset()  # the columns whose numbers are days since 1970
     is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
+
+    def __getstate__(self) -> dict[str, object]:
+        """Process pools return results. The fitted witness holds closures, which they cannot send."""
+        return {name: value for name, value in vars(self).items() if name != "witness"}
 
     @property
     def like(self) -> pd.DataFrame:
