@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from kmedrift.drift.columns import Table
+from kmedrift.drift.encoding import Rows
 from kmedrift.drift.findings import MOST_FINDINGS, Suspect, blame, significant_changes
 from kmedrift.drift.fused import FusedTest, fused_test, row_count, take
 from kmedrift.drift.period_views import Dealt, PeriodViews, usual_effects
 from kmedrift.drift.samples import sample_rows
 from kmedrift.drift.tolerances import Tolerated
 from kmedrift.drift.usual import Unusualness, unusualness
-from kmedrift.drift.views.base import Cause
+from kmedrift.drift.views.base import Cause, Contrast
 from kmedrift.results import Finding
 from kmedrift.settings import Progress, Settings
 from kmedrift.stats.effect import Sides
@@ -23,6 +24,7 @@ from kmedrift.stats.effect import Sides
 _MOST_ROWS, _MOST_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
 _REFERENCE_BLOCKS, _BATCH_BLOCKS = 112, 32
 _MOST_VIEWS_OF_A_SET = 10
+_EXPLAINING_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,12 +33,15 @@ class Tables:
     batch: Table
     groups: tuple[np.ndarray, np.ndarray] | None = None
     periods: np.ndarray | None = None  # of each reference row, under the usual rule
+    sifted: bool = False  # whether the periods that drifted were left out
 
     def take(self, old: np.ndarray, new: np.ndarray) -> Tables:
         """Some rows of each side, with groups and periods numbered from 0 again."""
         groups = self.groups and (_renumbered(self.groups[0][old]), _renumbered(self.groups[1][new]))
         periods = None if self.periods is None else _renumbered(self.periods[old])
-        return Tables(take(self.reference, old), take(self.batch, new), groups, periods)
+        return replace(
+            self, reference=take(self.reference, old), batch=take(self.batch, new), groups=groups, periods=periods
+        )
 
     @property
     def units(self) -> list[int]:
@@ -82,15 +87,16 @@ class Examination:
 
     def findings(self) -> tuple[Finding, ...]:
         """The suspects that are not tolerated, each blamed on its simplest cause."""
-        settings, tables, suspects = self.settings, self.tables, self.suspects
+        settings, tables, suspects, contrast = self.settings, self.tables, self.suspects, self._contrast
         if settings.tolerances and suspects:
             tolerated = Tolerated.of(tables.reference, tables.batch, settings.tolerances)
             if tolerated.unshifted and any(each.change.cause is not Cause.COLUMN for each in suspects):
                 # A shift also moves the column's relations: see what is left of them without it.
                 again = Examination.of(replace(tables, batch=tables.batch | tolerated.unshifted), settings)
-                suspects = replace(again, widening=self.widening).suspects if again.rejects else []
+                again = replace(again, widening=self.widening)
+                suspects, contrast = again.suspects if again.rejects else [], again._contrast
             suspects = _not_tolerated(suspects, tolerated)
-        findings = blame(suspects, self.test.contrast)
+        findings = blame(suspects, contrast)
         if settings.max_effect is None:
             return findings
         return tuple(each for each in findings if (each.effect_size or 0) > settings.max_effect)
@@ -117,17 +123,31 @@ class Examination:
             Dealt(tables.reference, tables.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
             Dealt(tables.batch, np.zeros(row_count(tables.batch), int), 1, _BATCH_BLOCKS, groups[1]),
         ]
-        return PeriodViews.of(self.test.feature_map, parts, rng)
+        return PeriodViews.of(parts, rng)
 
     @cached_property
     def _unusual(self) -> Unusualness:
         periods = np.arange(len(self._views.rows))
-        return unusualness(self._views, periods[:-1], periods[-1:])
+        return unusualness(self._views, periods[:-1], periods[-1:], sifted=self.tables.sifted)
+
+    @cached_property
+    def _contrast(self) -> Contrast:
+        """In the feature map of the views that name the suspects."""
+        if self.tables.periods is None:
+            return self.test.contrast
+        views, tables = self._views, (self.tables.reference, self.tables.batch)
+        encoder = views.feature_map.encoder
+
+        def sample(side: int) -> Rows:
+            rows = np.arange(row_count(tables[side]))
+            rows = sample_rows(rows, _EXPLAINING_ROWS, None, np.random.default_rng(self.settings.seed))
+            return encoder.encode(encoder.prepare(take(tables[side], rows)), np.arange(len(rows)))
+
+        sides = Sides(views.sketch.rows, views.period_of_block == len(views.rows) - 1)
+        return Contrast(sides, encoder.variables, cache(sample))
 
     def _beyond_usual(self) -> Iterator[Suspect]:
-        views, unusual = self._views, self._unusual
-        sides = Sides(views.sketch.rows, views.period_of_block == len(views.rows) - 1)
-        contrast = replace(self.test.contrast, sides=sides)
+        views, unusual, contrast = self._views, self._unusual, self._contrast
         ratios = unusual.ratios[:, 0] / self.widening
         beyond = np.flatnonzero(ratios > 1)
         asked: dict[object, int] = {}

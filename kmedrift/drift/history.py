@@ -26,6 +26,7 @@ class History:
     sizes: list[tuple[datetime | None, float]]  # the start and the full row count of every whole period
     start: datetime | None  # the batch's
     whole: np.ndarray | None = None  # each row's position in `sizes`, or -1
+    sifted: bool = False  # whether the periods are a monitor's batches, less those that drifted
 
     @property
     def count(self) -> int:
@@ -39,7 +40,7 @@ def history_of_batches(reference: Reference, start: datetime | None) -> History:
     used = np.array(same_hour) | (sum(same_hour) < FEWEST_PERIODS or sum(same_hour) > len(starts) / 3)
     labels = np.where(used, np.cumsum(used) - 1, -1)
     sizes = [(period.start, float(period.rows)) for period in reference.periods]
-    return History(np.repeat(labels, [len(period.sample) for period in reference.periods]), sizes, start)
+    return History(np.repeat(labels, [len(period.sample) for period in reference.periods]), sizes, start, sifted=True)
 
 
 def history_by_clock(

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kmedrift.drift.columns import Table
+from kmedrift.drift.fused import take
 from kmedrift.drift.sketch import FeatureMap, Sketch, costly_share
 from kmedrift.drift.variables import NumberVariable
 from kmedrift.drift.views.base import Form, ViewSet
 from kmedrift.stats.effect import Effect, Sides
 
+_FITTING_ROWS, _FITTING_CELLS = 250_000, 4_000_000
+_NEIGHBOURS = 8
 _QUANTILES = np.array([0.02, 0.08, 0.25, 0.5, 0.75, 0.92, 0.98])
 
 
@@ -25,6 +28,7 @@ class Dealt:
     count: int
     blocks: int
     groups: np.ndarray | None = None
+    fitted: float = 1.0  # how much its rows count in fitting the feature map
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +46,24 @@ class Features:
         within = np.arange(len(stacked)) - np.repeat(np.cumsum(sizes, dtype=int) - sizes, sizes)
         return cls(stacked, np.repeat(np.array(list(values), int), sizes), within)
 
+    @property
+    def firsts(self) -> np.ndarray:
+        """The first feature of each view set that has any."""
+        return np.flatnonzero(np.diff(self.owner, prepend=-1))
+
+    @property
+    def sets(self) -> np.ndarray:
+        """For each feature, the position of its view set in `firsts`."""
+        return np.cumsum(np.diff(self.owner, prepend=-1) != 0) - 1
+
+    def holding(self, values: np.ndarray) -> Features:
+        return Features(values, self.owner, self.within)
+
+    def where(self, is_wanted: np.ndarray) -> Features:
+        """The features of the wanted view sets."""
+        kept = is_wanted[self.owner]
+        return Features(self.values[kept], self.owner[kept], self.within[kept])
+
 
 @dataclass(frozen=True, eq=False)
 class PeriodViews:
@@ -51,13 +73,16 @@ class PeriodViews:
     view_sets: list[ViewSet]
     rows: np.ndarray
     cells: Features  # counts of rows
+    bins: Features  # of each number's histogram
+    neighbours: np.ndarray  # the rows in each of those bins and in the few on either side of it
     scores: Features  # sums, scaled so that one row adds a variance of 1
     quantiles: Features  # of each number, in its own units, since ranks cannot tell a record day from a wrong unit
     quantile_noise: np.ndarray  # their standard errors
 
     @classmethod
-    def of(cls, feature_map: FeatureMap, parts: Sequence[Dealt], rng: np.random.Generator) -> PeriodViews:
+    def of(cls, parts: Sequence[Dealt], rng: np.random.Generator) -> PeriodViews:
         """The periods of the parts follow one another."""
+        feature_map = _fit(parts, rng)
         share = costly_share(len(parts[0].periods))
         sketch, *others = (_sketch(feature_map, part, share, rng) for part in parts)
         for other in others:
@@ -83,9 +108,11 @@ class PeriodViews:
         noise = np.square(scatter) @ (1 / np.maximum(sketch.rows, 1)).astype("float32") / freedom
         # A feature that is constant within each period has no sampling noise, only that of rounding.
         noise += 1e-3 * np.square(totals) @ (1 / np.maximum(rows, 1) ** 2).astype("float32") / len(rows) + 1e-12
-        quantiles, errors = {}, []
+        quantiles, errors, bins = {}, [], {}
         for position, variable, counts in _numbers(feature_map, sketch, view_sets):
-            quantiles[position], error = _quantiles(variable, by_period(counts[:-1]))
+            histogram = by_period(counts[:-1])
+            bins[position] = histogram[histogram.any(axis=1)]
+            quantiles[position], error = _quantiles(variable, histogram)
             errors.append(error)
         return cls(
             feature_map,
@@ -94,10 +121,20 @@ class PeriodViews:
             view_sets,
             rows,
             Features(by_period(cells.values), cells.owner, cells.within),
+            Features.of(bins, len(rows)),
+            Features.of({position: _with_neighbours(counts) for position, counts in bins.items()}, len(rows)).values,
             Features(totals / np.sqrt(noise)[:, None], scores.owner, scores.within),
             Features.of(quantiles, len(rows)),
             np.concatenate([np.zeros((0, len(rows))), *errors], dtype="float32"),
         )
+
+
+def _fit(parts: Sequence[Dealt], rng: np.random.Generator) -> FeatureMap:
+    """Every period is sampled alike. The row-level test's map has seen more of the batch, and has more cells for it."""
+    rows = sum(len(part.periods) * part.fitted for part in parts)
+    rate = max(min(_FITTING_ROWS, _FITTING_CELLS / len(parts[0].table)), 8192) / rows
+    chosen = [np.flatnonzero(rng.random(len(part.periods), "float32") < rate * part.fitted) for part in parts]
+    return FeatureMap.fit([take(part.table, rows) for part, rows in zip(parts, chosen, strict=True)], rng)
 
 
 def _sketch(feature_map: FeatureMap, part: Dealt, share: float, rng: np.random.Generator) -> Sketch:
@@ -119,6 +156,11 @@ def _numbers(
     for variable, counts in zip(feature_map.encoder.variables, sketch.sums[0], strict=True):
         if isinstance(variable, NumberVariable) and variable.aspect is None and (variable.name,) in located:
             yield located[variable.name,], variable, counts
+
+
+def _with_neighbours(counts: np.ndarray) -> np.ndarray:
+    below = np.cumsum(np.pad(counts, ((_NEIGHBOURS + 1, _NEIGHBOURS), (0, 0))), axis=0)
+    return below[2 * _NEIGHBOURS + 1 :] - below[: len(counts)] + 1e-3
 
 
 def _quantiles(variable: NumberVariable, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

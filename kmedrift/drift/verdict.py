@@ -143,7 +143,9 @@ def _tested(
     progress: Progress | None,
 ) -> Result:
     labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
-    everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels)
+    everything = Tables(
+        aligned.reference, aligned.batch, aligned.groups, labels, bool(baseline.history and baseline.history.sifted)
+    )
     whole = everything
     if labels is not None and (labels < 0).any():
         whole = everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch)))
