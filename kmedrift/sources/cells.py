@@ -89,8 +89,11 @@ class _Column:
             return times
         if self.decimal_marks:
             return self._as_numbers(mark)
-        if numbers.all_match(self._values, "(?i:true|false)"):
-            return pc.equal(pc.utf8_lower(self._values), "true")
+        # PostgreSQL writes t and f. By themselves those may be labels.
+        if numbers.all_match(
+            self._values, "(?i:true|false|t|f|yes|no)" if self._reference_is("b") else "(?i:true|false)"
+        ):
+            return pc.match_substring_regex(self._values, "^[tTyY]")
         return None
 
     def as_times(self, date_format: str | None) -> pa.Array | pa.ChunkedArray | None:

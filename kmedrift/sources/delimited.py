@@ -177,9 +177,10 @@ def _refuse_missing_header(names: list[str], part: Part, selection: Selection) -
     else:
         known = set(map(str, selection.like.columns))
         matched = known & set(Selection(None, selection.like).choose(names, part.name).values())
-        headless = not matched and any(re.fullmatch(PLAIN_NUMBER, name) for name in names)
+        headless = not matched and any(re.fullmatch(PLAIN_NUMBER, name) for name in (*names, *known))
     if headless:
-        raise InputError(f"{part.name} has no header: its first row holds values, not column names")
+        which = part.name if selection.like is None else f"{part.name} or its reference"
+        raise InputError(f"{which} has no header: the first row holds values, not column names")
 
 
 def _refuse_other_rows(table: pa.Table, part: Part) -> None:

@@ -18,7 +18,7 @@ _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \u00a0\u202f'\u2019"
 _CURRENCY = "[$€£¥₹]"
 _UNIT = re.compile(
-    rf"(?P<before>{_CURRENCY} ?)?[+-]?[\d.,{_SPACES}]*\d(?P<after>\s?(%|{_CURRENCY})|\s[^\W\d][^\s\d]*)?"
+    rf"-?(?P<before>{_CURRENCY} ?)?[+-]?[\d.,{_SPACES}]*\d(?P<after>\s?(%|{_CURRENCY})|\s[^\W\d][^\s\d]*)?"
 )
 
 
@@ -28,7 +28,7 @@ def without_unit(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if not match:
         return cells
     before, after = match["before"] or "", match["after"] or ""
-    if not (before or after) or not pc.all(pc.and_(pc.starts_with(cells, before), pc.ends_with(cells, after))).as_py():
+    if not (before or after) or not all_match(cells, rf"-?\Q{before}\E.*\Q{after}\E"):
         return cells
     return pc.replace_substring(cells, before, "") if before else pc.replace_substring(cells, after, "")
 

@@ -59,7 +59,7 @@ def _selectable(source: SqlSource) -> Any:
         return source.query.subquery() if isinstance(source.query, sa.SelectBase) else source.query
     # The line break keeps a closing comment from swallowing the bracket that follows it.
     text = sa.text(source.query.strip().removesuffix(";") + "\n")
-    bound = [
+    bound: list[sa.BindParameter] = [
         sa.bindparam(name, value, expanding=isinstance(value, list | tuple)) for name, value in source.params.items()
     ]
     try:

@@ -168,6 +168,12 @@ def test_a_batch_takes_the_types_of_its_reference(read):
     }
 
 
+def test_booleans_as_postgresql_writes_them_and_negative_money(read):
+    text = "paid,total\nt,-$1.50\nf,$2.00\n"
+    assert values(read(text, like=read(CLEAN))) == {"paid": [True, False], "total": [-1.5, 2]}
+    assert values(read(text))["paid"] == ["t", "f"]
+
+
 def test_a_batch_keeps_padding_that_its_reference_has(read):
     reference = pd.DataFrame({"code": ["A  ", "B  "], "n": [1, 2]})
     assert values(read("code,n\nA  ,1\nC  ,2\n", like=reference))["code"] == ["A  ", "C"]
@@ -177,6 +183,8 @@ def test_a_batch_without_a_header_or_with_day_numbers_is_an_error(read):
     reference = read(CLEAN)
     with pytest.raises(InputError, match="has no header"):
         read(CLEAN.partition("\n")[2], like=reference)
+    with pytest.raises(InputError, match="has no header"):
+        read(CLEAN, like=read(CLEAN.partition("\n")[2]))
     numbered = with_column(0, ["45306", "45325", "45347", "45352"])
     with pytest.raises(InputError, match="day numbers"):
         read(numbered, like=reference)
