@@ -46,7 +46,8 @@ class MonitorOperator(BaseOperator):
         if store_conn_id and store:
             raise ConfigurationError("give store_conn_id or store, not both")
         # Airflow shows and stores templated fields, and a monitor's keys may hold a password.
-        self.monitor, self._keys = (None, monitor) if isinstance(monitor, Mapping) else (monitor, None)
+        self._keys = monitor if isinstance(monitor, Mapping) else None
+        self.monitor = monitor if self._keys is None else None
         self.store_conn_id = store_conn_id
         self.store = store
 
@@ -192,7 +193,8 @@ class CheckOperator(MonitorOperator):
         result = receipt.result
         self.report_address = report_address(receipt.outcome.monitor, receipt.outcome.batch_key, receipt.result_id)
         # A large integer would come back from XCom as a float. The kernels are in the store.
-        summary = receipt.to_dict() | {"seed": None if result.seed is None else str(result.seed)}
+        summary: dict[str, Any] = receipt.to_dict()
+        summary |= {"seed": None if result.seed is None else str(result.seed)}
         del summary["kernels"]
         self.log.info("%s, batch %s: %s. %r", summary["monitor"], summary["batch_key"], result.status, result.reason)
         for finding in result.findings:

@@ -17,8 +17,12 @@ class _DecoratedDriftOperator(DecoratedOperator, GateOperator):
     custom_operator_name = "@task.drift"
 
     def table(self, context: Any) -> Callable[[], Any]:
-        names = list(inspect.signature(self.python_callable).parameters)[len(self.op_args) :]
-        from_context = {name: context[name] for name in names if name in context}
+        parameters = inspect.signature(self.python_callable).parameters
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        positional = list(parameters)[: len(self.op_args)]
+        from_context = {
+            name: context[name] for name in context if (takes_all or name in parameters) and name not in positional
+        }
 
         def load() -> Any:
             batch = self.python_callable(*self.op_args, **{**from_context, **self.op_kwargs})

@@ -15,5 +15,20 @@ def get_provider_info() -> dict[str, Any]:
                 "hook-name": "kmedrift URL",
             }
         ],
+        "extra-links": ["kmedrift.airflow.links.ReportLink"],
+        "config": {
+            "kmedrift": {
+                "description": "The pages on drift monitors in Airflow's UI.",
+                "options": {
+                    "store_conn_id": {
+                        "description": "The connection to the store that the pages show.",
+                        "version_added": None,
+                        "type": "string",
+                        "example": None,
+                        "default": "kmedrift_default",
+                    }
+                },
+            }
+        },
         "task-decorators": [{"name": "drift", "class-name": "kmedrift.airflow.decorators.drift_task"}],
     }

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import os
+import shutil
+import sys
 import textwrap
 from pathlib import Path
 
@@ -55,7 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
     place = printable(folder)
     _heading("Try")
     print(f'  sqlite3 {place}/demo-results.db "{_QUERY}"')
-    print(f"  kmedrift compare {place}/reference.parquet {place}/planted-fault.csv")
+    # After `make demo`, the command is in an environment that is not active.
+    command = "kmedrift" if shutil.which("kmedrift") else os.path.relpath(Path(sys.executable).with_name("kmedrift"))
+    print(f"  {command} compare {place}/reference.parquet {place}/planted-fault.csv")
     return 0
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from great_expectations.checkpoint import ValidationAction
 
+from kmedrift.alerts import parse_channels
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import Evaluation
 from kmedrift.monitor import Monitor, record
@@ -56,7 +57,7 @@ class RecordDriftAction(ValidationAction):
         with opened(monitor.store or self.store) as store:
             key, time = identify_batch(monitor, key, time, store, from_source=False)
             outcome = replace(evaluation.outcome, monitor=monitor.name, batch_key=key, batch_time=time)
-            receipt = record(outcome, store=store, channels=[*monitor.channels, *(self.channels or ())])
+            receipt = record(outcome, store=store, channels=[*parse_channels(monitor.channels), *(self.channels or ())])
         for failure in receipt.failures:
             logger.error("%s: %s", monitor.name, failure)
         return receipt.to_dict()

@@ -111,9 +111,8 @@ class DriftExpectation(BatchExpectation):
         return {"success": False, "result": {"observed_value": None}}
 
     def _evaluate(self, engine: Any) -> tuple[Evaluation, Exception | None]:
-        key, time = (
-            (self.batch_key, self.batch_time) if self.batch_key or self.batch_time else batches.partition(engine)
-        )
+        given: tuple[Any, Any] = self.batch_key, self.batch_time
+        key, time = given if any(given) else batches.partition(engine)
         asset = batches.asset_name(engine)
         # What an error is recorded under if the definition itself is wrong.
         monitor = resolve_monitor(None if is_monitor_file(self.monitor) else self.monitor, asset)
@@ -131,18 +130,24 @@ class DriftExpectation(BatchExpectation):
 
     @classmethod
     @renderer(renderer_type=LegacyRendererType.PRESCRIPTIVE)
-    def _prescriptive_renderer(cls, configuration: Any = None, result: Any = None, **kwargs: Any) -> list:
+    def _prescriptive_renderer(
+        cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **kwargs: Any
+    ) -> list:
         arguments = dict((configuration or result.expectation_config).kwargs)
-        return rendering.sentence(cls._sentence(arguments), arguments, kwargs.get("runtime_configuration"))
+        return rendering.sentence(cls._sentence(arguments), arguments, runtime_configuration)
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.OBSERVED_VALUE)
-    def _diagnostic_observed_value_renderer(cls, result: Any = None, **kwargs: Any) -> Any:
+    def _diagnostic_observed_value_renderer(
+        cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **kwargs: Any
+    ) -> Any:
         return rendering.verdict(result)
 
     @classmethod
     @renderer(renderer_type=LegacyDiagnosticRendererType.UNEXPECTED_TABLE)
-    def _diagnostic_unexpected_table_renderer(cls, result: Any = None, **kwargs: Any) -> list | None:
+    def _diagnostic_unexpected_table_renderer(
+        cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **kwargs: Any
+    ) -> list | None:
         return rendering.findings(result)
 
 

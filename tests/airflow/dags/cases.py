@@ -86,10 +86,10 @@ with case("decorated"):
         return params["batch"]
 
     @task.drift(on_drift="continue", **CHECK)
-    def check_frame(name, run_id=None):
+    def check_frame(name, run_id=None, **context):
         import pandas as pd
 
-        assert run_id
+        assert run_id == context["dag_run"].run_id
         return pd.read_parquet(f"{SAMPLES}/{name}.parquet")
 
     check_frame(name())
