@@ -41,7 +41,7 @@ class Weighting:
 
 @dataclass(frozen=True)
 class Basis:
-    """Features of mean 0 and variance 1. Those that one kernel weighs are uncorrelated, or nearly so."""
+    """Features of variance 1. Those that one kernel weighs are uncorrelated, or nearly so."""
 
     features: Features
     aspects: list[str]  # what each feature is about
@@ -201,13 +201,13 @@ def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np
     bandwidth = min(1.0, (sample.shape[1] / 6) ** 0.5) * median_distance(sample[:200].astype(np.float64), rng)
     distinct = np.unique(sample[: 8 * width], axis=0)
     landmarks = distinct[sample_of(len(distinct), width * 3 // 2, rng)] / np.float32(bandwidth)
-    towards, offsets = np.ascontiguousarray(landmarks.T), -0.5 * np.square(landmarks).sum(axis=1)
+    # -|x - l|² / 2 as one product, of (x, |x|², 1) with (l, -1/2, -|l|² / 2).
+    towards = np.vstack([landmarks.T, np.full(len(landmarks), -0.5, "f4"), -0.5 * np.square(landmarks).sum(axis=1)])
 
     def similarities(coordinates: np.ndarray) -> np.ndarray:
         points = coordinates / np.float32(bandwidth)
-        exponents = points @ towards
-        exponents += offsets
-        exponents -= 0.5 * np.einsum("ij,ij->i", points, points)[:, None]
+        squares = np.einsum("ij,ij->i", points, points)
+        exponents = np.column_stack([points, squares, np.ones_like(squares)]) @ towards
         return np.exp(exponents, out=exponents)
 
     values, vectors = _principal(similarities(landmarks * np.float32(bandwidth)).astype(np.float64), len(landmarks))
@@ -215,14 +215,19 @@ def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np
     embedded = similarities(sample) @ whitening
     variances, axes = _principal(np.atleast_2d(np.cov(embedded.T, bias=True)), width)
     axes /= np.sqrt(variances)
-    offset, projection = (embedded.mean(axis=0) @ axes).astype(np.float32), (whitening @ axes).astype(np.float32)
+    projection = (whitening @ axes).astype(np.float32)
 
     def features(coordinates: np.ndarray) -> np.ndarray:
-        return similarities(coordinates) @ projection - offset
+        return similarities(coordinates) @ projection
 
     kernels = _spectral("gaussian", names, bandwidth, "from the median distance of normal scores", variances)
     return Basis(
-        features, ["joint"] * len(variances), _kurtosis(embedded @ axes - offset), kernels, variances, variances
+        features,
+        ["joint"] * len(variances),
+        _kurtosis((embedded - embedded.mean(axis=0)) @ axes),
+        kernels,
+        variances,
+        variances,
     )
 
 

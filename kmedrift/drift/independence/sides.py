@@ -14,8 +14,8 @@ from kmedrift.results import KernelChoice
 from kmedrift.stats.pairings import Features
 from kmedrift.stats.threads import thread_map
 
-_DEGREES = (20, 16, 12, 8, 6, 4, 3)
-_BUDGET = 250_000  # for x features times y features times the degree
+_DEGREES = (20, 16, 12, 10, 8, 6, 4, 3)
+_BUDGET = 200_000  # for x features times y features times the degree
 _TOGETHER_PRIOR = 0.45  # the share of the test for a side's columns together; on their own they have the rest
 _THREADED_ROWS = 50_000
 
