@@ -42,9 +42,9 @@ class Airflow:
     def set(self, **environment):
         self.process.submit(inside.set_environment, environment).result()
 
-    def run(self, dag_id, date="2024-03-01T00:00Z", **conf):
+    def run(self, dag_id, date="2024-03-01T00:00Z", backfill=False, **conf):
         logical_date = date and datetime.fromisoformat(date)
-        return SimpleNamespace(**self.process.submit(inside.run_dag, dag_id, logical_date, conf).result())
+        return SimpleNamespace(**self.process.submit(inside.run_dag, dag_id, logical_date, conf, backfill).result())
 
 
 @pytest.fixture(scope="session")

@@ -25,13 +25,20 @@ def _dags():
     return bag.dags
 
 
-def run_dag(dag_id, logical_date, conf):
+def _mark_as_backfill(mapper, connection, run):
+    run.run_type = "backfill"
+
+
+def run_dag(dag_id, logical_date, conf, backfill):
     """The state, tries and XCom of each task, and the asset events, after one `dag.test()`."""
     from airflow.models.asset import AssetEvent
+    from airflow.models.dagrun import DagRun
     from airflow.models.xcom import XComModel
     from airflow.utils.session import create_session
-    from sqlalchemy import select
+    from sqlalchemy import event, select
 
+    if backfill:  # dag.test() makes only manual runs
+        event.listen(DagRun, "before_insert", _mark_as_backfill, once=True)
     run = _dags()[dag_id].test(logical_date=logical_date, run_conf=conf)
 
     def label(each):

@@ -43,6 +43,11 @@ def test_a_rerun_duplicates_nothing_and_corrected_data_resolves(airflow, stored,
     assert first.xcoms["check"]["delivery_failures"] == ["could not alert BrokenNotifier: OSError"]
 
 
+def test_a_backfill_is_gated_and_stored_but_pages_nobody(airflow, stored, webhook):
+    assert airflow.run("fail", backfill=True, batch="faulty").states["check"] == "failed"
+    assert (stored("status"), webhook.messages) == ([("drift",)], [])
+
+
 def test_a_gate_stops_a_batch_that_it_could_not_test(airflow, stored):
     empty = airflow.run("fail", batch="empty")
     missing = airflow.run("fail", "2024-03-02T00:00Z", batch="missing")
