@@ -72,6 +72,7 @@ class Result:
     batch_rows: int | None = None
     reference_rows_used: int | None = None
     batch_rows_used: int | None = None
+    sampled: Mapping[str, float] = field(default_factory=dict)  # "batch" or "reference": the share a database sent
     left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
     n_resamples: int | None = None
     seed: int | None = None

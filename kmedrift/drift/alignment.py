@@ -23,6 +23,8 @@ from kmedrift.drift.columns import (
     only_nulls,
     read_column,
 )
+from kmedrift.drift.forms import Extent, Form
+from kmedrift.drift.large import LargeTable
 from kmedrift.drift.roles import Reading, has_leading_zeros, infer_role, natural_form
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.results import Finding
@@ -42,6 +44,7 @@ class Aligned:
     left_out: dict[str, str] = field(default_factory=dict)
     schema_findings: list[Finding] = field(default_factory=list)
     groups: tuple[np.ndarray, np.ndarray] | None = None
+    forms: tuple[dict[str, Form], dict[str, Form]] = field(default_factory=lambda: ({}, {}))  # of each side
 
     @property
     def has_values(self) -> bool:
@@ -52,7 +55,13 @@ class _Mismatch(Exception):
     """The batch's column is of another kind than the reference's."""
 
 
-def align(reference: pd.DataFrame, batch: pd.DataFrame, settings: Settings) -> Aligned:
+def align(
+    reference: pd.DataFrame,
+    batch: pd.DataFrame,
+    settings: Settings,
+    wholes: tuple[LargeTable | None, LargeTable | None] = (None, None),
+) -> Aligned:
+    """`wholes` are the large tables that the frames are samples of, if they are."""
     before, after = named_columns(reference, "reference"), named_columns(batch, "batch")
     names = monitored_columns(before, after, settings)
     shared = sorted(name for name in names if name in before and name in after)
@@ -71,11 +80,15 @@ def align(reference: pd.DataFrame, batch: pd.DataFrame, settings: Settings) -> A
     for name, (old, new) in zip(shared, read, strict=True):
         role = Role.TIMESTAMP if name == settings.time_column else settings.roles.get(name)
         try:
-            reading, old, new = _reconcile(name, old, natural[name], new, role, clocks)
+            reading, old, new = _reconcile(Extent(name, wholes), old, natural[name], new, role, clocks)
         except _Mismatch as mismatch:
             _report(aligned, name, str(mismatch))
             continue
         aligned.roles[name] = reading.role
+        # Where no sampled row has a value, nothing says how to read the few that others may have.
+        nulls = reading.role not in VALUES_TESTED or (_is_empty(old) and _is_empty(new) and isinstance(old, Numbers))
+        for forms, column in zip(aligned.forms, (old, new), strict=True):
+            forms[name] = Form.of(column, only_nulls=nulls)
         if reading.role not in VALUES_TESTED:
             aligned.left_out[name] = f"{reading.reason}; only its nulls are tested"
             old, new = only_nulls(old), only_nulls(new)
@@ -141,9 +154,10 @@ def _groups(
 
 
 def _reconcile(
-    name: str, old: Column, natural: Column, new: Column, role: Role | None, clocks: Mapping[str, Times]
+    extent: Extent, old: Column, natural: Column, new: Column, role: Role | None, clocks: Mapping[str, Times]
 ) -> tuple[Reading, Column, Column]:
     """The column's role, and both sides in the form that the role needs."""
+    name = extent.name
     if _is_empty(old) and not _is_empty(new):
         typical = natural_form(new)
         reading = Reading(role, f"marked as {role}") if role else infer_role(name, typical, None, {})
@@ -156,7 +170,7 @@ def _reconcile(
     if _is_empty(new):
         new = _empty_like(natural, len(new))
     elif isinstance(natural, Numbers):
-        new = _to_numbers(new, old)
+        new = _to_numbers(new, old, extent)
     elif isinstance(natural, Levels):
         natural, new = _to_levels(natural, new)
     elif type(natural) is not type(new := natural_form(new)):
@@ -169,7 +183,11 @@ def _reconcile(
             )
         if widths[0] != widths[1]:
             raise _Mismatch(f"vectors of {widths[0]} numbers became vectors of {widths[1]}")
-    return Reading(role) if role else infer_role(name, natural, new, clocks), natural, new
+        if extent.other_vectors(0, widths[0]):
+            raise InputError(f"column {name!r} of the reference holds vectors of several widths")
+        if share := extent.other_vectors(1, widths[0]):
+            raise _Mismatch(f"vectors of {widths[0]} numbers have another width in {wording.percent(share)} of rows")
+    return Reading(role) if role else infer_role(name, natural, new, clocks, extent.weights), natural, new
 
 
 def _in_role(name: str, column: Column, role: Role) -> Column:
@@ -183,16 +201,16 @@ def _in_role(name: str, column: Column, role: Role) -> Column:
     return column
 
 
-def _to_numbers(new: Column, old: Column) -> Numbers:
+def _to_numbers(new: Column, old: Column, extent: Extent) -> Numbers:
     if isinstance(new, Numbers):
         return new
     if not isinstance(new, Levels):
         raise _Mismatch(f"numbers became {_kind(new)}")
-    numbers, is_word = as_numbers(new)
-    if isinstance(old, Levels) and as_numbers(old)[1].any():
+    numbers, _ = as_numbers(new)
+    if isinstance(old, Levels) and extent.words(0, old):
         return numbers  # the reference has words too, so on both sides they count as nulls
-    if words := new.counts @ is_word:
-        raise _Mismatch(f"numbers became text in {wording.percent(words / len(new))} of rows")
+    if share := extent.words(1, new):
+        raise _Mismatch(f"numbers became text in {wording.percent(share)} of rows")
     return numbers
 
 

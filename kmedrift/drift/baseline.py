@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from kmedrift.drift import volume
+from kmedrift.drift import census, volume
 from kmedrift.drift.alignment import VALUES_TESTED, Aligned, align, require_columns
 from kmedrift.drift.columns import Times, named_columns, read_column
 from kmedrift.drift.history import History, history_by_clock, history_of_batches
+from kmedrift.drift.large import AnyTable, LargeTable, large_or_none, sample_of
 from kmedrift.drift.periods import timestamp_columns
 from kmedrift.drift.reference import Reference
 from kmedrift.drift.roles import natural_form
@@ -29,13 +30,14 @@ class Baseline:
     history: History | None
     snapshot: Reference | None = None
     unheld: list[str] = field(default_factory=list)  # columns to be tested, which the snapshot was made without
+    large: LargeTable | None = None  # if the frame is a sample of one
 
     @classmethod
     def of(
-        cls, reference: pd.DataFrame | Reference, batch: pd.DataFrame, settings: Settings, start: datetime | None
+        cls, reference: AnyTable | Reference, batch: pd.DataFrame, settings: Settings, start: datetime | None
     ) -> Baseline:
         snapshot = reference if isinstance(reference, Reference) else None
-        frame = reference.frame if isinstance(reference, Reference) else reference
+        frame = reference.frame if isinstance(reference, Reference) else sample_of(reference)
         if not len(frame):
             raise InputError("the reference has no rows")
         before, after = named_columns(frame, "reference"), named_columns(batch, "batch")
@@ -45,6 +47,10 @@ class Baseline:
                 names = getattr(settings, argument)
                 require_columns([names] if isinstance(names, str) else names or (), known, argument)
         wants_periods = settings.rule == "usual" or settings.volume
+        if isinstance(reference, LargeTable):
+            each = np.full(len(frame), reference.weight)
+            periods = history_by_clock(before, after, settings, start, each) if wants_periods else None
+            return cls(frame, reference.rows, periods, large=reference)
         if snapshot is None:
             return cls(frame, len(frame), history_by_clock(before, after, settings, start) if wants_periods else None)
         history = None
@@ -59,32 +65,32 @@ class Baseline:
         unheld = [name for name in snapshot.unwatched if name in (settings.columns or after) and name not in unwanted]
         return cls(frame, snapshot.rows, history, snapshot, unheld)
 
-    def align(self, batch: pd.DataFrame, settings: Settings) -> Aligned:
+    def align(self, batch: AnyTable, settings: Settings) -> Aligned:
         """A snapshot's roles hold, whatever the batch's columns look like."""
-        roles = stated_roles(settings)
+        roles, wholes = stated_roles(settings), (self.large, large_or_none(batch))
         if self.snapshot is None:
-            return align(self.frame, batch, replace(settings, roles=roles))
+            return align(self.frame, sample_of(batch), replace(settings, roles=roles), wholes)
         fixed = self.snapshot.roles
         for name, role in roles.items():
             if role in VALUES_TESTED and fixed.get(name, role) not in VALUES_TESTED:
                 self.unheld.append(name)
         # Named as columns of both sides, those that the snapshot lacks are neither misspelt nor new.
-        lacking = {name: np.nan for name in self.snapshot.unwatched}
+        lacking = dict.fromkeys(self.snapshot.unwatched, np.nan)
         frame = pd.concat([self.frame, pd.DataFrame(lacking, self.frame.index)], axis=1) if lacking else self.frame
         dropped = [name for name in lacking if name != settings.group]
         exclude = (*settings.exclude, *dropped, *self.unheld, *filter(None, [self.snapshot.group]))
         if settings.group in lacking:
             raise InputError(f"the reference was stored without the groups of {settings.group!r}: make it again")
-        aligned = align(frame, batch, replace(settings, roles=fixed | roles, exclude=exclude))
+        aligned = align(frame, sample_of(batch), replace(settings, roles=fixed | roles, exclude=exclude), wholes)
         for name, reading in self.snapshot.readings.items():
             if name in aligned.reference and reading.reason and name not in roles:
                 aligned.left_out[name] = f"{reading.reason}; only its nulls are tested"
         aligned.left_out.update(dict.fromkeys(self.unheld, "the reference does not hold its values"))
         return aligned
 
-    def changed_roles(self, batch: Mapping[str, pd.Series], aligned: Aligned, settings: Settings) -> Iterator[Finding]:
+    def changed_roles(self, table: AnyTable, aligned: Aligned, settings: Settings) -> Iterator[Finding]:
         """Findings about the columns whose values are not tested, which would otherwise change unseen."""
-        before = named_columns(self.frame, "reference")
+        before, batch = named_columns(self.frame, "reference"), named_columns(sample_of(table), "batch")
         stamps = {name: before[name] for name, role in aligned.roles.items() if role is Role.TIMESTAMP}
         for name in timestamp_columns(stamps).keys() - timestamp_columns({n: batch[n] for n in stamps}).keys():
             column = natural_form(read_column(batch[name]))
@@ -93,21 +99,26 @@ class Baseline:
         for name, role in aligned.roles.items():
             if role is Role.IDENTIFIER and settings.unique_key != (name,):
                 shares, rows = self._distinct_shares(name, before[name], settings)
-                found = volume.changed_identifier(name, read_column(batch[name]), shares, rows)
+                found = volume.changed_identifier(name, *census.values_of(table, name), shares, rows) if shares else ()
                 yield from (each for each in found if settings.volume or each.kind == "role")
 
-    def repeated_period(self, batch: pd.DataFrame, settings: Settings, start: datetime | None) -> str | None:
+    def repeated_period(self, batch: AnyTable, settings: Settings, start: datetime | None) -> str | None:
         """The start of a period that has exactly the batch's rows, other than the batch's own."""
         candidates: list[tuple[datetime | None, str]] = []
         if self.snapshot is not None:
             candidates = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == len(batch)]
+        elif self.large is not None and self.history is not None:
+            counted = census.Census(self.large, settings, self.history.cut)
+            # The sample gives the sizes roughly, and it takes a pass over the reference to know more.
+            alike = [begins for begins, rows in self.history.sizes[-14:] if 0.5 < rows / len(batch) < 2]
+            candidates = [(begins, counted.fingerprint(begins)) for begins in alike]
         elif self.history is not None and self.history.whole is not None:
             for position, (begins, rows) in list(enumerate(self.history.sizes))[-14:]:
                 if rows == len(batch):
                     candidates.append(
                         (begins, volume.fingerprint(self.frame[self.history.whole == position], settings))
                     )
-        own = volume.fingerprint(batch, settings) if candidates else None
+        own = census.fingerprint(batch, settings) if candidates else None
         for begins, digest in reversed(candidates):
             if digest == own and begins and not (start and begins.replace(tzinfo=None) == start.replace(tzinfo=None)):
                 return begins.isoformat(" ", "minutes")[:16].removesuffix(" 00:00")
@@ -115,10 +126,12 @@ class Baseline:
 
     def _distinct_shares(self, name: str, series: pd.Series, settings: Settings) -> tuple[list[float], list[int]]:
         if self.snapshot is not None:
-            periods = [period for period in self.snapshot.periods if name in period.distinct]
-            return [period.distinct[name] for period in periods], [period.rows for period in periods]
+            return self.snapshot.distinct_shares(name)
         if not settings.volume or self.history is None or self.history.whole is None:
             return [], []
+        if self.large is not None:
+            counted, sizes = census.Census(self.large, settings, self.history.cut), self.history.sizes[-14:]
+            return [counted.distinct_share(name, begins) for begins, _ in sizes], [int(rows) for _, rows in sizes]
         column, whole = read_column(series), self.history.whole
         parts = [column.take(np.flatnonzero(whole == position)) for position in range(len(self.history.sizes))[-14:]]
         return [volume.distinct_share(part) for part in parts], [len(part) for part in parts]

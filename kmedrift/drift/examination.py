@@ -14,6 +14,7 @@ from kmedrift.drift.findings import MOST_FINDINGS, Suspect, blame, significant_c
 from kmedrift.drift.fused import FusedTest, fused_test, row_count, take
 from kmedrift.drift.period_views import Dealt, PeriodViews, usual_effects
 from kmedrift.drift.samples import sample_rows
+from kmedrift.drift.streams import Stream
 from kmedrift.drift.tolerances import Tolerated
 from kmedrift.drift.usual import Unusualness, unusualness
 from kmedrift.drift.views.base import Cause, Contrast
@@ -34,6 +35,7 @@ class Tables:
     groups: tuple[np.ndarray, np.ndarray] | None = None
     periods: np.ndarray | None = None  # of each reference row, under the usual rule
     sifted: bool = False  # whether the periods that drifted were left out
+    streams: tuple[Stream | None, Stream | None] = (None, None)  # all rows, of a side that is a sample
 
     def take(self, old: np.ndarray, new: np.ndarray) -> Tables:
         """Some rows of each side, with groups and periods numbered from 0 again."""
@@ -66,6 +68,7 @@ class Examination:
             n_resamples=settings.n_resamples,
             seed=settings.seed,
             groups=tables.groups,
+            streams=tables.streams,
             progress=progress,
         )
         return cls(tables, settings, test)
@@ -92,7 +95,8 @@ class Examination:
             tolerated = Tolerated.of(tables.reference, tables.batch, settings.tolerances)
             if tolerated.unshifted and any(each.change.cause is not Cause.COLUMN for each in suspects):
                 # A shift also moves the column's relations: see what is left of them without it.
-                again = Examination.of(replace(tables, batch=tables.batch | tolerated.unshifted), settings)
+                unshifted = replace(tables, batch=tables.batch | tolerated.unshifted, streams=(None, None))
+                again = Examination.of(unshifted, settings)
                 again = replace(again, widening=self.widening)
                 suspects, contrast = again.suspects if again.rejects else [], again._contrast
             suspects = _not_tolerated(suspects, tolerated)

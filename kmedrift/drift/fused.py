@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +12,7 @@ from kmedrift.drift.columns import Table
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.fusion import Fused, fuse
 from kmedrift.drift.sketch import FeatureMap, Sketch, costly_share, fitting_rows
+from kmedrift.drift.streams import Stream
 from kmedrift.drift.views.base import Contrast, ViewSet
 from kmedrift.results import KernelChoice
 from kmedrift.settings import Progress
@@ -62,20 +64,30 @@ def fused_test(
     n_resamples: int,
     seed: int,
     groups: tuple[np.ndarray, np.ndarray] | None = None,
+    streams: Sequence[Stream | None] = (None, None),
     progress: Progress | None = None,
 ) -> FusedTest:
-    """Test two aligned tables. `groups` numbers each side's groups of rows from 0; groups are permuted whole."""
+    """Test two aligned tables. `groups` numbers each side's groups of rows from 0; groups are permuted whole.
+
+    A side that has a stream is a sample of it: the feature map is fitted on the sample, and sums the whole stream.
+    """
     rng = np.random.default_rng(seed)
     tables = [reference, batch]
-    units = [int(each.max()) + 1 for each in groups] if groups else [row_count(table) for table in tables]
+    held = [int(each.max()) + 1 for each in groups] if groups else [row_count(table) for table in tables]
+    units = [stream.units if stream else count for stream, count in zip(streams, held, strict=True)]
     used = units_worth_using(*units), units_worth_using(*units[::-1])
     blocks = Blocks.plan(*used)
-    labels = []
-    for side in (0, 1):
-        kept, dealt = _deal(blocks, side, units[side], used[side], groups[side] if groups else None, rng)
-        tables[side] = tables[side] if kept is None else take(tables[side], kept)
-        labels.append(dealt)
-    total, done = len(labels[0]) + len(labels[1]), 0
+    streamed: dict[int, Stream] = {}
+    labels, rows = {}, []
+    for side, stream in enumerate(streams):
+        if stream and (used[side] > held[side] or stream.rows_of(held[side]) > row_count(tables[side])):
+            streamed[side] = stream
+            rows.append(stream.rows_of(used[side]))
+        else:
+            kept, labels[side] = _deal(blocks, side, held[side], used[side], groups[side] if groups else None, rng)
+            tables[side] = tables[side] if kept is None else take(tables[side], kept)
+            rows.append(len(labels[side]))
+    total, done = sum(map(len, labels.values())) + sum(each.table.chunks.rows for each in streamed.values()), 0
 
     def advance(rows: int) -> None:
         nonlocal done
@@ -83,17 +95,17 @@ def fused_test(
         if progress:
             progress(done / total)
 
+    def sketch_side(side: int) -> Sketch:
+        if side in streamed:
+            return streamed[side].sketch(feature_map, blocks, side, used[side], share, rng, advance)
+        costly = rng.random(rows[side], "float32") < share if share < 1 else None
+        return feature_map.sketch(prepared[side], labels[side], blocks.full[side] + 1, costly, advance)
+
     with single_threaded_blas():
-        feature_map = FeatureMap.fit(pooled_sample(tables, rng), rng)
+        feature_map = FeatureMap.fit(_pooled_sample(tables, rows, rng), rng)
         prepared = [feature_map.encoder.prepare(table) for table in tables]
-        share = costly_share(2 * min(map(len, labels)))
-        sketches = [
-            feature_map.sketch(
-                table, dealt, full + 1, rng.random(len(dealt), "float32") < share if share < 1 else None, advance
-            )
-            for table, dealt, full in zip(prepared, labels, blocks.full, strict=True)
-        ]
-        sketch = sketches[0].beside(sketches[1])
+        share = costly_share(2 * min(rows))
+        sketch = sketch_side(0).beside(sketch_side(1))
         view_sets = list(feature_map.views(sketch))
         relabelings = Relabelings(blocks.relabelings(n_resamples, rng), sketch.rows, clustered=bool(groups))
         fused = fuse(view_sets, relabelings, dimension=max(len(feature_map.means.locations), 1))
@@ -116,15 +128,17 @@ def take(table: Table, rows: np.ndarray) -> Table:
     return {name: column.take(rows) for name, column in table.items()}
 
 
-def pooled_sample(tables: list[Table], rng: np.random.Generator) -> list[Table]:
-    """Rows to fit a feature map on. Every row of every table has the same chance."""
-    ends = np.cumsum([row_count(table) for table in tables])
-    size = fitting_rows(int(ends[-1]))
-    if size == ends[-1]:
+def _pooled_sample(tables: list[Table], rows: list[int], rng: np.random.Generator) -> list[Table]:
+    """Rows to fit a feature map on. The tables stand for so many `rows`, which all have the same chance."""
+    held = [row_count(table) for table in tables]
+    size = min(fitting_rows(sum(rows)), *(own * sum(rows) // whole for own, whole in zip(held, rows, strict=True)))
+    if size == sum(rows):
         return tables
-    rows = np.sort(rng.choice(ends[-1], size, replace=False, shuffle=False))
-    parts = np.split(rows, np.searchsorted(rows, ends[:-1]))
-    return [take(table, part - end + row_count(table)) for table, part, end in zip(tables, parts, ends, strict=True)]
+    first = np.count_nonzero(rng.choice(sum(rows), size, replace=False, shuffle=False) < rows[0])
+    return [
+        take(table, np.sort(rng.choice(own, min(count, own), replace=False, shuffle=False)))
+        for table, own, count in zip(tables, held, (first, size - first), strict=True)
+    ]
 
 
 def _deal(

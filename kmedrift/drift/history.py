@@ -9,6 +9,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from kmedrift.drift.census import Cut
 from kmedrift.drift.periods import DAY, HOUR, Calendar, Clock, calendar_for, only_clock, read_times, timestamp_columns
 from kmedrift.drift.reference import Reference
 from kmedrift.errors import ConfigurationError, InputError
@@ -26,6 +27,7 @@ class History:
     sizes: list[tuple[datetime | None, float]]  # the start and the full row count of every whole period
     start: datetime | None  # the batch's
     whole: np.ndarray | None = None  # each row's position in `sizes`, or -1
+    cut: Cut | None = None  # if a time column made the periods
     sifted: bool = False  # whether the periods are a monitor's batches, less those that drifted
 
     @property
@@ -69,17 +71,20 @@ def history_by_clock(
             after = None  # a finding about the batch, and no reason to leave the rest untested
     after = after if after is not None and after.known.any() else None
     if settings.period:
-        return _cut(before, after, Calendar.of(settings.period), weights)
+        return _cut(name, before, after, Calendar.of(settings.period), weights)
     calendar = calendar_for(before, after) if after else Calendar(seconds=DAY)
     if calendar is None:
         raise ConfigurationError("the batch spans neither a day, a week nor a month: give a `period`, such as 1D")
-    return _cut_or_finer(before, after, calendar, weights)
+    return _cut_or_finer(name, before, after, calendar, weights)
 
 
 def _by_unnamed_clock(
     reference: Mapping[str, pd.Series], batch: Mapping[str, pd.Series], settings: Settings, weights: np.ndarray | None
 ) -> History | None:
-    """By a timestamp column in which the batch follows the reference. Of several, the one it follows most closely."""
+    """By a timestamp column in which the batch follows the reference. Of several, the one it follows most closely.
+
+    With too few periods the plain rule holds: nobody asked for the usual one, and such a reference may never grow.
+    """
     shared = {name: series for name, series in reference.items() if name in batch and name not in settings.exclude}
     old = timestamp_columns(shared)
     found = []
@@ -93,24 +98,26 @@ def _by_unnamed_clock(
         calendar = Calendar.of(settings.period) if settings.period else calendar_for(before, after)
         if calendar is not None and overlap < 0.01:
             found.append((overlap, last - first, name, before, after, calendar))
-    for *_, before, after, calendar in sorted(found, key=lambda each: each[:3]):
-        history = (_cut if settings.period else _cut_or_finer)(before, after, calendar, weights)
-        if history.count >= FEWEST_PERIODS or settings.period:
+    for *_, name, before, after, calendar in sorted(found, key=lambda each: each[:3]):
+        history = (_cut if settings.period else _cut_or_finer)(name, before, after, calendar, weights)
+        if history.count >= FEWEST_PERIODS:
             return history
     return None
 
 
-def _cut_or_finer(before: Clock, after: Clock | None, calendar: Calendar, weights: np.ndarray | None) -> History:
+def _cut_or_finer(
+    name: str, before: Clock, after: Clock | None, calendar: Calendar, weights: np.ndarray | None
+) -> History:
     """With too few days to show what is usual, an hour's batch is judged by the hours."""
-    history = _cut(before, after, calendar, weights)
+    history = _cut(name, before, after, calendar, weights)
     if history.count < FEWEST_PERIODS and after is not None:
         first, last = after.span()
         if last - first < HOUR and (last > first or first % DAY):
-            return _cut(before, after, Calendar(seconds=HOUR), weights)
+            return _cut(name, before, after, Calendar(seconds=HOUR), weights)
     return history
 
 
-def _cut(before: Clock, after: Clock | None, calendar: Calendar, weights: np.ndarray | None) -> History:
+def _cut(name: str, before: Clock, after: Clock | None, calendar: Calendar, weights: np.ndarray | None) -> History:
     used, start = before.known.copy(), None
     first, last = after.span() if after else (0, 0)
     if after:
@@ -138,7 +145,7 @@ def _cut(before: Clock, after: Clock | None, calendar: Calendar, weights: np.nda
     for end in {0, len(rows) - 1} if len(rows) > FEWEST_PERIODS else ():
         if rows[end] < np.sort(rows[1:-1])[0] / 2:
             used = used & (labels != end)
-    return History(_numbered(numbers, used)[0], sizes, start, whole)
+    return History(_numbered(numbers, used)[0], sizes, start, whole, Cut(name, calendar, before.zone))
 
 
 def _same_part(offsets: np.ndarray, used: np.ndarray, first: int, last: int, length: int) -> np.ndarray:

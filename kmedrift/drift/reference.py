@@ -13,7 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from kmedrift.drift.alignment import VALUES_TESTED, monitored_columns, require_columns
+from kmedrift.drift.census import Census, Cut
 from kmedrift.drift.columns import Column, Times, named_columns, read_column
+from kmedrift.drift.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.drift.periods import Calendar, Clock, only_clock, read_times, timestamp_columns
 from kmedrift.drift.roles import Reading
 from kmedrift.drift.samples import fix_roles, group_numbers, sample_rows, stored_array
@@ -53,12 +55,13 @@ class Reference:
     @classmethod
     def of(
         cls,
-        frame: pd.DataFrame,
+        table: AnyTable,
         settings: Settings,
         start: datetime | None = None,
         roles: Mapping[str, Role] | None = None,
     ) -> Reference:
-        """With a `start` the frame is one period. `roles` are an earlier reference's, and hold where they still fit."""
+        """With a `start` the table is one period. `roles` are an earlier reference's, and hold where they still fit."""
+        frame = sample_of(table)
         if not len(frame):
             raise InputError("the reference has no rows")
         columns = named_columns(frame, "reference")
@@ -66,7 +69,7 @@ class Reference:
         read = {name: read_column(columns[name]) for name in kept if name in columns}
         time_column, times = (None, None) if start is not None else _time_column(columns, settings)
         cut = _cut(times, settings.period or "1D") if times else [(start, np.arange(len(frame)))]
-        readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None)
+        readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None, weight_of(table))
         groups = group_numbers(columns[settings.group]) if settings.group in columns else None
         size = _sample_size(read.values(), None if start is not None else len(cut))
         rng = np.random.default_rng(settings.seed)
@@ -83,6 +86,12 @@ class Reference:
                 arrays[time_column] = stored_array(times.take(chosen), values=True)
             if settings.group and groups is not None:
                 arrays[settings.group] = pa.array(groups[chosen])
+            if isinstance(table, LargeTable):
+                calendar = Calendar.of(settings.period or "1D")
+                by_time = Cut(time_column, calendar, times.values.tz) if time_column and times else None
+                census = Census(table, settings, by_time)
+                shares = {name: census.distinct_share(name, begins) for name in identifiers}
+                return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
             whole = frame if len(cut) == 1 else frame.iloc[rows]
             distinct = {name: distinct_share(read[name].take(rows)) for name in identifiers}
             return Period(begins, len(rows), fingerprint(whole, settings), pa.table(arrays), distinct)
@@ -120,6 +129,11 @@ class Reference:
     @property
     def rows(self) -> int:
         return sum(period.rows for period in self.periods)
+
+    def distinct_shares(self, identifier: str) -> tuple[list[float], list[int]]:
+        """The share of its values that differ in each period, and that period's rows."""
+        periods = [period for period in self.periods if identifier in period.distinct]
+        return [period.distinct[identifier] for period in periods], [period.rows for period in periods]
 
     @cached_property
     def frame(self) -> pd.DataFrame:

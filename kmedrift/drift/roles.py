@@ -62,8 +62,17 @@ def has_leading_zeros(column: Levels) -> bool:
     return bool(column.labels.astype("string").str.match(r"0\d").any())
 
 
-def infer_role(name: str, reference: Column, batch: Column | None, clocks: Mapping[str, Times]) -> Reading:
-    """The role that the reference suggests. The batch, if known, shows whether the values move on with time."""
+def infer_role(
+    name: str,
+    reference: Column,
+    batch: Column | None,
+    clocks: Mapping[str, Times],
+    weights: tuple[float, float] = (1, 1),
+) -> Reading:
+    """The role that the reference suggests. The batch, if known, shows whether the values move on with time.
+
+    If the sides are samples, each of their rows stands for `weights` rows.
+    """
     if isinstance(reference, Times):
         return Reading(Role.TIMESTAMP, "a timestamp")
     if isinstance(reference, Vectors):
@@ -80,7 +89,7 @@ def infer_role(name: str, reference: Column, batch: Column | None, clocks: Mappi
     if isinstance(reference, Levels):
         return _role_of_labels(named_id, reference, batch if isinstance(batch, Levels) else None)
     named_time = bool(words) and words[-1] in _TIME_WORDS
-    return _role_of_numbers(named_id, named_time, reference, batch if isinstance(batch, Numbers) else None)
+    return _role_of_numbers(named_id, named_time, reference, batch if isinstance(batch, Numbers) else None, weights)
 
 
 def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> Reading:
@@ -97,7 +106,9 @@ def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> 
     return Reading(Role.LEVEL)
 
 
-def _role_of_numbers(named_id: bool, named_time: bool, reference: Numbers, batch: Numbers | None) -> Reading:
+def _role_of_numbers(
+    named_id: bool, named_time: bool, reference: Numbers, batch: Numbers | None, weights: tuple[float, float]
+) -> Reading:
     values = _finite(reference)
     if not len(values):
         return Reading(Role.NUMBER)
@@ -120,15 +131,16 @@ def _role_of_numbers(named_id: bool, named_time: bool, reference: Numbers, batch
         return Reading(Role.IDENTIFIER, "an identifier, by its name and its values")
     if distinct < 10:
         return Reading(Role.NUMBER)
+    rows = len(reference) * weights[0], len(batch or later) * weights[1]
     all_different = whole and distinct == len(values)
-    if all_different and high - low < 2 * len(reference):
+    if all_different and high - low < 2 * rows[0]:
         return Reading(Role.IDENTIFIER, "a row counter")
     quartiles = ordered[[len(ordered) // 4, 3 * len(ordered) // 4]]
     if moved_on and 0.35 < (quartiles[1] - quartiles[0]) / (high - low) < 0.65:
         # Evenly spread values that the batch carries on from, either in row order or without a gap.
         rising = bool((np.diff(values) >= 0).all() and (np.diff(later) >= 0).all())
         carries_on = abs(later.min() - high) < (high - low) * (1 if rising else 0.05)
-        same_pace = 0.2 < (np.ptp(later) / len(batch or later)) / ((high - low) / len(reference)) < 5
+        same_pace = 0.2 < (np.ptp(later) / rows[1]) / ((high - low) / rows[0]) < 5
         if is_epoch or (carries_on and same_pace and (all_different or rising)):
             return Reading(Role.IDENTIFIER, "a counter: the batch carries on where the reference ends")
     return Reading(Role.NUMBER)

@@ -21,7 +21,7 @@ def stated_roles(settings: Settings) -> dict[str, Role]:
 
 
 def fix_roles(
-    columns: Table, settings: Settings, earlier: Mapping[str, Role], latest: np.ndarray | None
+    columns: Table, settings: Settings, earlier: Mapping[str, Role], latest: np.ndarray | None, weight: float = 1
 ) -> tuple[dict[str, Reading], Table]:
     """Each column's role, and the column in the form that it needs. The `latest` rows show what moves on with time."""
     natural = {name: natural_form(column) for name, column in columns.items()}
@@ -38,15 +38,15 @@ def fix_roles(
             readings[name] = Reading(role, f"marked as {role}" if name in stated else _REASONS.get(role))
             formed[name] = fitted
         elif not column.missing().all():
-            readings[name] = _infer(name, before[name], after and after[name], clocks)
+            readings[name] = _infer(name, before[name], after and after[name], clocks, weight)
     return readings, formed
 
 
 _REASONS = {Role.IDENTIFIER: "an identifier", Role.TIMESTAMP: "a timestamp", Role.CALENDAR: "a calendar column"}
 
 
-def _infer(name: str, column: Column, later: Column | None, clocks: Mapping[str, Times]) -> Reading:
-    reading = infer_role(name, column, later, clocks)
+def _infer(name: str, column: Column, later: Column | None, clocks: Mapping[str, Times], weight: float) -> Reading:
+    reading = infer_role(name, column, later, clocks, (weight, weight))
     if later is None and reading.role in VALUES_TESTED:
         # Against itself, the hour of an hourly batch shows as the calendar.
         again = infer_role(name, column, column, {})

@@ -37,11 +37,13 @@ class Sketch:
     rows: np.ndarray
     sums: list[list[np.ndarray]]
 
-    def add(self, other: Sketch) -> None:
+    def add(self, other: Sketch) -> Sketch:
+        """In place."""
         np.add(self.rows, other.rows, out=self.rows)
         for own, more in zip(self.sums, other.sums, strict=True):
             for total, part in zip(own, more, strict=True):
                 total += part
+        return self
 
     def beside(self, other: Sketch) -> Sketch:
         """The blocks of both."""

@@ -8,17 +8,18 @@ from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
-from kmedrift.drift import volume, wording
+from kmedrift.drift import census, volume, wording
 from kmedrift.drift.alignment import Aligned, monitored_columns, require_columns
 from kmedrift.drift.baseline import Baseline
 from kmedrift.drift.columns import named_columns
 from kmedrift.drift.examination import Examination, Tables
 from kmedrift.drift.explanation.sample import explained
 from kmedrift.drift.findings import MOST_FINDINGS
+from kmedrift.drift.large import AnyTable, large_or_none, sample_of, sampled_at_source
 from kmedrift.drift.reference import Reference
 from kmedrift.drift.segments import Segment, jointly, placed, segments_of
+from kmedrift.drift.streams import Stream
 from kmedrift.drift.usual import widening_for
 from kmedrift.errors import InputError
 from kmedrift.results import Finding, Result, Rule, Status
@@ -30,8 +31,8 @@ FEWEST_ROWS = 5
 
 
 def judge(
-    reference: pd.DataFrame | Reference | None,
-    batch: pd.DataFrame,
+    reference: AnyTable | Reference | None,
+    batch: AnyTable,
     settings: Settings,
     progress: Progress | None = None,
     *,
@@ -50,17 +51,18 @@ def judge(
         alpha=settings.alpha,
         batch_rows=len(batch),
         seed=settings.seed,
+        sampled=sampled_at_source(reference=reference, batch=batch),
     )
-    columns = named_columns(batch, "batch")
+    columns = named_columns(sample_of(batch), "batch")
     if reference is None:
         if not len(batch):
             return result
         monitored_columns(columns, (), settings)
         require_columns(settings.unique_key, columns, "unique_key")
-        faults = [*volume.repeated_keys(columns, settings.unique_key), *_repeat(repeats, settings)]
+        faults = [*census.repeated_keys(batch, settings.unique_key), *_repeat(repeats, settings)]
         return _with_faults(_warming_up(result, 0), faults)
 
-    baseline = Baseline.of(reference, batch, settings, start)
+    baseline = Baseline.of(reference, sample_of(batch), settings, start)
     result = replace(result, reference_rows=baseline.rows)
     if not len(batch) and not len(batch.columns):
         return result
@@ -75,8 +77,8 @@ def judge(
     history = baseline.history
     faults = [
         *aligned.schema_findings,
-        *baseline.changed_roles(columns, aligned, settings),
-        *volume.repeated_keys(columns, settings.unique_key),
+        *baseline.changed_roles(batch, aligned, settings),
+        *census.repeated_keys(batch, settings.unique_key),
     ]
     if settings.volume:
         faults += _repeat(repeats or baseline.repeated_period(batch, settings, start), settings)
@@ -137,18 +139,19 @@ def _shortage(tables: Tables, settings: Settings) -> str | None:
 def _tested(
     result: Result,
     baseline: Baseline,
-    batch: pd.DataFrame,
+    table: AnyTable,
     aligned: Aligned,
     settings: Settings,
     progress: Progress | None,
 ) -> Result:
     labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
-    everything = Tables(
-        aligned.reference, aligned.batch, aligned.groups, labels, bool(baseline.history and baseline.history.sifted)
-    )
+    batch, large = sample_of(table), (baseline.large, large_or_none(table))
+    before, after = (Stream(each, forms) if each else None for each, forms in zip(large, aligned.forms, strict=True))
+    sifted = bool(baseline.history and baseline.history.sifted)
+    everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after))
     whole = everything
     if labels is not None and (labels < 0).any():
-        whole = everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch)))
+        whole = replace(everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch))), streams=(None, after))
     if shortage := _shortage(whole, settings):
         return replace(result, reason=shortage)
     segments = segments_of(named_columns(baseline.frame, "reference"), named_columns(batch, "batch"), settings.segments)

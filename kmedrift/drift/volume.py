@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -22,32 +23,57 @@ _RECENT = 14
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
-def fingerprint(frame: pd.DataFrame, settings: Settings) -> str:
-    """A digest of the rows, whatever their order and dtypes.
+@dataclass(frozen=True)
+class Content:
+    """What tells one batch from another: the rows of these columns, and perhaps their order.
 
     Where the values alone tell the rows apart, identifiers and timestamps are ignored: a reload stamps them afresh.
     Where nothing does, two honest batches could hold the same rows, so their order counts too.
     """
-    columns = {name: read_column(series) for name, series in sorted(named_columns(frame, "batch").items())}
-    hashes = {name: _cell_hashes(column) for name, column in columns.items()}
-    roles = {
-        name: settings.roles.get(name) or infer_role(name, natural_form(column.take(slice(2000))), None, {}).role
-        for name, column in columns.items()
-    }
-    stamps = {settings.time_column, settings.group, *settings.exclude}
-    values = [name for name, role in roles.items() if role in VALUES_TESTED and name not in stamps]
-    for names in values, list(columns):
-        rows = _row_hashes([hashes[name] for name in names], len(frame))
-        ordered = np.sort(rows)
-        if len(frame) >= 20 and np.count_nonzero(np.diff(ordered)) >= 0.95 * (len(frame) - 1):
-            rows = ordered
-            break
-    return hashlib.sha256(rows.tobytes()).hexdigest()[:32]
+
+    names: list[str]
+    is_ordered: bool
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, settings: Settings, weight: float = 1) -> tuple[Content, np.ndarray]:
+        """Also gives the frame's row hashes. If it is a sample, each row stands for `weight` rows."""
+        columns = {name: read_column(series) for name, series in sorted(named_columns(frame, "batch").items())}
+        roles = {
+            name: settings.roles.get(name)
+            or infer_role(name, natural_form(column.take(slice(2000))), None, {}, (weight, weight)).role
+            for name, column in columns.items()
+        }
+        stamps = {settings.time_column, settings.group, *settings.exclude}
+        values = [name for name, role in roles.items() if role in VALUES_TESTED and name not in stamps]
+        for names in values, list(columns):
+            rows = _row_hashes((cell_hashes(columns[name]) for name in names), len(frame))
+            if len(frame) >= 20 and np.count_nonzero(np.diff(np.sort(rows))) >= 0.95 * (len(frame) - 1):
+                return cls(names, is_ordered=False), rows
+        return cls(names, is_ordered=True), rows
+
+    def row_hashes(self, frame: pd.DataFrame) -> np.ndarray:
+        return _row_hashes((cell_hashes(read_column(frame[name])) for name in self.names), len(frame))
+
+    def terms(self, hashes: np.ndarray, start: int = 0) -> np.ndarray:
+        """Three numbers for each row from `start` on. Their sums, which add up over chunks, make the digest."""
+        if self.is_ordered:
+            hashes = hashes + np.arange(start, start + len(hashes), dtype="uint64") * _MIX
+        return np.stack([np.ones_like(hashes), pd.util.hash_array(hashes), pd.util.hash_array(~hashes)])
+
+
+def fingerprint(frame: pd.DataFrame, settings: Settings) -> str:
+    """A digest of the rows, whatever their order and dtypes."""
+    content, hashes = Content.of(frame, settings)
+    return digest(content.terms(hashes).sum(axis=1))
+
+
+def digest(sums: np.ndarray) -> str:
+    return hashlib.sha256(sums.tobytes()).hexdigest()[:32]
 
 
 def distinct_share(column: Column) -> float:
     """How many different values there are for each cell that is not null."""
-    cells = _cell_hashes(column)[~column.missing()]
+    cells = cell_hashes(column)[~column.missing()]
     return len(pd.unique(cells)) / len(cells) if len(cells) else 1.0
 
 
@@ -63,17 +89,21 @@ def repeated_keys(batch: Mapping[str, pd.Series], key: Sequence[str]) -> Iterato
     complete = ~np.any([column.missing() for column in columns], axis=0)
     cells = pd.DataFrame({position: pd.factorize(_exact(batch[name]))[0] for position, name in enumerate(key)})
     if repeats := int(cells[complete].duplicated().sum()):
-        share = wording.percent(repeats / len(complete))
-        text = f"{wording.listed(key, 5)}: {repeats:,} of the rows ({share}) repeat an earlier row's key"
-        yield Finding(tuple(key), "repeated keys", None, None, text)
+        yield repeated_rows(key, repeats, len(complete))
 
 
-def changed_identifier(name: str, column: Column, shares: Sequence[float], rows: Sequence[int]) -> Iterator[Finding]:
+def repeated_rows(key: Sequence[str], repeats: int, rows: int) -> Finding:
+    share = wording.percent(repeats / rows)
+    text = f"{wording.listed(key, 5)}: {repeats:,} of the rows ({share}) repeat an earlier row's key"
+    return Finding(tuple(key), "repeated keys", None, None, text)
+
+
+def changed_identifier(
+    name: str, present: int, share: float, shares: Sequence[float], rows: Sequence[int]
+) -> Iterator[Finding]:
     """Against its `distinct_share` in periods of so many rows: an identifier that repeats, or no longer is one."""
-    present = int(np.count_nonzero(~column.missing()))
     if present < 20 or not shares:
         return
-    share = distinct_share(column)
     if share * present < 0.1 * np.min(np.multiply(shares, np.minimum(rows, present))):
         distinct = round(share * present)
         text = f"{name}: was an identifier, but now has {distinct:,} value{'s' * (distinct > 1)} in {present:,} rows"
@@ -129,10 +159,10 @@ def _forecasts(
 
 def _exact(series: pd.Series) -> pd.Series | np.ndarray:
     """Integers as they are, since floats would merge large ones. Other cells as they can be hashed."""
-    return series if getattr(series.dtype, "kind", "O") in "iu" else _cell_hashes(read_column(series))
+    return series if getattr(series.dtype, "kind", "O") in "iu" else cell_hashes(read_column(series))
 
 
-def _cell_hashes(column: Column) -> np.ndarray:
+def cell_hashes(column: Column) -> np.ndarray:
     if isinstance(column, Levels):
         return column.spread(pd.util.hash_array(column.labels.to_numpy(object), categorize=False), 0)
     if isinstance(column, Times):
@@ -145,7 +175,7 @@ def _cell_hashes(column: Column) -> np.ndarray:
     return _row_hashes(list(pd.util.hash_array(column.values.T.ravel()).reshape(-1, len(column))), len(column))
 
 
-def _row_hashes(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+def _row_hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     combined = np.zeros(rows, "uint64")
     for hashes in columns:
         combined *= _MIX

@@ -44,6 +44,11 @@ class Blocks:
         sizes = np.append(np.full(self.full[side], self.size), units % self.size)
         return rng.permutation(np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes))
 
+    def of_places(self, side: int, places: np.ndarray, units: int) -> np.ndarray:
+        """The block of units that a shuffle has put in these places. Beyond the first `units` it is -1."""
+        full = self.full[side]
+        return np.where(places < full * self.size, places % full, np.where(places < units, full, -1))
+
     def relabelings(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
         """Which blocks form the batch: as observed in row 0, at random in the others."""
         return np.insert(relabelings(*self.full, n_resamples, rng), [self.full[0], sum(self.full)], [0, 1], axis=1)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.drift.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
+from kmedrift.drift.large import AnyTable, sample_of
 from kmedrift.results import Finding, Result, Rule
 
 if TYPE_CHECKING:
@@ -72,11 +73,9 @@ class Explanation:
         return pictures_of(self)
 
 
-def explained(
-    result: Result, aligned: Aligned, frame: pd.DataFrame, key: Sequence[str], history: History | None
-) -> Result:
-    """The result with its explanation, if any finding is about rows. `frame` is the batch as it was given."""
-    subjects = _subjects(result, aligned.batch)
+def explained(result: Result, aligned: Aligned, batch: AnyTable, key: Sequence[str], history: History | None) -> Result:
+    """The result with its explanation, if any finding is about rows. `batch` is as it was given."""
+    frame, subjects = sample_of(batch), _subjects(result, aligned.batch)
     if not subjects:
         return result
     names = _names(subjects, aligned.batch)
@@ -89,7 +88,9 @@ def explained(
         before = _some_rows(len(aligned.reference[names[0]]), size, rng)
     after = _some_rows(len(frame), size, rng)
     samples = _sample(aligned.reference, names, before), _sample(aligned.batch, names, after)
-    return replace(result, explanation=Explanation(subjects, *samples, after, keys_of(frame, key, after), tuple(key)))
+    positions = after if frame is batch else frame.index.to_numpy()[after]
+    keys = keys_of(frame, key, after)
+    return replace(result, explanation=Explanation(subjects, *samples, positions, keys, tuple(key)))
 
 
 def explained_dependence(result: Result, x: Table, y: Table, frame: pd.DataFrame) -> Result:
