@@ -11,7 +11,7 @@ from kmedrift.drift.verdict import judge
 from kmedrift.errors import ConfigurationError
 from kmedrift.results import Result
 from kmedrift.settings import Progress, Role, Settings
-from kmedrift.sources import read_table
+from kmedrift.sources import open_table
 from kmedrift.stats.resampling import seed_of
 
 
@@ -41,7 +41,7 @@ def compare(
     Parameters
     ----------
     reference, batch
-        Data frames (pandas, Arrow, Polars), arrays, paths or sources.
+        Data frames (pandas, Arrow, Polars, Spark), arrays, paths or sources. Large ones are read chunk by chunk.
     columns, exclude
         The columns to test (by default all), and those not to.
     roles
@@ -97,10 +97,10 @@ def compare(
         seed=seed_of(rng),
     )
     needed = settings.needed_columns()
-    before = read_table(reference, needed)
+    before = open_table(reference, settings, needed)
     if needed and len(before.columns) < len(needed):
-        before = read_table(reference)  # so that a misspelt name gets a suggestion
-    return judge(before, read_table(batch, needed, like=before), settings, progress)
+        before = open_table(reference, settings)  # so that a misspelt name gets a suggestion
+    return judge(before, open_table(batch, settings, needed, like=before), settings, progress)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from typing import Any
 
 from kmedrift.errors import ConfigurationError
 
+MAX_COLUMNS = 10_000
 MAX_RESAMPLES = 99_999
 FEWEST_PERIODS = 7  # fewer cannot show what is usual
 

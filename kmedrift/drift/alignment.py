@@ -28,10 +28,9 @@ from kmedrift.drift.large import LargeTable
 from kmedrift.drift.roles import Reading, has_leading_zeros, infer_role, natural_form
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.results import Finding
-from kmedrift.settings import Role, Settings
+from kmedrift.settings import MAX_COLUMNS, Role, Settings
 from kmedrift.stats.threads import thread_map
 
-MAX_COLUMNS = 10_000
 MAX_VECTOR_WIDTH = 4096
 VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
 

@@ -46,7 +46,6 @@ class LargeTable:
     shuffle: Shuffle
     rows: int  # of the source: more than the chunks hold if a database sampled them
     groups: Groups | None = None
-    sampled_at_source: float | None = None
     _answers: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -88,6 +87,6 @@ def large_or_none(table: object) -> LargeTable | None:
 
 
 def sampled_at_source(**sides: object) -> dict[str, float]:
-    """The share of each side's rows that its database was asked for, where that was not all."""
+    """The share of each side's rows that its database sent, where that was not all."""
     large = {side: table for side, table in sides.items() if isinstance(table, LargeTable)}
-    return {side: table.sampled_at_source for side, table in large.items() if table.sampled_at_source}
+    return {side: table.chunks.rows / table.rows for side, table in large.items() if table.chunks.rows < table.rows}

@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from great_expectations.core.metric_domain_types import MetricDomainTypes
-from great_expectations.execution_engine import PandasExecutionEngine, SqlAlchemyExecutionEngine
+from great_expectations.execution_engine import PandasExecutionEngine, SparkDFExecutionEngine, SqlAlchemyExecutionEngine
 
 from kmedrift.errors import ConfigurationError
 from kmedrift.sources import SqlSource
@@ -14,8 +14,8 @@ from kmedrift.sources import SqlSource
 
 def rows(engine: Any, domain: dict[str, Any]) -> Any:
     """The rows that meet the row condition, as something `read_table` takes."""
-    if not isinstance(engine, PandasExecutionEngine | SqlAlchemyExecutionEngine):
-        raise ConfigurationError("kmedrift's expectations need a pandas or SQL data source")
+    if not isinstance(engine, PandasExecutionEngine | SqlAlchemyExecutionEngine | SparkDFExecutionEngine):
+        raise ConfigurationError("kmedrift's expectations need a pandas, SQL or Spark data source")
     table, _, _ = engine.get_compute_domain(domain, MetricDomainTypes.TABLE)
     return SqlSource(engine.engine, query=table) if isinstance(engine, SqlAlchemyExecutionEngine) else table
 

@@ -8,10 +8,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from kmedrift.drift.census import fingerprint
+from kmedrift.drift.large import AnyTable
 from kmedrift.drift.reference import Reference
-from kmedrift.drift.volume import fingerprint
 from kmedrift.monitor.definition import Monitor
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.results import Result
@@ -30,14 +29,14 @@ class Comparison:
     monitor: Monitor
     key: str
     time: datetime
-    batch: pd.DataFrame
+    batch: AnyTable
     snapshot: Reference | None  # of the batch, if a later reference may be made of it
     store: Store | None  # only one that exists
     judge: Judge
     progress: Progress | None
 
     def against(
-        self, reference: pd.DataFrame | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
+        self, reference: AnyTable | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
     ) -> Result:
         options = {"start": self.time, "repeats": self._repeats, "earlier": earlier}
         return self.judge(reference, self.batch, self.monitor.settings, self.progress, **options)

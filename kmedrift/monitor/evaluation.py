@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.monitor import inputs, times
-from kmedrift.monitor.definition import HSIC, Monitor
+from kmedrift.monitor.definition import Monitor
 from kmedrift.monitor.outcome import Outcome, identify, time_in_key
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
-from kmedrift.settings import Progress
-from kmedrift.sources import read_table
+from kmedrift.settings import Progress, Settings
+from kmedrift.sources import open_table
 
 if TYPE_CHECKING:
     from kmedrift.monitor.comparison import Judge
@@ -32,13 +32,14 @@ def evaluate(
 
     `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
     monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
-    `judge` stands in for `kmedrift.drift.verdict.judge`, so that a replay can take a short cut.
+    `judge` stands in for that of the monitor's test, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
         key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
-        if isinstance(monitor.test, HSIC):
-            return _test_independence(monitor, monitor.test, batch, key, time)
+        if not monitor.test.needs_reference:
+            frame = read_table(batch, monitor.test.columns_read())
+            return Outcome.of(monitor, monitor.test.judge(None, frame, monitor.settings, progress), key, time)
         from kmedrift.monitor.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
@@ -58,23 +59,6 @@ def identify_batch(
     if time is None and from_source and monitor.period and not time_in_key(key, monitor.timezone):
         time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
-
-
-def _test_independence(monitor: Monitor, test: HSIC, batch: Any, key: str, time: datetime) -> Outcome:
-    from kmedrift.drift.independence import judge_independence
-
-    result = judge_independence(
-        read_table(batch, [*test.x, *test.y]),
-        test.x,
-        test.y,
-        alpha=monitor.alpha,
-        n_resamples=monitor.n_resamples,
-        seed=monitor.seed,
-        roles={column: role for column, role in monitor.roles.items() if column in (*test.x, *test.y)},
-        min_effect=test.min_effect,
-        max_effect=test.max_effect,
-    )
-    return Outcome.of(monitor, result, key, time)
 
 
 def _called(table: Any) -> Any:

@@ -14,11 +14,11 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import times
 from kmedrift.monitor.definition import Monitor
 from kmedrift.settings import parse_period
-from kmedrift.sources import FileSource, SqlSource, Window, read_table
+from kmedrift.sources import FileSource, SqlSource, Window, open_table
 from kmedrift.sources.definitions import is_path
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from kmedrift.drift.large import AnyTable
 
 Source = FileSource | SqlSource
 
@@ -26,14 +26,16 @@ _PLACEHOLDER = re.compile(r"(?<!\$)\{(batch_\w+)(?::([^}]*))?\}")
 _EPOCH = datetime(2001, 1, 1)  # a Monday, so that weeks start on Mondays
 
 
-def read(monitor: Monitor, table: Any, like: pd.DataFrame | None = None) -> pd.DataFrame:
+def read(monitor: Monitor, table: Any, like: AnyTable | None = None) -> AnyTable:
     """The columns that the monitor needs. Periods follow the time column's zone, so it is given the monitor's."""
-    frame = read_table(table, monitor.needed_columns(), like=like)
-    column = monitor.time_column
+    from kmedrift.drift.large import LargeTable, sample_of
+
+    opened = open_table(table, monitor.settings, monitor.needed_columns(), like=like)
+    frame, column = sample_of(opened), monitor.time_column
     if monitor.timezone and column and getattr(frame.dtypes.get(column), "tz", None):
         frame = frame.copy(deep=False)
         frame[column] = frame[column].dt.tz_convert(monitor.timezone)
-    return frame
+    return replace(opened, sample=frame) if isinstance(opened, LargeTable) else frame
 
 
 def batch_source(monitor: Monitor, key: str, time: datetime) -> Source:

@@ -6,9 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from kmedrift.drift import verdict
+from kmedrift.drift.large import AnyTable
 from kmedrift.drift.reference import Reference
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import inputs, times
@@ -21,7 +19,7 @@ if TYPE_CHECKING:
     from kmedrift.store import Store
 
 # The batch is read last, because a text file takes its types from the reference.
-ReadBatch = Callable[[pd.DataFrame | Reference | None], Comparison]
+ReadBatch = Callable[[AnyTable | Reference | None], Comparison]
 
 
 def compare_batch(
@@ -36,12 +34,12 @@ def compare_batch(
 ) -> Outcome:
     existing = store if store and store.exists() else None
 
-    def read_batch(against: pd.DataFrame | Reference | None) -> Comparison:
+    def read_batch(against: AnyTable | Reference | None) -> Comparison:
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
         snapshot = None
-        if not isinstance(against, pd.DataFrame) and not frame.empty:  # with a given reference, no row is stored
+        if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
             snapshot = Reference.of(frame, monitor.settings, start=time, roles=against.roles if against else None)
-        return Comparison(monitor, key, time, frame, snapshot, existing, judge or verdict.judge, progress)
+        return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)

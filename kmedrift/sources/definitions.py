@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import date, datetime
+from numbers import Real
 from typing import Any
 
 from kmedrift.errors import ConfigurationError
@@ -67,6 +68,7 @@ class SqlSource:
     """A table or a query, in the database at a SQLAlchemy URL or engine.
 
     `query` is SQL text whose `:name` parameters are bound from `params`, or a SQLAlchemy selectable.
+    `sample` has the database send only a random share of the rows (such as 0.01), or about so many (such as 100000).
     """
 
     url: Any
@@ -76,8 +78,11 @@ class SqlSource:
     schema: str | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     window: Window | None = None
+    sample: float | None = None
 
     def __post_init__(self) -> None:
+        if self.sample is not None and not (isinstance(self.sample, Real) and self.sample > 0 and self.sample != 1):
+            raise ConfigurationError(f"sample must be a share below 1 or a number of rows, not {self.sample!r}")
         if (self.table is None) == (self.query is None):
             raise ConfigurationError("a SQL source needs either a table or a query")
 

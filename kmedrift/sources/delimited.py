@@ -6,10 +6,14 @@ import codecs
 import csv
 import io
 import re
+import tempfile
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,13 +21,13 @@ from pyarrow import csv as arrow_csv
 
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.sources.definitions import FileSource
-from kmedrift.sources.locations import Part
-from kmedrift.sources.names import Selection
+from kmedrift.sources.locations import LONGEST_LINE, Part, line_too_long
+from kmedrift.sources.names import Selection, refuse_too_many
 from kmedrift.sources.numbers import MISSING, PLAIN_NUMBER
 
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100
-_BLOCK_BYTES = 1 << 24  # also the longest row
+_SPACED_QUOTE = re.compile(rb' *("(?:[^"]|"")*")')
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|totale|sum|summe|gesamt)\s*:?\s*$"
 
 
@@ -35,27 +39,47 @@ class _Layout:
     spaced: bool  # a space follows each delimiter
 
 
-def read_delimited(part: Part, source: FileSource, selection: Selection) -> pa.Table:
-    """The file's table, with every column as text and empty cells as nulls."""
+def read_delimited(part: Part, source: FileSource, selection: Selection) -> Iterator[pa.Table]:
+    """The file's rows, in one table or more, with every column as text and empty cells as nulls."""
     layout = _find_layout(part, source)
-    cells = _parse(part, source, layout)
-    if cells.num_columns > 1:
-        empty = reduce(pc.and_, (column.is_null() for column in cells.columns))
-        if pc.any(empty).as_py():
-            cells = cells.filter(pc.invert(empty))
-    else:  # an empty line is how a lone column shows a null, except at the end of the file
-        filled = pc.indices_nonzero(cells[0].is_valid().combine_chunks())
-        cells = cells.slice(0, filled[-1].as_py() + 1 if len(filled) else 0)
-    _refuse_open_quote(cells, part, layout)
+    refuse_too_many(selection.choose(list(dict.fromkeys(layout.names)), part.name), part.name)
+    chunks = _without_empty_rows(_parse(part, source, layout), len(layout.names))
+    rows, cells = 0, next(chunks)
+    for following in chain(chunks, [None]):
+        if following is None:
+            _refuse_open_quote(cells, rows + len(cells), part, layout)
+        # A first column without a name is a frame's index; other unnamed ones, when empty, are stray delimiters.
+        kept = [at for at, name in enumerate(layout.names) if name or (at and cells[at].null_count < len(cells))]
+        names = [layout.names[at] or f"column {at + 1}" for at in kept]
+        table = cells.select(kept).rename_columns(names)
+        if not rows:
+            selection.choose(names, part.name)  # refuses a repeated name
+            _refuse_missing_header(names, part, selection)
+            _refuse_units(table, part)
+        rows += len(table)
+        if following is None and rows >= 3:
+            _refuse_totals(table, part)
+        yield table.replace_schema_metadata({"delimiter": layout.delimiter})
+        cells = following
 
-    # A first column without a name is a frame's index; other unnamed ones, when empty, are stray delimiters.
-    kept = [at for at, name in enumerate(layout.names) if name or (at and cells[at].null_count < len(cells))]
-    names = [layout.names[at] or f"column {at + 1}" for at in kept]
-    selection.choose(names, part.name)  # refuses a repeated name
-    table = cells.select(kept).rename_columns(names)
-    _refuse_missing_header(names, part, selection)
-    _refuse_other_rows(table, part)
-    return table.replace_schema_metadata({"delimiter": layout.delimiter})
+
+def _without_empty_rows(chunks: Iterator[pa.Table], width: int) -> Iterator[pa.Table]:
+    """An empty line is how a lone column shows a null, except at the end of the file. Only a lone table is empty."""
+    waiting, is_first = [], True
+    for cells in chunks:
+        if width > 1:
+            empty = reduce(pc.and_, (column.is_null() for column in cells.columns))
+            cells = cells.filter(pc.invert(empty)) if pc.any(empty).as_py() else cells
+        else:
+            cells = pa.concat_tables([*waiting, cells])
+            filled = pc.indices_nonzero(cells[0].is_valid().combine_chunks())
+            end = filled[-1].as_py() + 1 if len(filled) else 0
+            cells, waiting = cells.slice(0, end), [cells.slice(end)]
+        if len(cells):
+            is_first = False
+            yield cells
+    if is_first:
+        yield cells
 
 
 def _find_layout(part: Part, source: FileSource) -> _Layout:
@@ -117,7 +141,7 @@ def _fit(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
     return count, width
 
 
-def _parse(part: Part, source: FileSource, layout: _Layout) -> pa.Table:
+def _parse(part: Part, source: FileSource, layout: _Layout) -> Iterator[pa.Table]:
     ragged: list[arrow_csv.InvalidRow] = []
 
     def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
@@ -127,16 +151,16 @@ def _parse(part: Part, source: FileSource, layout: _Layout) -> pa.Table:
         return "error"
 
     names = [str(at) for at in range(len(layout.names))]
-    with part.open() as stream:
+    with part.open() as stream, ExitStack() as stack:
         stream = pa.transcoding_input_stream(stream, source.encoding, "utf-8") if source.encoding != "utf-8" else stream
-        if layout.spaced:  # Arrow takes a quote that follows a space for part of the value
-            stream = pa.BufferReader(re.sub(rb' *("(?:[^"]|"")*")', rb"\1", stream.read()))
+        if layout.spaced:
+            stream = _without_spaces_before_quotes(stream, stack.enter_context(tempfile.TemporaryFile()))
         try:
-            return arrow_csv.read_csv(
+            reader = arrow_csv.open_csv(
                 stream,
                 # Rows are numbered only when one thread parses them.
                 arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=layout.lines_above, use_threads=False, block_size=_BLOCK_BYTES
+                    column_names=names, skip_rows=layout.lines_above, use_threads=False, block_size=LONGEST_LINE
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=layout.delimiter,
@@ -150,8 +174,13 @@ def _parse(part: Part, source: FileSource, layout: _Layout) -> pa.Table:
                     strings_can_be_null=True,
                     quoted_strings_can_be_null=len(names) > 1,
                 ),
-            ).slice(1)
-        except pa.ArrowInvalid:
+            )
+            for position, batch in enumerate(reader):
+                yield pa.table(batch).slice(0 if position else 1)
+            return
+        except pa.ArrowInvalid as error:
+            if "straddl" in str(error):
+                raise line_too_long(part) from None
             if not ragged:
                 raise
     row = ragged[0]
@@ -161,14 +190,29 @@ def _parse(part: Part, source: FileSource, layout: _Layout) -> pa.Table:
     )
 
 
-def _refuse_open_quote(cells: pa.Table, part: Part, layout: _Layout) -> None:
+def _without_spaces_before_quotes(stream: pa.NativeFile, copy: IO[bytes]) -> IO[bytes]:
+    """Arrow takes a quote that follows a space for part of the value."""
+    rest = b""
+    while block := stream.read(LONGEST_LINE):
+        text = rest + block
+        end = text.rfind(b"\n") + 1
+        if text.count(b'"', 0, end) % 2:  # that line break is inside a quoted value
+            end = text.rfind(b"\n", 0, len(text[:end].rpartition(b' "')[0])) + 1
+        copy.write(_SPACED_QUOTE.sub(rb"\1", text[:end]))
+        rest = text[end:]
+    copy.write(_SPACED_QUOTE.sub(rb"\1", rest))
+    copy.seek(0)
+    return copy
+
+
+def _refuse_open_quote(cells: pa.Table, rows: int, part: Part, layout: _Layout) -> None:
     """A quote that is never closed swallows the rows after it into one cell, and Arrow accepts that."""
     if not cells.num_rows:
         return
     last = cells.columns[-1][-1].as_py() or ""
     swallowed = last.splitlines()[1:]
     if swallowed and last.endswith(("\n", "\r")) and swallowed[-1].count(layout.delimiter) >= cells.num_columns - 1:
-        raise InputError(f"data row {cells.num_rows} of {part.name} opens a quote that is never closed")
+        raise InputError(f"data row {rows} of {part.name} opens a quote that is never closed")
 
 
 def _refuse_missing_header(names: list[str], part: Part, selection: Selection) -> None:
@@ -183,8 +227,8 @@ def _refuse_missing_header(names: list[str], part: Part, selection: Selection) -
         raise InputError(f"{which} has no header: the first row holds values, not column names")
 
 
-def _refuse_other_rows(table: pa.Table, part: Part) -> None:
-    """Units, a second header and totals look like data to a parser, and would turn numbers into words or outliers."""
+def _refuse_units(table: pa.Table, part: Part) -> None:
+    """Units or a second header look like data to a parser, and would turn numbers into words."""
     if table.num_rows < 3:
         return
     worded, numeric = 0, 0
@@ -196,6 +240,9 @@ def _refuse_other_rows(table: pa.Table, part: Part) -> None:
             worded += not re.search(r"\d|inf", first, re.IGNORECASE)
     if worded and worded == numeric:
         raise InputError(f"the row below the header of {part.name} holds units or more names, not values: remove it")
+
+
+def _refuse_totals(table: pa.Table, part: Part) -> None:
     for column in table.columns:
         if re.match(_TOTAL, column[-1].as_py() or "") and pc.sum(pc.equal(column, column[-1])).as_py() == 1:
             raise InputError(f"the last row of {part.name} holds totals, not values: remove it")

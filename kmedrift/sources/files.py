@@ -1,76 +1,179 @@
-"""Reading a file source: its parts are parsed, joined, typed and cut to the window."""
+"""Reading a file source: its parts are parsed, joined, typed and cut to the window, whole or chunk by chunk."""
 
 from __future__ import annotations
 
 import lzma
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from kmedrift.errors import InputError, KmedriftError
 from kmedrift.sources.cells import type_columns, type_times
+from kmedrift.sources.chunks import LocalChunks, Spool, hold, resumed, size_of
 from kmedrift.sources.definitions import FileSource, Window
 from kmedrift.sources.delimited import read_delimited
 from kmedrift.sources.frames import from_arrow
+from kmedrift.sources.json_lines import flattened, read_json_lines
 from kmedrift.sources.locations import Part, find_parts
-from kmedrift.sources.names import Selection, window_column
+from kmedrift.sources.names import Selection, needed_columns, window_column
 
-_JSON_BLOCK_BYTES = 1 << 24  # also the longest line
 _UNREADABLE = (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_GUIDE_ROWS, _GUIDE_BYTES = 1000, 1 << 20
+_TELLING_ROWS = 16
 
 
-def read_files(source: FileSource, selection: Selection) -> pd.DataFrame:
-    where = source.describe()
-    parts = find_parts(source)
-    tables = [_read_part(part, source, selection) for part in parts]
-    try:
-        table = pa.concat_tables(tables, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise InputError(f"the files in {where} do not form one table: {error}") from None
-    names = _needed(table.column_names, source, selection)
-    wanted = selection.choose(table.column_names, where).values()
-    if parts[0].format == "csv":
-        untyped = list(names.values())
-    else:
-        untyped = [names[key] for key in parts[0].partitions if key in names and table[key].type == pa.string()]
-    table = table.select(list(names)).rename_columns(list(names.values()))
-    if parts[0].format == "jsonl":
-        table = type_times(table, source, selection)
-    frame = from_arrow(type_columns(table, untyped, source, selection))
-    if source.window:
-        times = frame[window_column(source.window, table.column_names, where)]
-        frame = frame[_within(times, source.window, where)].reset_index(drop=True)
-    return frame if len(wanted) == len(names) else frame[list(wanted)]
+def open_files(source: FileSource, selection: Selection, *, whole: bool) -> pa.Table | LocalChunks:
+    files = _Files(find_parts(source), source, selection)
+    rest = files.untyped()
+    held, is_all = hold(rest, whole=whole)
+    if is_all:
+        return files.wanted(files.typed(files.joined(held)))
+    if files.parts[0].format == "parquet" and source.window is None:
+        return files.in_place(sum(map(size_of, held)) / sum(map(len, held)))
+    return files.spooled(files.guide(held), resumed(held, rest))
 
 
-def _needed(names: Sequence[str], source: FileSource, selection: Selection) -> dict[str, str]:
-    """The wanted columns, and the one that the window limits."""
-    chosen = selection.choose(names, source.describe())
-    if source.window:
-        column = window_column(source.window, names, source.describe())
-        chosen.setdefault(column, column)
-    return chosen
+@dataclass(frozen=True)
+class _Files:
+    """A column has one type, chosen from all its cells. So a chunk is typed below a guide: rows that settle types."""
 
+    parts: list[Part]
+    source: FileSource
+    selection: Selection
 
-def _read_part(part: Part, source: FileSource, selection: Selection) -> pa.Table:
-    try:
-        if part.format == "csv":
-            table = read_delimited(part, source, selection)
-        elif part.format == "parquet":
-            table = _read_parquet(part, source, selection)
+    def untyped(self) -> Iterator[pa.Table]:
+        for part in self.parts:
+            with _reading(part, self.source):
+                if part.format == "csv":
+                    tables = read_delimited(part, self.source, self.selection)
+                elif part.format == "jsonl":
+                    tables = read_json_lines(part)
+                else:
+                    from kmedrift.sources.parquet import read_parquet
+
+                    tables = read_parquet(part, self.source, self.selection)
+                for table in tables:
+                    yield _with_partitions(table, part)
+
+    def joined(self, tables: Iterable[pa.Table]) -> pa.Table:
+        try:
+            return pa.concat_tables(tables, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"the rows of {self.source.describe()} do not form one table: {error}") from None
+
+    def typed(self, table: pa.Table) -> pa.Table:
+        first = self.parts[0]
+        table = flattened(table) if first.format == "jsonl" else table
+        names = needed_columns(table.column_names, self.source, self.selection)
+        if first.format == "csv":
+            untyped = list(names.values())
         else:
-            table = _read_json_lines(part)
-    except KmedriftError:
-        raise
-    except _UNREADABLE as error:
-        raise InputError(f"cannot read {part.name}: {_cause(error, part, source)}") from None
+            untyped = [names[key] for key in first.partitions if key in names and table[key].type == pa.string()]
+        table = table.select(list(names)).rename_columns(list(names.values()))
+        if first.format == "jsonl":
+            table = type_times(table, self.source, self.selection)
+        return type_columns(table, untyped, self.source, self.selection)
+
+    def wanted(self, table: pa.Table) -> pa.Table:
+        window, where = self.source.window, self.source.describe()
+        if window is None:
+            return table
+        times = from_arrow(table.select([window_column(window, table.column_names, where)])).iloc[:, 0]
+        names = self.selection.choose(table.column_names, where)
+        return table.select(list(names)).filter(_within(times, window, where).to_numpy(bool))
+
+    def in_place(self, row_bytes: float) -> LocalChunks:
+        """Parquet files say how many rows they have and of what types, so they are simply read again."""
+        from kmedrift.sources.parquet import outline_parquet
+
+        outlines, rows = [], 0
+        for part in self.parts:
+            with _reading(part, self.source):
+                outline, count = outline_parquet(part, self.source, self.selection)
+            outlines.append(_with_partitions(outline, part))
+            rows += count
+        guide = self.joined(outlines).combine_chunks()
+
+        def read(columns: Sequence[str] | None) -> Iterator[pa.Table]:
+            files = replace(self, selection=replace(self.selection, columns=tuple(columns))) if columns else self
+            return (files.typed(files.joined([guide, table])).slice(len(guide)) for table in files.untyped())
+
+        return LocalChunks(read, self.typed(guide).column_names, rows, row_bytes, self.source.describe())
+
+    def guide(self, held: list[pa.Table]) -> pa.Table:
+        """Rows from the start of the files or, if those leave a format open, from all over them."""
+        guide = _spread(self.joined(_spread(each) for each in held))
+        try:
+            self.typed(guide)
+        except InputError:
+            guide = self.joined([guide, _spread(self.joined(_spread(each, 32) for each in self.untyped()))])
+        return guide
+
+    def spooled(self, guide: pa.Table, tables: Iterator[pa.Table]) -> pa.Table | LocalChunks:
+        """Rows that change how the guide is read join it, and the files are then read once more."""
+        spool: Spool | None = Spool(self.source.describe())
+        reading = self._reading_of(guide)
+        for table in tables:
+            typed = self.typed(self.joined([guide, table]))
+            if _reading_shown(typed.slice(0, len(guide))) != reading:
+                guide = self.joined([guide, self._telling_rows(guide, table, reading)])
+                reading, spool = self._reading_of(guide), None
+            elif spool is not None:
+                spool.add(self.wanted(typed.slice(len(guide))))
+        return self.spooled(guide, self.untyped()) if spool is None else spool.contents()
+
+    def _reading_of(self, guide: pa.Table, *more: pa.Table) -> object:
+        return _reading_shown(self.typed(self.joined([guide, *more])).slice(0, len(guide)))
+
+    def _telling_rows(self, guide: pa.Table, rows: pa.Table, reading: object) -> pa.Table:
+        """A few of the rows that change the guide's reading, found by halving, for each change that they make."""
+        settled, telling = self._reading_of(guide, rows), []
+        while reading != settled:
+            some = rows
+            while len(some) > _TELLING_ROWS:
+                halves = some.slice(0, len(some) // 2), some.slice(len(some) // 2)
+                half = next((each for each in halves if self._reading_of(guide, *telling, each) != reading), None)
+                if half is None:
+                    return rows
+                some = half
+            telling.append(_spread(some))
+            reading = self._reading_of(guide, *telling)
+            if len(telling) > _TELLING_ROWS:
+                return rows
+        return self.joined(telling)
+
+
+def _reading_shown(typed: pa.Table) -> object:
+    return typed.schema, [column.null_count for column in typed.columns]
+
+
+def _spread(table: pa.Table, most: int = _GUIDE_ROWS) -> pa.Table:
+    """Evenly spaced rows, from the first on, that share no memory with the table."""
+    count = min(len(table), most, max(_GUIDE_BYTES * len(table) // max(size_of(table), 1), _TELLING_ROWS))
+    return table.take(np.arange(count) * len(table) // max(count, 1))
+
+
+def _with_partitions(table: pa.Table, part: Part) -> pa.Table:
     for key, value in part.partitions.items():
         if key not in table.column_names:
             table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
     return table
+
+
+@contextmanager
+def _reading(part: Part, source: FileSource) -> Iterator[None]:
+    try:
+        yield
+    except KmedriftError:
+        raise
+    except _UNREADABLE as error:
+        raise InputError(f"cannot read {part.name}: {_cause(error, part, source)}") from None
 
 
 def _cause(error: Exception, part: Part, source: FileSource) -> str:
@@ -79,42 +182,6 @@ def _cause(error: Exception, part: Part, source: FileSource) -> str:
     if isinstance(error, OSError) and error.errno:
         return str(error.strerror)
     return f"it is cut short, corrupt or not {part.format} ({str(error).partition(chr(10))[0]})"
-
-
-def _read_parquet(part: Part, source: FileSource, selection: Selection) -> pa.Table:
-    from pyarrow import parquet
-
-    with part.open() as stream:
-        seekable = stream if stream.seekable() else pa.BufferReader(stream.read_buffer())
-        file = parquet.ParquetFile(seekable, page_checksum_verification=True)
-        schema = file.schema_arrow
-        # A pandas index is no column, as in a frame, unless it has a name that the reference has too.
-        index = [
-            name
-            for name in (schema.pandas_metadata or {}).get("index_columns", ())
-            if isinstance(name, str)
-            and (name.startswith("__index_level_") or (selection.like is not None and name not in selection.like))
-        ]
-        names = [name for name in schema.names if name not in index]
-        needed = _needed(list(dict.fromkeys([*names, *part.partitions])), source, selection)
-        return file.read([name for name in names if name in needed])
-
-
-def _read_json_lines(part: Part) -> pa.Table:
-    from pyarrow import json
-
-    blocks = json.ReadOptions(block_size=_JSON_BLOCK_BYTES)
-    with part.open() as stream:
-        head = stream.read(_JSON_BLOCK_BYTES >> 4)
-    whole_lines = head[: head.rfind(b"\n") + 1]
-    seen = json.read_json(pa.BufferReader(whole_lines), blocks).schema if whole_lines else ()
-    # Arrow would read some spellings of a time itself, and drop their zone.
-    as_text = pa.schema([(field.name, pa.string()) for field in seen if pa.types.is_timestamp(field.type)])
-    with part.open() as stream:
-        table = json.read_json(stream, blocks, json.ParseOptions(explicit_schema=as_text))
-    while any(pa.types.is_struct(column.type) for column in table.columns):
-        table = table.flatten()
-    return table
 
 
 def _within(column: pd.Series, window: Window, where: str) -> pd.Series:

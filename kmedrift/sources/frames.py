@@ -32,9 +32,6 @@ def _as_pandas(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
         return source
     if isinstance(source, pd.Series):
         return source.to_frame("x0" if source.name is None else source.name)
-    if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # a lazy Polars frame
-        names = [name for name in source.collect_schema() if columns is None or name in columns]
-        source = source.select(names).collect()
     if hasattr(source, "__arrow_c_stream__") and (hasattr(source, "schema") or hasattr(source, "columns")):
         table = source.to_arrow() if hasattr(source, "to_arrow") else pa.table(source)
         return from_arrow(

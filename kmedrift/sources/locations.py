@@ -18,6 +18,8 @@ import pyarrow as pa
 from kmedrift.errors import InputError
 from kmedrift.sources.definitions import FileSource
 
+LONGEST_LINE = 1 << 24  # bytes of a text file, and so of a cell in one
+
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
@@ -55,6 +57,11 @@ class Part:
         if len(members) != 1:
             raise InputError(f"{self.name} holds {len(members)} files: unpack it and give the folder or one file")
         return archive.open(members[0])
+
+
+def line_too_long(part: Part) -> InputError:
+    limit = f"the limit of {LONGEST_LINE >> 20} MB"
+    return InputError(f"{part.name} has a row beyond {limit}, or a quote that is never closed")
 
 
 def find_parts(source: FileSource) -> list[Part]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kmedrift.errors import InputError
-from kmedrift.sources.definitions import Window
+from kmedrift.settings import MAX_COLUMNS
+from kmedrift.sources.definitions import FileSource, Window
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,14 +28,37 @@ class Selection:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         if repeated:
             raise InputError(f"{where} has more than one column named {repeated[0]!r}")
-        known = [*(self.columns or ()), *(() if self.like is None else map(str, self.like.columns))]
-        renamed = {found: name for name in known if (found := _respelt(name, names)) and found not in known}
+        known = dict.fromkeys([*(self.columns or ()), *(() if self.like is None else map(str, self.like.columns))])
+        spellings: dict[str, list[str]] = {}
+        for name in names:
+            spellings.setdefault(_folded(name), []).append(name)
+        alike = {name: _respelt(name, spellings.get(_folded(name), ())) for name in known}
+        renamed = {found: name for name, found in alike.items() if found and found not in known}
         chosen = {name: renamed.get(name, name) for name in names}
-        wanted = {name: new for name, new in chosen.items() if self.columns is None or new in self.columns}
+        asked = None if self.columns is None else set(self.columns)
+        wanted = {name: new for name, new in chosen.items() if asked is None or new in asked}
         return wanted or chosen  # a table without columns would pass for one without rows
 
     def reference_column(self, name: str) -> pd.Series | None:
         return self.like[name] if self.like is not None and name in self.like.columns else None
+
+
+def needed_columns(names: Sequence[str], source: FileSource, selection: Selection) -> dict[str, str]:
+    """The wanted columns, and the one that the window limits."""
+    chosen = selection.choose(names, source.describe())
+    refuse_too_many(chosen, source.describe())
+    if source.window:
+        column = window_column(source.window, names, source.describe())
+        chosen.setdefault(column, column)
+    return chosen
+
+
+def refuse_too_many(names: Collection[str], where: str) -> None:
+    """Before the rows are read."""
+    if len(names) > MAX_COLUMNS:
+        raise InputError(
+            f"{where} has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}: choose some with `columns`"
+        )
 
 
 def window_column(window: Window, names: Sequence[str], where: str) -> str:

@@ -5,31 +5,64 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from kmedrift.settings import Settings
 from kmedrift.sources.definitions import FileSource, SqlSource, is_path
 from kmedrift.sources.names import Selection
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from kmedrift.drift.large import AnyTable
+
 
 def read_table(source: Any, columns: Iterable[str] | None = None, *, like: pd.DataFrame | None = None) -> pd.DataFrame:
-    """Read a frame (pandas, Arrow, Polars), an array, a path or a source object as a pandas frame.
+    """Read a frame (pandas, Arrow, Polars), an array, a path or a source object whole, as a pandas frame.
 
     Only `columns` are kept. One that the table lacks is skipped, because that can be a finding and not an error.
     `like` is the reference, or a sample of it, when `source` is a batch: how a file was saved must not make it differ,
     so its columns take the reference's letter case and, where text leaves the type open, the reference's types.
     """
-    selection = Selection(None if columns is None else tuple(columns), like)
-    if is_path(source):
-        source = FileSource(source)
-    if isinstance(source, FileSource):
-        from kmedrift.sources.files import read_files
+    return _open(source, Selection(None if columns is None else tuple(columns), like), None, whole=True)
 
-        return read_files(source, selection)
-    if isinstance(source, SqlSource):
-        from kmedrift.sources.sql import read_sql
 
-        return read_sql(source, selection)
-    from kmedrift.sources.frames import read_frame
+def open_table(
+    source: Any, settings: Settings, columns: Iterable[str] | None = None, *, like: AnyTable | None = None
+) -> AnyTable:
+    """Like `read_table`, but a source that is too large to hold stays where it is, and only a sample is read."""
+    import numpy as np
 
-    return read_frame(source, selection.columns)
+    from kmedrift.drift.large import sample_of
+    from kmedrift.sources.chunks import ArrowChunks
+
+    selection = Selection(None if columns is None else tuple(columns), None if like is None else sample_of(like))
+    opened = _open(source, selection, settings.group, whole=False)
+    if not isinstance(opened, ArrowChunks):
+        return opened
+    from kmedrift.sources.sampling import with_sample
+
+    # Two sides that are sorted alike must not be shuffled alike.
+    return with_sample(opened, settings.group, np.random.default_rng([settings.seed, like is None]))
+
+
+def _open(source: Any, selection: Selection, group: str | None, *, whole: bool) -> Any:
+    """A pandas frame or, unless the table is wanted `whole`, the chunks of a large one."""
+    import pyarrow as pa
+
+    from kmedrift.sources import frames, lazy
+
+    opened: Any
+    if is_path(source) or isinstance(source, FileSource):
+        from kmedrift.sources.files import open_files
+
+        opened = open_files(FileSource(source) if is_path(source) else source, selection, whole=whole)
+    elif isinstance(source, SqlSource):
+        from kmedrift.sources.sql import open_sql
+
+        opened = open_sql(source, selection, group, whole=whole)
+    elif any(kind.__module__.startswith("pyspark.sql") for kind in type(source).__mro__):
+        from kmedrift.sources.spark import open_spark
+
+        opened = open_spark(source, selection, whole=whole)
+    elif (opened := lazy.open_lazy(source, selection.columns, whole=whole)) is None:
+        return frames.read_frame(source, selection.columns)
+    return frames.from_arrow(opened) if isinstance(opened, pa.Table) else opened

@@ -3,48 +3,100 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, date, datetime
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
 from typing import Any
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
 import sqlalchemy as sa
 
 from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.sources.chunks import LocalChunks, gather, size_of
 from kmedrift.sources.definitions import SqlSource, Window
-from kmedrift.sources.names import Selection, window_column
+from kmedrift.sources.names import Selection, refuse_too_many, window_column
 
-_FETCH_ROWS = 50_000
+_FETCH_CELLS = 200_000
+_NATIVE = (str, bytes, int, float, date, time, timedelta, list)
+# A number from 0 to 1 for each row.
+_RANDOM = {"postgresql": "random()", "duckdb": "random()", "sqlite": "(random() / 18446744073709551616.0 + 0.5)"}
 
 
-def read_sql(source: SqlSource, selection: Selection) -> pd.DataFrame:
+def open_sql(source: SqlSource, selection: Selection, group: str | None, *, whole: bool) -> pa.Table | LocalChunks:
     where = source.describe()
     rows = _selectable(source)
     with _connect(source) as connection:
         everything: sa.Select = sa.select(sa.text("*")).select_from(rows)
         names = list(connection.execute(everything.where(sa.false())).keys())
         chosen = selection.choose(names, where)
+        refuse_too_many(chosen, where)
         query = sa.select(*map(_column, chosen)).select_from(rows)
         if source.window:
             times = _column(window_column(source.window, names, where))
             query = query.where(*_within(connection, rows, times, source.window))
-        with connection.execution_options(yield_per=_FETCH_ROWS).execute(query) as result:
-            chunks = [pd.DataFrame(list(map(tuple, chunk)), dtype=object) for chunk in result.partitions()]
-    if not chunks:
-        return pd.DataFrame(columns=list(chosen.values()))
-    # Types are settled on whole columns, so that they do not depend on where a chunk ends.
-    frame = pd.concat(chunks, ignore_index=True)
-    return pd.DataFrame({name: _typed(frame[at]) for at, name in enumerate(chosen.values())})
+        columns = {new: _column(old) for old, new in chosen.items()}
+        total = connection.scalar(query.with_only_columns(sa.func.count())) if source.sample else None
+        share = source.sample / (total if source.sample > 1 else 1) if source.sample and total else 1
+        sent = query if share >= 1 else _sampled(connection, query, share, columns.get(group or ""))
+        with connection.execution_options(yield_per=_FETCH_CELLS // len(chosen)).execute(sent) as result:
+            tables = (_as_table(fetched, list(columns)) for fetched in chain(result.partitions(), [[]]))
+            table = gather(tables, where, whole=whole)
+    if share >= 1 or whole or not total:
+        return table
+    if isinstance(table, pa.Table):
+        if not (held := table):
+            raise InputError(f"the sample of the {total:,} rows of {where} is empty: raise `sample`")
+        table = LocalChunks(lambda _: [held], held.column_names, len(held), size_of(held) / len(held), where)
+    return _Sample(**vars(table), source=source, query=query, selected=columns, sampled_from=total)
 
 
-def _typed(column: pd.Series) -> pd.Series:
-    kind = pd.api.types.infer_dtype(column)
-    if kind == "integer" and column.hasnans:
-        return column.astype("Int64")  # as floats, long identifiers would lose digits
-    if kind == "decimal":
-        return column.astype("float64")
-    return column.infer_objects()
+@dataclass(kw_only=True)
+class _Sample(LocalChunks):
+    """The rows that a database sent. It still has them all, so it counts the repeated keys."""
+
+    source: SqlSource
+    query: sa.Select
+    selected: dict[str, sa.ColumnClause]
+    sampled_from: int
+
+    def repeats(self, key: Sequence[str]) -> int:
+        columns = [self.selected[name] for name in key]
+        keys = self.query.with_only_columns(sa.func.count().label("n")).where(*(each.is_not(None) for each in columns))
+        counts = keys.group_by(*columns).subquery()
+        with _connect(self.source) as connection:
+            return int(connection.scalar(sa.select(sa.func.sum(counts.c.n - 1))) or 0)
+
+
+def _sampled(connection: sa.Connection, query: sa.Select, share: float, group: sa.ColumnClause | None) -> sa.Select:
+    """Each row, or each whole group, by its own throw. Sampling pages would be quicker, but their rows are alike."""
+    dialect = connection.dialect.name
+    if dialect not in _RANDOM:
+        raise ConfigurationError(f"`sample` works on {', '.join(_RANDOM)}: on {dialect}, sample in the query")
+    is_drawn = sa.literal_column(_RANDOM[dialect]) < share
+    if group is None:
+        return query.where(is_drawn)
+    drawn = query.with_only_columns(group).group_by(group).having(is_drawn).correlate(None)
+    return query.where(sa.case((group.is_(None), is_drawn), else_=group.in_(drawn)))
+
+
+def _as_table(rows: Sequence[Any], names: list[str]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table(list(map(_as_array, columns)), names)
+
+
+def _as_array(cells: tuple[Any, ...]) -> pa.Array:
+    """What has no type in Arrow becomes text, and so does a column of SQLite that mixes numbers and words."""
+    first = next((cell for cell in cells if cell is not None), "")
+    with suppress(pa.ArrowException, OverflowError):
+        if isinstance(first, Decimal):
+            return pa.array(np.array(cells, "float64"), from_pandas=True)
+        if isinstance(first, _NATIVE):
+            return pa.array(cells)
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
 
 
 def _column(name: str) -> sa.ColumnClause:

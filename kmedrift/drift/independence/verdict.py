@@ -15,6 +15,7 @@ from kmedrift.drift.explanation.sample import explained_dependence
 from kmedrift.drift.independence.findings import dependent_pairs, named
 from kmedrift.drift.independence.fusion import check_column_counts, fit_sides, measure_dependence
 from kmedrift.drift.independence.sides import left_out_of
+from kmedrift.drift.large import AnyTable, sample_of, sampled_at_source
 from kmedrift.drift.roles import natural_form
 from kmedrift.errors import ConfigurationError
 from kmedrift.results import Finding, Result, Status
@@ -43,7 +44,7 @@ def check_independence_settings(
 
 
 def judge_independence(
-    frame: pd.DataFrame,
+    table: AnyTable,
     x_columns: Sequence[str],
     y_columns: Sequence[str],
     *,
@@ -54,7 +55,7 @@ def judge_independence(
     min_effect: float | None = None,
     max_effect: float | None = None,
 ) -> Result:
-    """Tests whether the `x_columns` of `frame` are independent of its `y_columns`.
+    """Tests whether the `x_columns` of `table` are independent of its `y_columns`. A large one is tested on its sample.
 
     The status is `drift` when independence is rejected. The effect size is the largest normalised HSIC between a
     column of one side, or all of them together, and the same of the other: 0 for independent columns and 1 for
@@ -63,8 +64,10 @@ def judge_independence(
     """
     check_independence_settings(x_columns, y_columns, min_effect, max_effect)
     Settings(alpha=alpha, n_resamples=n_resamples)
+    frame = sample_of(table)
     seed, n = seed_of(seed), len(frame)
-    outcome = partial(Result, test="hsic", alpha=alpha, batch_rows=n, n_resamples=n_resamples, seed=seed)
+    outcome = partial(Result, test="hsic", alpha=alpha, n_resamples=n_resamples, seed=seed)
+    outcome = partial(outcome, batch_rows=len(table), sampled=sampled_at_source(batch=table))
     series = named_columns(frame, "batch")
     require_columns(map(str, x_columns), series, "x")
     require_columns(map(str, y_columns), series, "y")
