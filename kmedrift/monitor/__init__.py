@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import check_channels
-from kmedrift.monitor.definition import HSIC, MMD, Fixed, Monitor, Rolling
+from kmedrift.monitor.definition import Fixed, Monitor, Rolling
 from kmedrift.monitor.evaluation import evaluate
+from kmedrift.monitor.kinds import HSIC, MMD
 from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.recording import record, run
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 
 from kmedrift.alerts import ChannelSpec, Severity, parse_channels
 from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.kinds import KINDS, MMD, Kind
 from kmedrift.monitor.stores import StoreSpec
 from kmedrift.monitor.times import parse_duration, parse_zone
 from kmedrift.monitor.validation import build, coerce_fields
@@ -21,27 +22,6 @@ MAX_BATCHES = 400
 
 # A path, a FileSource or a SqlSource, or a mapping of the arguments of one.
 SourceSpec = Any
-
-
-@dataclass(frozen=True, kw_only=True)
-class MMD:
-    """Does the batch match the reference?"""
-
-    kind: Literal["mmd"] = "mmd"
-
-
-@dataclass(frozen=True, kw_only=True)
-class HSIC:
-    """Are the columns `x` independent of the columns `y` within the batch, or dependent within the given bounds?"""
-
-    kind: Literal["hsic"] = "hsic"
-    x: tuple[str, ...]
-    y: tuple[str, ...]
-    min_effect: float | None = None
-    max_effect: float | None = None
-
-    def __post_init__(self) -> None:
-        coerce_fields(self)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +57,7 @@ class Rolling:
 
 
 _KINDS: dict[str, dict[str, Any]] = {
-    "test": {"mmd": MMD, "hsic": HSIC},
+    "test": KINDS,
     "reference": {"fixed": Fixed, "rolling": Rolling, "same_weekday": Rolling},
 }
 _DEFAULTS = {"same_weekday": {"batches": 12}}
@@ -93,7 +73,7 @@ class Monitor(Settings):
     name: str
     source: SourceSpec = field(default=None, repr=False)
     timezone: str | None = None
-    test: MMD | HSIC = MMD()
+    test: Kind = field(default_factory=MMD)
     reference: Fixed | Rolling = field(default_factory=Rolling)
     severity: Severity = Severity.CRITICAL
     channels: ChannelSpec = ()

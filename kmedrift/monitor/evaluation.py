@@ -38,8 +38,8 @@ def evaluate(
         key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         if not monitor.test.needs_reference:
-            frame = read_table(batch, monitor.test.columns_read())
-            return Outcome.of(monitor, monitor.test.judge(None, frame, monitor.settings, progress), key, time)
+            table = open_table(batch, Settings(seed=monitor.seed), monitor.test.columns_read())
+            return Outcome.of(monitor, monitor.test.judge(None, table, monitor.settings, progress), key, time)
         from kmedrift.monitor.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
