@@ -21,6 +21,7 @@ from kmedrift.version import __version__
 COMMANDS = {
     "compare": "test a batch against a reference",
     "run": "test one batch of a monitor, store the result and alert",
+    "backtest": "replay a table's history: the alerts a monitor would have sent",
     "report": "write the HTML report on a stored batch",
     "reference": "create, list, promote and roll back references",
     "incidents": "list, acknowledge, snooze and close incidents",

@@ -28,7 +28,7 @@ class Dealt:
     count: int
     blocks: int
     groups: np.ndarray | None = None
-    fitted: float = 1.0  # how much its rows count in fitting the feature map
+    is_fitted: bool = True  # whether the feature map is fitted on its rows too
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,10 +130,11 @@ class PeriodViews:
 
 
 def _fit(parts: Sequence[Dealt], rng: np.random.Generator) -> FeatureMap:
-    """Every period is sampled alike. The row-level test's map has seen more of the batch, and has more cells for it."""
-    rows = sum(len(part.periods) * part.fitted for part in parts)
+    """Every period is sampled alike. The row-level test's map has seen more of the batch, so has more cells for it."""
+    parts = [part for part in parts if part.is_fitted]
+    rows = sum(len(part.periods) for part in parts)
     rate = max(min(_FITTING_ROWS, _FITTING_CELLS / len(parts[0].table)), 8192) / rows
-    chosen = [np.flatnonzero(rng.random(len(part.periods), "float32") < rate * part.fitted) for part in parts]
+    chosen = [np.flatnonzero(rng.random(len(part.periods), "float32") < rate) for part in parts]
     return FeatureMap.fit([take(part.table, rows) for part, rows in zip(parts, chosen, strict=True)], rng)
 
 

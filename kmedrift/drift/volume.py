@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,9 @@ from kmedrift.drift.roles import infer_role, natural_form
 from kmedrift.results import Finding
 from kmedrift.settings import FEWEST_PERIODS, Settings
 
-_SMALLEST_RATIO = 1.55  # holidays take a third of the rows; half a load and a doubled one are well beyond
+_SMALLEST_RATIO = 1.6  # holidays take a third of the rows; half a load and a doubled one are well beyond
 _SPREADS = 4.5
-_RECENT = 14
+_RECENT = 56
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -116,7 +117,7 @@ def changed_identifier(
 def unusual_row_count(
     rows: int, start: datetime | None, earlier: Sequence[tuple[datetime | None, float]]
 ) -> Iterator[Finding]:
-    """Against the earlier batches, oldest first. Those of the same weekday or hour count, where that predicts better."""
+    """Against the earlier batches, oldest first. Only those of its weekday or hour count, if they predict better."""
     counts = np.log([count for _, count in earlier if count > 0])
     starts = [each for each, count in earlier if count > 0]
     if len(counts) < FEWEST_PERIODS:
@@ -136,7 +137,7 @@ def _forecasts(
     counts: np.ndarray, starts: list[datetime | None], start: datetime | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each cycle that there may be: the batch's peers, and how far each earlier batch was from its own peers."""
-    cycles = [lambda moment: 0]
+    cycles: list[Callable[[Any], int]] = [lambda moment: 0]
     if start is not None and None not in starts:
         cycles += [
             lambda moment: moment.weekday() >= 5,
@@ -146,15 +147,15 @@ def _forecasts(
         ]
     for cycle in cycles:
         phases = np.array([cycle(each) for each in starts])
-        errors = []
-        for position in range(len(counts))[-4 * _RECENT :]:
-            others = np.flatnonzero(phases == phases[position])
-            nearest = others[np.argsort(np.abs(others - position), kind="stable")[1:4]]
-            if len(nearest):
-                errors.append(counts[position] - np.median(counts[nearest]))
+        recent = np.arange(len(counts))[-_RECENT:]
+        apart = np.where(phases[recent, None] == phases, np.abs(recent[:, None] - np.arange(len(counts))), np.inf)
+        nearest = np.argsort(apart, axis=1, kind="stable")[:, 1:4]
+        found = np.isfinite(np.take_along_axis(apart, nearest, axis=1))
+        medians = np.median(counts[np.where(found, nearest, nearest[:, :1])], axis=1)
+        errors = (counts[recent] - medians)[found[:, 0]]
         peers = counts[phases == cycle(start)][-3:]
-        if len(peers) and len(errors) >= 0.8 * min(len(counts), 4 * _RECENT):
-            yield peers, np.array(errors)
+        if len(peers) and len(errors) >= 0.8 * len(recent):
+            yield peers, errors
 
 
 def _exact(series: pd.Series) -> pd.Series | np.ndarray:

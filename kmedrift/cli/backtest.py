@@ -1,0 +1,117 @@
+"""`kmedrift backtest`: what a monitor would have made of a table's history."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kmedrift.alerts import AlertKind
+from kmedrift.cli import monitor_options, output
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor import Monitor, Receipt
+from kmedrift.results import Rule
+
+if TYPE_CHECKING:
+    from kmedrift.monitor.backtest import Backtest
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="TABLE|MONITOR.yaml", help="a table with a history, or a monitor's definition")
+    parser.add_argument("table", nargs="?", metavar="TABLE", help="a file to replay instead of the monitor's source")
+    parser.add_argument("--time-column", metavar="C", help="default: the monitor's, or the only timestamp column")
+    parser.add_argument("--period", metavar="P", help="a batch's length (default: the monitor's, or 1D)")
+    parser.add_argument("--timezone", metavar="ZONE", help="the zone that periods follow (default: the column's)")
+    parser.add_argument("--from", dest="first", metavar="T", help="the first period to replay")
+    parser.add_argument("--to", dest="last", metavar="T", help="the last one")
+    parser.add_argument("--no-faults", action="store_true", help="plant no faults")
+    parser.add_argument("--plot", metavar="FILE", help="draw it in a .png, .svg or .pdf file")
+    monitor_options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from kmedrift.monitor.backtest import backtest
+
+    if arguments.plot and not (
+        Path(arguments.plot).suffix.lower() in _PICTURES and Path(arguments.plot).parent.is_dir()
+    ):
+        raise ConfigurationError("--plot takes a .png, .svg or .pdf file in a folder that exists")
+    if arguments.file.endswith((".yaml", ".yml")):
+        monitor, table = Monitor.load(arguments.file), arguments.table
+    elif arguments.table is None:
+        monitor, table = Monitor(name=Path(arguments.file).name.split(".")[0] or "table"), arguments.file
+    else:
+        raise ConfigurationError("a backtest takes one table, or a monitor's .yaml file and then a table")
+    options = {name: getattr(arguments, name) for name in ("time_column", "period", "timezone")}
+    monitor = replace(monitor, **{name: value for name, value in options.items() if value})
+    with output.progress_bar("Replaying") as progress:
+        done = backtest(
+            monitor,
+            table,
+            first=arguments.first,
+            last=arguments.last,
+            faults=not arguments.no_faults,
+            progress=progress,
+        )
+    if arguments.json:
+        output.print_json(done.to_dict())
+    else:
+        _print(done)
+    if arguments.plot:
+        _plot(done, arguments.plot)
+    return 0
+
+
+def _summary(done: Backtest) -> str:
+    states = Counter(
+        "warming up" if each.result.rule == Rule.WARMING_UP and each.result.passes else each.result.status
+        for each in done.receipts
+    )
+    counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    keys = done.receipts[0].outcome.batch_key, done.receipts[-1].outcome.batch_key
+    return f"{done.monitor}, {keys[0]} to {keys[1]}: {counts}"
+
+
+def _print(done: Backtest) -> None:
+    from kmedrift.drift.planting import FAULTS, share_text
+
+    print(output.printable(_summary(done)))
+    alerts = [(each, alert) for each in done.receipts for alert in each.alerts]
+    incidents = sum(alert.kind == AlertKind.OPENED for _, alert in alerts)
+    if alerts:
+        print(
+            f"\nIt would have sent {len(alerts):,} alert{'s' * (len(alerts) > 1)}, on {incidents:,} incident{'s' * (incidents != 1)}:"
+        )
+        rows = [(each.outcome.batch_key, alert.kind, _why(each, alert.kind)) for each, alert in alerts]
+        output.print_table(["Batch", "Alert", "Why"], rows)
+    else:
+        print("\nIt would have sent no alert.")
+    if done.sensitivities:
+        print("\nThe smallest share of a batch's rows in which a planted fault is caught:")
+        shares = [
+            [each.column, *(share_text(each.smallest[kind]) if kind in each.smallest else "" for kind in FAULTS)]
+            for each in done.sensitivities
+        ]
+        output.print_table(["Column", *map(str.capitalize, FAULTS)], shares)
+
+
+def _why(receipt: Receipt, kind: str) -> str:
+    recovered = kind == AlertKind.RESOLVED and receipt.outcome.adopts_since is None
+    return "The batch passes again." if recovered else receipt.result.reason
+
+
+def _plot(done: Backtest, path: str) -> None:
+    from kmedrift.report.backtest import save_backtest
+    from kmedrift.report.timeline import Point
+
+    points = [Point.of(each.outcome.batch_time, each.result, each.incident_id) for each in done.receipts]
+    pages = [
+        (each.outcome.batch_time, next(((*f.columns, f.kind)[0] for f in each.result.findings), each.result.status))
+        for each in done.receipts
+        if any(alert.kind == AlertKind.OPENED for alert in each.alerts)
+    ]
+    save_backtest(path, _summary(done), points, pages, done.sensitivities)
