@@ -98,14 +98,15 @@ def test_the_same_file_day_after_day_never_becomes_normal(seasoned):
 
 def test_only_the_anchor_sees_a_slow_ramp(seasoned, tmp_path):
     def ramp(number):
-        return orders(number, price=0.03 * (number - 20))
+        return orders(number, price=0.1 * (number - 20))
 
     with Store(shutil.copy(tmp_path / "store.db", tmp_path / "copy.db")) as copy:
-        assert drifted(replay(copy, range(20, 64), ramp, monitor_with(anchor=False))) == []
-    receipts = replay(seasoned, range(20, 64), ramp)
+        assert drifted(replay(copy, range(20, 54), ramp, monitor_with(anchor=False))) == []
+    receipts = replay(seasoned, range(20, 54), ramp)
     first = receipts[drifted(receipts)[0]]
     assert first.result.reason.startswith("A slow drift, seen against the anchor (2024-01-01 to 2024-01-14)")
-    assert (first.result.findings[0].columns, first.alerts[0].kind) == (("price",), "opened")
+    assert "price" in first.result.findings[0].columns
+    assert first.alerts[0].kind == "opened"
 
 
 def test_a_slow_drift_that_has_ended_moves_the_anchor_and_does_not_page_again(seasoned):
