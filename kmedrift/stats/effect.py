@@ -48,7 +48,9 @@ class Sides:
         errors = (sums - own_mean * self.rows) * (share / np.maximum(self.rows, 1) / np.sqrt(1.000001 - share))
         difference = means[1] - means[0]
         witness = difference if gram is None else gram @ difference
-        covariance = errors @ errors.T if gram is None else gram @ (errors @ errors.T)
+        # Only traces are taken of it, so the smaller of the two products will do.
+        covariance = errors.T @ errors if gram is None and len(errors) > errors.shape[1] else errors @ errors.T
+        covariance = covariance if gram is None else gram @ covariance
         variance = 4 * np.square(witness @ errors).sum() + 2 * (covariance * covariance.T).sum()
         return Effect(float(difference @ witness - np.trace(covariance)), float(np.sqrt(max(variance, 0))))
 
