@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kmedrift.drift.verdict import judge
 from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.definition import parse_test
 from kmedrift.results import Result
 from kmedrift.settings import Progress, Role, Settings
 from kmedrift.sources import open_table
@@ -19,6 +19,7 @@ def compare(
     reference: Any,
     batch: Any,
     *,
+    test: Any = "mmd",
     columns: Iterable[str] | None = None,
     exclude: Iterable[str] = (),
     roles: Mapping[str, str] | None = None,
@@ -42,6 +43,9 @@ def compare(
     ----------
     reference, batch
         Data frames (pandas, Arrow, Polars, Spark), arrays, paths or sources. Large ones are read chunk by chunk.
+    test
+        Another test than the default, as a monitor names it: "classifier", or `{"kind": "locations", "count": 3}`.
+        docs/choosing-a-test.md lists them.
     columns, exclude
         The columns to test (by default all), and those not to.
     roles
@@ -96,11 +100,15 @@ def compare(
         n_resamples=n_resamples,
         seed=seed_of(rng),
     )
+    kind = parse_test(test)
+    kind.check(settings)
+    if not kind.needs_reference:
+        raise ConfigurationError(f"the {kind.kind} test takes one table, not two: run it from a monitor")
     needed = settings.needed_columns()
     before = open_table(reference, settings, needed)
     if needed and len(before.columns) < len(needed):
         before = open_table(reference, settings)  # so that a misspelt name gets a suggestion
-    return judge(before, open_table(batch, settings, needed, like=before), settings, progress)
+    return kind.judge(before, open_table(batch, settings, needed, like=before), settings, progress)
 
 
 def _names(names: Iterable[str]) -> tuple[str, ...]:

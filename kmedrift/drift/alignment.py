@@ -32,6 +32,7 @@ from kmedrift.settings import MAX_COLUMNS, Role, Settings
 from kmedrift.stats.threads import thread_map
 
 MAX_VECTOR_WIDTH = 4096
+ONLY_NULLS = "; only its nulls are tested"
 VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
 
 
@@ -89,7 +90,7 @@ def align(
         for forms, column in zip(aligned.forms, (old, new), strict=True):
             forms[name] = Form.of(column, only_nulls=nulls)
         if reading.role not in VALUES_TESTED:
-            aligned.left_out[name] = f"{reading.reason}; only its nulls are tested"
+            aligned.left_out[name] = f"{reading.reason}{ONLY_NULLS}"
             old, new = only_nulls(old), only_nulls(new)
         aligned.reference[name], aligned.batch[name] = old, new
     if settings.group:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.drift import census, volume
-from kmedrift.drift.alignment import VALUES_TESTED, Aligned, align, require_columns
+from kmedrift.drift.alignment import ONLY_NULLS, VALUES_TESTED, Aligned, align, require_columns
 from kmedrift.drift.columns import Times, named_columns, read_column
 from kmedrift.drift.history import History, history_by_clock, history_of_batches
 from kmedrift.drift.large import AnyTable, LargeTable, large_or_none, sample_of
@@ -84,7 +84,7 @@ class Baseline:
         aligned = align(frame, sample_of(batch), replace(settings, roles=fixed | roles, exclude=exclude), wholes)
         for name, reading in self.snapshot.readings.items():
             if name in aligned.reference and reading.reason and name not in roles:
-                aligned.left_out[name] = f"{reading.reason}; only its nulls are tested"
+                aligned.left_out[name] = f"{reading.reason}{ONLY_NULLS}"
         aligned.left_out.update(dict.fromkeys(self.unheld, "the reference does not hold its values"))
         return aligned
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +28,9 @@ from kmedrift.settings import FEWEST_PERIODS, Progress, Settings
 from kmedrift.stats.blocks import units_worth_using
 from kmedrift.stats.threads import single_threaded_blas
 
+if TYPE_CHECKING:
+    from kmedrift.drift.methods.judging import Method
+
 FEWEST_ROWS = 5
 
 
@@ -39,8 +43,9 @@ def judge(
     start: datetime | None = None,
     repeats: str | None = None,
     earlier: Sequence[tuple[datetime | None, float]] | None = None,
+    method: Method | None = None,
 ) -> Result:
-    """Judge a batch. A monitor's first batch has no reference.
+    """Judge a batch, by `method` if not by the default test. A monitor's first batch has no reference.
 
     A monitor may add what it knows: the batch's `start`, the key of an earlier batch that it `repeats`, and the starts
     and row counts of the `earlier` batches, oldest first, which by default are those of the reference's periods.
@@ -90,7 +95,7 @@ def judge(
         result = _warming_up(result, history.count)
     elif aligned.reference:
         with single_threaded_blas():
-            result = _tested(result, baseline, batch, aligned, settings, progress)
+            result = _tested(result, baseline, batch, aligned, settings, progress, method)
     else:
         result = replace(result, reason="No column could be tested.")
     return explained(_with_faults(result, faults), aligned, batch, settings.unique_key, history)
@@ -133,7 +138,8 @@ def _shortage(tables: Tables, settings: Settings) -> str | None:
     if few >= FEWEST_ROWS and (few > 64 or math.comb(few + many, few) * settings.alpha >= 4):
         return None
     unit = f"groups of {settings.group}" if tables.groups else "rows"
-    return f"Too few {unit} to test at level {settings.alpha}: {units[1]:,} in the batch and {units[0]:,} in the reference."
+    counts = f"{units[1]:,} in the batch and {units[0]:,} in the reference"
+    return f"Too few {unit} to test at level {settings.alpha}: {counts}."
 
 
 def _tested(
@@ -143,6 +149,7 @@ def _tested(
     aligned: Aligned,
     settings: Settings,
     progress: Progress | None,
+    method: Method | None,
 ) -> Result:
     labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
     batch, large = sample_of(table), (baseline.large, large_or_none(table))
@@ -154,6 +161,8 @@ def _tested(
         whole = replace(everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch))), streams=(None, after))
     if shortage := _shortage(whole, settings):
         return replace(result, reason=shortage)
+    if method is not None:
+        return method.judged(result, whole, settings, aligned, settings.columns or map(str, baseline.frame.columns))
     segments = segments_of(named_columns(baseline.frame, "reference"), named_columns(batch, "batch"), settings.segments)
     parts, skipped = _testable(everything, segments, settings)
     examinations = _examine([whole, *parts.values()], settings, progress)

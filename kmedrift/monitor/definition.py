@@ -89,6 +89,7 @@ class Monitor(Settings):
         object.__setattr__(self, "source", _as_source(self.source))
         coerce_fields(self, skip=self._BUILT_BY_HAND)
         super().__post_init__()
+        self.test.check(self)
         check_name("a monitor's name", self.name)
         if not 0 <= self.seed < 2**63:
             raise ConfigurationError("seed must be from 0 to 2**63 - 1")
@@ -120,6 +121,10 @@ class Monitor(Settings):
     @property
     def reference_name(self) -> str:
         return (self.reference.name if isinstance(self.reference, Fixed) else None) or self.name
+
+
+def parse_test(given: Any) -> Kind:
+    return _of_kind("test", KINDS, given)
 
 
 def check_name(what: str, name: str) -> None:

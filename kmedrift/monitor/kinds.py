@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.validation import coerce_fields
 from kmedrift.results import Result
 from kmedrift.settings import Progress, Settings
+
+if TYPE_CHECKING:
+    from kmedrift.drift.examination import Tables
+    from kmedrift.drift.methods.judging import Measurement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +25,9 @@ class Kind:
 
     def __post_init__(self) -> None:
         coerce_fields(self)
+
+    def check(self, settings: Settings) -> None:
+        """Raise if the test cannot do what the settings ask."""
 
     def columns_read(self) -> Sequence[str] | None:
         """For a test that needs no reference: the columns of the batch that it looks at, or None for all."""
@@ -77,6 +85,30 @@ class HSIC(Kind):
             min_effect=self.min_effect,
             max_effect=self.max_effect,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodKind(Kind):
+    """A two-sample test that gives one p-value. The checks that need no test, and the usual rule, come around it."""
+
+    fewest_rows: ClassVar[int] = 5
+
+    def measure(self, tables: Tables, settings: Settings) -> Measurement:
+        raise NotImplementedError
+
+    def check(self, settings: Settings) -> None:
+        for name in ("segments", "tolerances"):
+            if getattr(settings, name):
+                raise ConfigurationError(f"the {self.kind} test judges the table as a whole, so it takes no {name}")
+
+    def judge(
+        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
+    ) -> Result:
+        from kmedrift.drift.methods.judging import Method
+        from kmedrift.drift.verdict import judge
+
+        method = Method(self.kind, self.measure, self.fewest_rows)
+        return replace(judge(reference, batch, settings, progress, **known, method=method), test=self.kind)
 
 
 KINDS: dict[str, type[Kind]] = {

@@ -1,0 +1,147 @@
+"""The verdict of a test that gives one number for the whole table.
+
+Real batches are never samples of one distribution, so such a test rejects every day. Where the reference has periods,
+each of them is therefore tested against the others in the same way, and drift is an effect well beyond theirs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kmedrift.drift import wording
+from kmedrift.drift.alignment import ONLY_NULLS, Aligned
+from kmedrift.drift.examination import Tables
+from kmedrift.drift.verdict import FEWEST_ROWS, drift_reason
+from kmedrift.errors import KmedriftError
+from kmedrift.results import Finding, KernelChoice, Result, Rule, Status
+from kmedrift.settings import FEWEST_PERIODS, Settings
+from kmedrift.stats.effect import Effect
+
+_MOST_PERIODS = 28  # the latest; each costs a test
+_ONE_BAD_PERIOD_FROM = 14
+_MARGIN, _WIDENING = 1.5, 4.0  # the limit is the usual effect times the first plus the second over the periods
+_FEW_RESAMPLES = 19  # of a period's test, only the effect is wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """`findings` are read only on drift, so a generator puts off their cost. `note` is added to the reason."""
+
+    statistic: float
+    pvalue: float
+    effect: Effect
+    kernels: tuple[KernelChoice, ...]
+    findings: Iterable[Finding] = ()
+    rows_used: tuple[int, int] | None = None
+    note: str = ""
+    unusualness: float | None = None  # from a test that judges by `Tables.periods` itself
+
+
+@dataclass(frozen=True)
+class Method:
+    """`measure` gets the columns whose values are tested, in the order of `columns` or else of the reference."""
+
+    name: str
+    measure: Callable[[Tables, Settings], Measurement]
+    fewest_rows: int = FEWEST_ROWS  # of a side, or its groups
+
+    def judged(
+        self, result: Result, tables: Tables, settings: Settings, aligned: Aligned, order: Iterable[str]
+    ) -> Result:
+        names = [name for name in order if name in aligned.reference and name not in aligned.left_out]
+        left_out = {name: why.removesuffix(ONLY_NULLS) for name, why in result.left_out.items()}
+        sides = [{name: side[name] for name in names} for side in (tables.reference, tables.batch)]
+        result = replace(result, left_out=left_out, reason="No column could be tested.")
+        try:
+            return (
+                self._measured(result, replace(tables, reference=sides[0], batch=sides[1]), settings)
+                if names
+                else result
+            )
+        except KmedriftError:
+            if aligned.schema_findings:  # it may need the column that changed, and that change is the verdict
+                return result
+            raise
+
+    def _measured(self, result: Result, tables: Tables, settings: Settings) -> Result:
+        units = tables.units
+        if min(units) < self.fewest_rows:
+            reason = f"The {self.name} test needs {self.fewest_rows} {'groups' if tables.groups else 'rows'} a side"
+            return replace(result, reason=f"{reason}: the batch has {units[1]:,} and the reference {units[0]:,}.")
+        measured = self.measure(tables, settings)
+        rows = measured.rows_used or [len(next(iter(side.values()))) for side in (tables.reference, tables.batch)]
+        result = replace(
+            result,
+            statistic=measured.statistic,
+            pvalue=measured.pvalue,
+            effect_size=measured.effect.size,
+            effect_interval=measured.effect.interval(),
+            kernels=measured.kernels,
+            reference_rows_used=rows[0],
+            batch_rows_used=rows[1],
+            n_resamples=settings.n_resamples,
+            rule=Rule.PLAIN if tables.periods is None else Rule.USUAL,
+        )
+        result = self._decided(result, measured, tables, settings)
+        return replace(result, reason=f"{result.reason} {measured.note}".strip())
+
+    def _decided(self, result: Result, measured: Measurement, tables: Tables, settings: Settings) -> Result:
+        size, found = measured.effect.size, f"The difference that the {self.name} test finds"
+        if measured.pvalue > settings.alpha:
+            reason = f"No drift found by the {self.name} test (p = {measured.pvalue:.2g})."
+            return replace(result, status=Status.OK, reason=reason)
+        if settings.max_effect is not None and size <= settings.max_effect:
+            return replace(result, status=Status.OK, reason=f"{found} is within max_effect.")
+        if tables.periods is not None:
+            result = replace(result, periods=int(tables.periods.max()) + 1, unusualness=measured.unusualness)
+            if measured.unusualness is None:
+                result = self._against_periods(result, size, tables, settings)
+            if result.unusualness is None:
+                reason = f"Too few of the reference's periods have the rows that the {self.name} test needs."
+                return replace(result, reason=reason)
+            if result.unusualness <= 1:
+                reason = f"{found} is no more than is usual among the reference's periods."
+                return replace(result, status=Status.OK, reason=reason)
+        findings = tuple(measured.findings) or (self._whole_table(measured, tables),)
+        return replace(result, status=Status.DRIFT, findings=findings, reason=drift_reason(findings))
+
+    def _against_periods(self, result: Result, size: float, tables: Tables, settings: Settings) -> Result:
+        """Stops once the batch is known to be usual, since more periods could only raise the limit."""
+        assert tables.periods is not None
+        splits = (_period_and_others(tables, period) for period in range(int(tables.periods.max()), -1, -1))
+        sizes: list[float] = []
+        rank = 2 if tables.periods.max() + 1 >= _ONE_BAD_PERIOD_FROM else 1
+        margin = _MARGIN + _WIDENING / min(int(tables.periods.max()) + 1, _MOST_PERIODS)
+        quick = replace(settings, n_resamples=_FEW_RESAMPLES, alpha=1 / (_FEW_RESAMPLES + 1))
+        for split in (each for each in splits if min(each.units) >= self.fewest_rows):
+            effect = self.measure(split, replace(quick, seed=settings.seed + len(sizes))).effect
+            sizes.append(effect.size)
+            if len(sizes) < FEWEST_PERIODS:
+                continue
+            limit = margin * _separation(sorted(sizes)[-rank])
+            unusualness = _separation(size) / max(limit, 1e-3)
+            usual = min(sizes), max(sizes)
+            result = replace(result, periods=len(sizes), unusualness=unusualness, usual_effect=usual)
+            if unusualness <= 1 or len(sizes) == _MOST_PERIODS:
+                break
+        return result
+
+    def _whole_table(self, measured: Measurement, tables: Tables) -> Finding:
+        names = tuple(dict.fromkeys(name for each in measured.kernels for name in each.columns if name in tables.batch))
+        text = f"{wording.listed(list(names or tables.batch))}: the {self.name} test tells the batch from the reference"
+        return Finding(names, "joint", measured.pvalue, measured.effect.size, text)
+
+
+def _period_and_others(tables: Tables, period: int) -> Tables:
+    """The reference's other periods as a reference, and this one as a batch."""
+    both = Tables(tables.reference, tables.reference, tables.groups and (tables.groups[0], tables.groups[0]))
+    return both.take(np.flatnonzero(tables.periods != period), np.flatnonzero(tables.periods == period))
+
+
+def _separation(size: float) -> float:
+    """An effect size ends at √2, where a multiple of the usual one could be out of reach. This has no end."""
+    return size / math.sqrt(max(2 - size**2, 1e-6))
