@@ -83,9 +83,7 @@ def _print(done: Backtest) -> None:
     alerts = [(each, alert) for each in done.receipts for alert in each.alerts]
     incidents = sum(alert.kind == AlertKind.OPENED for _, alert in alerts)
     if alerts:
-        print(
-            f"\nIt would have sent {len(alerts):,} alert{'s' * (len(alerts) > 1)}, on {incidents:,} incident{'s' * (incidents != 1)}:"
-        )
+        print(f"\nIt would have sent these alerts ({len(alerts):,}; incidents: {incidents:,}):")
         rows = [(each.outcome.batch_key, alert.kind, _why(each, alert.kind)) for each, alert in alerts]
         output.print_table(["Batch", "Alert", "Why"], rows)
     else:

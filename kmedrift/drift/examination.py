@@ -17,7 +17,7 @@ from kmedrift.drift.samples import sample_rows
 from kmedrift.drift.streams import Stream
 from kmedrift.drift.tolerances import Tolerated
 from kmedrift.drift.usual import Unusualness, unusualness
-from kmedrift.drift.views.base import Cause, Contrast
+from kmedrift.drift.views.base import Cause, Change, Contrast
 from kmedrift.results import Finding
 from kmedrift.settings import Progress, Settings
 from kmedrift.stats.effect import Sides
@@ -164,6 +164,17 @@ class Examination:
                 continue
             if change := own.explain(view, contrast):
                 yield Suspect(change, self._adjusted_pvalue(position, view))
+                if change.kind == "nulls" and change.cause is not Cause.COLUMN:
+                    yield from self._nulls_behind(change, asked)
+
+    def _nulls_behind(self, pattern: Change, asked: dict[object, int]) -> Iterator[Suspect]:
+        """An unusual pattern of nulls is told by its columns' own null rates, which account for what those move."""
+        for position, views in enumerate(self._views.view_sets):
+            if views.aspect == "nulls" and views.subject[0] in pattern.columns and views.explain not in asked:
+                change = views.explain(0, self._contrast)
+                if change and change.strength > pattern.strength / 4:
+                    asked[views.explain] = 1
+                    yield Suspect(change, self._adjusted_pvalue(position, 0))
 
     def _adjusted_pvalue(self, position: int, view: int) -> float | None:
         """That of the same view in the row-level test: for a column, of the strongest of its views."""

@@ -1,4 +1,4 @@
-"""Cutting rows into periods by a time column. Periods follow the clock on the wall, so a day may have 23 or 25 hours."""
+"""Cutting rows into periods by a time column. They follow the clock on the wall, so a day may have 23 or 25 hours."""
 
 from __future__ import annotations
 

@@ -14,6 +14,7 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Tolerance
 
 _MOST_ROWS = 200_000
+_MOST_PREDICTORS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Tolerated:
     @classmethod
     def of(cls, reference: Table, batch: Table, tolerances: Mapping[str, object]) -> Tolerated:
         values, nulls, unshifted = set(), set(), Table()
+        steady = [name for name, column in reference.items() if isinstance(column, Numbers) and name not in tolerances]
         for name in tolerances.keys() & reference.keys():
             tolerance, old, new = Tolerance.parse(name, tolerances[name]), reference[name], batch[name]
             if tolerance.shift and not isinstance(old, Numbers):
@@ -35,8 +37,8 @@ class Tolerated:
                 nulls.add(name)
             if (tolerance.shift or tolerance.rows) and _values_agree(old, new, tolerance):
                 values.add(name)
-                if tolerance.shift and isinstance(old, Numbers) and isinstance(new, Numbers):
-                    unshifted[name] = _unshifted(old, new, tolerance)
+                if tolerance.shift:
+                    unshifted[name] = _unshifted(name, reference, batch, steady[:_MOST_PREDICTORS])
         return cls(frozenset(values), frozenset(nulls), unshifted)
 
     def covers(self, change: Change) -> bool:
@@ -85,10 +87,36 @@ def _ordered(column: Numbers) -> np.ndarray:
     return np.sort(np.clip(values[~np.isnan(values)], -1e300, 1e300))
 
 
-def _unshifted(old: Numbers, new: Numbers, tolerance: Tolerance) -> Numbers:
-    deciles = np.linspace(0.1, 0.9, 9)
-    before, after = (np.quantile(_ordered(each), deciles, method="nearest") for each in (old, new))
-    if not tolerance.is_relative:
-        return Numbers(new.values - np.median(after - before))
-    ratios = before[after != 0] / after[after != 0]
-    return Numbers(new.values * (np.median(ratios) if len(ratios) else 1))
+def _unshifted(name: str, reference: Table, batch: Table, others: list[str]) -> Numbers:
+    """Moved back by the offset or the factor that best restores what the `others` predict of it.
+
+    The column's own median would do for its distribution, but its sampling error would break a tight relation.
+    """
+    values = _sampled(reference[name])
+    design = _design(reference, others, len(values))
+    known = np.isfinite(design).all(axis=1) & np.isfinite(values)
+    if known.sum() < 10 * design.shape[1]:
+        others, design, known = [], _design(reference, [], len(values)), np.isfinite(values)
+    slopes = np.linalg.lstsq(design[known], values[known])[0]
+    usual = np.std(values[known] - design[known] @ slopes)
+    column, new = batch[name], _sampled(batch[name])
+    predicted = _design(batch, others, len(new)) @ slopes
+    assert isinstance(column, Numbers)
+    known = np.isfinite(predicted) & np.isfinite(new)
+    if not known.any():
+        return column
+    predicted, new = predicted[known], new[known]
+    offset, factor = np.mean(predicted - new), predicted.sum() / (new.sum() or np.inf)
+    is_factor = factor > 0 and abs(np.std(new * factor - predicted) - usual) < abs(np.std(new - predicted) - usual)
+    return Numbers(column.values * factor if is_factor else column.values + offset)
+
+
+def _sampled(column: Column) -> np.ndarray:
+    assert isinstance(column, Numbers)
+    values = column.values[:: len(column) // _MOST_ROWS | 1].astype("float64")
+    return np.where(np.abs(values) < 1e100, values, np.nan)
+
+
+def _design(table: Table, names: list[str], rows: int) -> np.ndarray:
+    columns = [_sampled(table[name]) for name in names]
+    return np.column_stack([np.ones(rows), *columns])

@@ -47,7 +47,7 @@ class Unusualness:
 
 
 def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, *, sifted: bool = False) -> Unusualness:
-    """Judge each of the periods `batches` by the periods `reference`, which are `sifted` if the drifts were left out."""
+    """Judge each of the periods `batches` by the periods `reference`: `sifted` ones if drifts were left out."""
     periods, past, sets = np.concatenate([reference, batches]), len(reference), views.view_sets
     rows = np.maximum(views.rows[periods], 1).astype("float32")
     sizes = rows / np.median(rows[:past])
@@ -56,14 +56,16 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
         for each in (views.cells, views.bins, views.scores, views.quantiles)
     )
     vanished = _vanished(cells.where(np.array([each.aspect == "level" for each in sets], bool)), rows, past)
+    novel = _novel_patterns(cells.where(np.array([each.aspect == "null pattern" for each in sets], bool)), rows, past)
     cells = cells.holding(_cell_scores(cells.values, rows, past))
     # Among its neighbours a default value is a spike, however the column as a whole has moved.
     bins = bins.holding(np.maximum(_cell_scores(bins.values, views.neighbours.take(periods, axis=1), past), -_DIP))
     scores = scores.holding(_mean_scores(scores.values, rows, past))
     swings = [np.maximum(_typical_square(each.values[:, :past]) - 1, 0) for each in (cells, bins, scores)]
     of_sets = _swings_of_sets(sets, np.append(cells.owner, scores.owner), np.vstack([swings[0], swings[2]])[:, 0])
-    spill = _SPILL * of_sets * [each.aspect.endswith(_ORDERED) for each in sets]
-    swings[0] = np.maximum(swings[0], spill[cells.owner, None], dtype="float32")
+    spill = _spills(sets, of_sets)
+    spilt = spill[cells.owner], spill[bins.owner] / 10, spill[scores.owner]
+    swings = [np.maximum(own, more[:, None], dtype="float32") for own, more in zip(swings, spilt, strict=True)]
     cells, bins, scores = (
         each.holding(each.values / _deviations(swing, sizes))
         for each, swing in zip((cells, bins, scores), swings, strict=True)
@@ -81,11 +83,11 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
         bins.holding(_over_limits(bins, past, 0 * restless)),
         vanished,
     ]
-    owner = np.concatenate([part.owner for part in parts])
-    ratios = np.concatenate([part.values for part in parts])
     allowance = np.array([1 if each.subject else _BROAD for each in sets]) * (1 + sifted * _SIFTED * restless)
-    ratios /= allowance[owner, None]
-    return Unusualness(ratios, owner, np.concatenate([part.within for part in parts]))
+    parts = [*(part.holding(part.values / allowance[part.owner, None]) for part in parts), novel]
+    return Unusualness(
+        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("values", "owner", "within"))
+    )
 
 
 def widening_for(segments: int) -> float:
@@ -151,6 +153,13 @@ def _swings_of_sets(view_sets: list[ViewSet], owners: np.ndarray, swings: np.nda
     return np.array([largest[name] for name in names])
 
 
+def _spills(view_sets: list[ViewSet], swings: np.ndarray) -> np.ndarray:
+    """The least swing of each set's features. A record day fills cells, and clusters, that no other day has entered."""
+    is_ordered = np.array([each.aspect.endswith(_ORDERED) for each in view_sets], bool)
+    is_cluster = np.array([each.aspect.startswith("cluster") for each in view_sets], bool)
+    return _SPILL * (swings * is_ordered + swings[is_ordered].max(initial=0) * is_cluster)
+
+
 def _extreme(values: np.ndarray, past: int) -> np.ndarray:
     """The largest value among the past periods, setting one bad period aside where there are enough."""
     return np.sort(values[:, :past], axis=1)[:, -2 if past >= _ONE_BAD_PERIOD_FROM else -1]
@@ -167,6 +176,15 @@ def _vanished(levels: Features, rows: np.ndarray, past: int) -> Features:
     earlier = np.sqrt(2 * np.maximum.reduceat(gone, levels.firsts))[levels.sets, None]
     limit = np.maximum(_VANISHED, _TIMES_OWN[0] * earlier) * (1 + _WIDENING[0] / past)
     return levels.holding(np.where(levels.values[:, past:] == 0, np.sqrt(2 * fewest) / limit, 0))
+
+
+def _novel_patterns(patterns: Features, rows: np.ndarray, past: int) -> Features:
+    """However the nulls of a table swing together, it is unusual for columns to be null in a way they never were."""
+    scores = _cell_scores(patterns.values, rows, past)[:, past:] / _deviations(
+        np.zeros(1), rows[past:] / rows[:past].mean()
+    )
+    never = _extreme(patterns.values, past)[:, None] == 0
+    return patterns.holding(never * np.maximum(scores, 0) / (_FLOOR[1] * (1 + _WIDENING[1] / past)))
 
 
 def _quantile_scores(quantiles: Features, errors: np.ndarray, past: int) -> np.ndarray:

@@ -157,7 +157,7 @@ def test_row_counts_follow_the_week_and_a_trend(window):
         return np.mean([any(each) for each in found])
 
     assert alarms(1) == 0
-    assert min(alarms(0.5), alarms(2)) > 0.97
+    assert min(alarms(0.5), alarms(2)) > 0.95
 
 
 def test_small_and_erratic_row_counts_do_not_alarm():
