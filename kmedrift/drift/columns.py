@@ -178,7 +178,7 @@ def stack(columns: Sequence[Column]) -> Column:
     if isinstance(first, Levels):
         parts = [as_levels(column) for column in columns]
         used = [part.labels[part.counts > 0].astype(object) for part in parts]
-        labels = used[0].append(used[1:]).unique().sort_values()
+        labels = pd.Index(np.concatenate(used), dtype=object).unique().sort_values()
         codes = []
         for part, present in zip(parts, used, strict=True):
             position = np.full(len(part.labels), -1)
