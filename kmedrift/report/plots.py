@@ -52,13 +52,13 @@ def _draw_bars(drawn: Figure, picture: Picture, sides: tuple[str, str]) -> None:
         bars = axes.barh(np.arange(axis.size) + 0.5 + offset, shares[side], _BAR_HEIGHT, color=_SIDES[side])
         axes.bar_label(bars, [percent(share) for share in shares[side]], padding=3, fontsize=8)
     axes.set_yticks(*_ticks(axis))
-    for cell in np.flatnonzero(_marked(picture)) if axis.size > 1 else ():
+    for cell in np.flatnonzero(_marked(picture)).tolist() if axis.size > 1 else ():
         axes.axhspan(cell, cell + 1, **_EXCESS)
     axes.set(ylim=(axis.size, 0), xlim=(0, 1.1 * shares.max() or 1), xlabel="share of rows")
     axes.set_title(label(axis.name, 50))
     axes.xaxis.set_major_formatter(_percent_tick)
     axes.tick_params(axis="y", length=0)
-    _add_legend(axes, sides, marked=axis.size > 1 and _marked(picture).any())
+    _add_legend(axes, sides, marked=axis.size > 1 and any(_marked(picture)))
 
 
 def _draw_histogram(drawn: Figure, picture: Picture, sides: tuple[str, str]) -> None:
@@ -80,7 +80,7 @@ def _draw_histogram(drawn: Figure, picture: Picture, sides: tuple[str, str]) -> 
     axes.set(xlim=(-0.3, axis.size + 0.3), xlabel=label(axis.name, 90))
     axes.set_ylabel("share of rows" + " (log scale)" * bool(is_faint))
     axes.grid(axis="y")
-    _add_legend(axes, sides, marked=marked.any())
+    _add_legend(axes, sides, marked=any(marked))
 
 
 def _draw_grids(drawn: Figure, picture: Picture, sides: tuple[str, str]) -> None:
@@ -110,7 +110,7 @@ def _draw_grids(drawn: Figure, picture: Picture, sides: tuple[str, str]) -> None
         panels[1].legend(handles=[handle], loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, handlelength=1)
 
 
-def _percent_tick(share: float, _: int) -> str:
+def _percent_tick(share: float, _: float) -> str:
     return f"{100 * share:.3g}%"
 
 
@@ -120,5 +120,5 @@ def _ticks(axis: Axis, longest: int = 32) -> tuple[list[float], list[str]]:
 
 def _add_legend(axes: Axes, sides: tuple[str, str], marked: bool) -> None:
     handles = [Patch(color=colour, label=name) for name, colour in zip(sides, _SIDES, strict=True)]
-    handles += [Patch(label="in excess", **_EXCESS)] * bool(marked)
+    handles += [Patch(label="in excess", **_EXCESS)] * marked
     axes.legend(handles=handles, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1)

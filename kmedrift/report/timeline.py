@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from matplotlib import dates, ticker
@@ -19,8 +20,8 @@ from kmedrift.report.style import COLOURS
 from kmedrift.results import Result
 
 _MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
-_USUAL = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
-_INCIDENT = {"color": COLOURS["drift"], "alpha": 0.13, "linewidth": 0}
+_USUAL: dict[str, Any] = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
+_INCIDENT: dict[str, Any] = {"color": COLOURS["drift"], "alpha": 0.13, "linewidth": 0}
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Point:
 
 def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime | None = None) -> list[Axes]:
     """One panel for each measure that the points have, top to bottom. `points` are oldest first."""
-    measures = {
+    measures: dict[str, list[float | None]] = {
         "unusualness": [point.unusualness for point in points],
         "effect size": [point.effect_size for point in points],
         "rows": [point.rows for point in points],
@@ -59,7 +60,7 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime 
         if marked:
             axes.axvline(dates.date2num(marked), color=COLOURS["rule"], linewidth=0.9, linestyle=(0, (3, 2)))
         axes.set_ylabel(name)
-        axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
+        axes.set_ylim(0, max(axes.get_ylim()[1] * 1.08, float(name == "rows")))
     locator = dates.AutoDateLocator(minticks=3, maxticks=9, tz=points[0].time.tzinfo)
     panels[-1].xaxis.set(
         major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=points[0].time.tzinfo)
@@ -83,7 +84,7 @@ def _draw_measure(axes: Axes, times: np.ndarray, values: np.ndarray, points: Seq
         for shown, face in (~np.isnan(values), COLOURS[status]), (np.isnan(values) & show_gaps, "none"):
             if (rows := chosen & shown).any():
                 size = 3.2 if status in ("ok", "inconclusive") else 6
-                style = {"color": COLOURS[status], "markerfacecolor": face, "markersize": size}
+                style: dict[str, Any] = {"color": COLOURS[status], "markerfacecolor": face, "markersize": size}
                 axes.plot(times[rows], np.nan_to_num(values[rows]), marker, clip_on=False, zorder=3, **style)
 
 

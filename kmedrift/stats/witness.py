@@ -36,6 +36,7 @@ class FeatureWitness:
     slopes: Floats
     intercept: float
     strength: float  # a chi-squared statistic of the difference that it follows
+    share: float = 0.5  # of q in the mixture m; the linear fit is to (q - p) / m
 
     @classmethod
     def fit(cls, features: np.ndarray, first: Floats, second: Floats, *, differs: bool = True) -> FeatureWitness:
@@ -47,9 +48,12 @@ class FeatureWitness:
         if not (first.any() and second.any()):
             return cls(np.zeros(len(features)), 0.0, 0.0)
         p, q = first / first.sum(), second / second.sum()
-        means = features @ ((p + q) / 2)
+        # A large sample that lacks some rows says more than a small one, but one stray row must not stand out.
+        share = float(np.clip(second.sum() / (first.sum() + second.sum()), 0.25, 0.75))
+        mixture = p + share * (q - p)
+        means = features @ mixture
         centred = features - means[:, None]
-        weighted = centred * np.sqrt((p + q) / 2)
+        weighted = centred * np.sqrt(mixture)
         covariance = weighted @ weighted.T
         varies = np.flatnonzero(covariance.diagonal() > 1e-12)
         slopes = np.zeros(len(features))
@@ -60,11 +64,12 @@ class FeatureWitness:
         gaps = (centred @ (q - p))[varies] / scales
         noise = 1 / first.sum() + 1 / second.sum()
         solved = np.linalg.solve(correlation + np.diag(_penalties(correlation, gaps, noise, differs)), gaps)
-        slopes[varies] = solved / scales / 2
-        return cls(slopes, -float(slopes @ means), float(solved @ gaps / noise))
+        slopes[varies] = solved / scales
+        return cls(slopes, -float(slopes @ means), float(solved @ gaps / noise), share)
 
     def __call__(self, features: np.ndarray) -> Floats:
-        return self.slopes @ features + self.intercept
+        fitted = self.slopes @ features + self.intercept
+        return fitted / np.maximum(2 + (1 - 2 * self.share) * fitted, 0.5)
 
 
 def _penalties(correlation: Floats, gaps: Floats, noise: float, differs: bool) -> Floats:

@@ -56,12 +56,17 @@ def lenses_for(subject: Subject, samples: list[Table], rng: np.random.Generator)
         prepared = encoder.prepare({name: table[name] for name in names})
         return encoder.encode(prepared, np.arange(len(prepared)))
 
+    alone: list[Lens] = []
+    if len(subject.finding.columns) == 1 and names[0] not in encoder.axes:
+        alone.append(Binned(lambda table: encode(table).bins[0], _bin_features(encoder.variables[0])))
     if len(encoder.variables) == 1:
-        return [Binned(lambda table: encode(table).bins[0], _bin_features(encoder.variables[0]))]
+        return alone
     pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in names})
     some = encoder.encode(pooled, rng.permutation(len(pooled))[:_MODEL_ROWS])
     if len(names) == 1:
         return [_of_vectors(names[0], encoder, encode, some)]
+    if alone:
+        return [*alone, *_residuals(names[0], encoder, encode, some, samples)]
     is_relation = subject.finding.kind == "relation"
     lenses = _residuals(names[0], encoder, encode, some, samples) if is_relation else []
     if any(isinstance(variable, LevelVariable) for variable in encoder.variables[:2]) and (
@@ -80,18 +85,24 @@ def _null_patterns(names: tuple[str, ...]) -> Binned:
 
 
 def _bin_features(variable: Variable) -> np.ndarray:
-    """Single levels; or location, spread, waves, tails and frequent values. Nulls are a finding of their own."""
+    """Single levels; or location, spread, waves, tails and ranges. Nulls are a finding of their own."""
     counts = variable.counts[:-1]
     if isinstance(variable, LevelVariable):
         features = np.eye(len(counts))[np.argsort(-counts)[:_MOST_LEVELS]]
         features = np.vstack([features, 1 - features.sum(axis=0)])
     elif counts.any():
-        atoms = np.eye(len(counts))[variable.bins.is_atom]
-        features = np.vstack([normal_scores(counts), rank_cosines(counts, 12), tail_cells(counts), atoms])
-        features = np.vstack([features, ~variable.bins.is_atom])
+        cells = [tail_cells(counts), *_ranges(variable.bins.is_atom)]
+        features = np.vstack([normal_scores(counts), rank_cosines(counts, 12), *cells])
     else:
         features = np.zeros((1, len(counts)))
     return np.column_stack([features, features @ counts / max(counts.sum(), 1)])
+
+
+def _ranges(is_atom: np.ndarray) -> list[np.ndarray]:
+    """Each frequent value; all other values together; and runs of these, each half over the one before."""
+    others, position = np.flatnonzero(~is_atom), np.arange(len(is_atom))
+    runs = [others[start : start + size] for size in (2, 8) for start in range(0, len(others), size // 2)]
+    return [np.isin(position, cells) for cells in (*np.flatnonzero(is_atom), others, *runs)]
 
 
 def _residuals(
@@ -150,7 +161,7 @@ def _joint(encoder: Encoder, encode: Callable[[Table], Rows], some: Rows) -> Den
     left, right = (factors[side] for side in np.triu_indices(len(factors), 1))
     landmarks = evaluate(scores, some)[first, :_LANDMARKS]
     apart = squared_distances(landmarks, landmarks)
-    widths = np.quantile(apart[apart > 1e-3], (0.02, 0.2)) if (apart > 1e-3).any() else []
+    widths = np.quantile(apart[apart > 1e-3], (0.02, 0.2)) if (apart > 1e-3).any() else np.zeros(0)
 
     def features(table: Table) -> np.ndarray:
         rows = encode(table)

@@ -139,19 +139,25 @@ def _subjects(result: Result, table: Table) -> tuple[Subject, ...]:
         for position, finding in enumerate(result.findings)
         if is_about_rows(finding) and set(finding.columns) <= set(table)
     ][:MOST_EXPLAINED]
-    targets = [finding.columns[0] for _, finding in about_rows if finding.kind == "relation"]
-    predictors = _predictors(targets, table, result) if targets else {}
+    named = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
+
+    def has_residual(finding: Finding) -> bool:
+        """A fault that is told by its column alone may show in more rows against the columns that predict it."""
+        is_alone = len(finding.columns) == 1 and finding.kind != "nulls" and finding.columns[0] in named
+        return finding.kind == "relation" or (is_alone and not isinstance(table[finding.columns[0]], Vectors))
+
+    targets = [finding.columns[0] for _, finding in about_rows if has_residual(finding)]
+    predictors = _predictors(targets, table, named) if targets else {}
 
     def columns(finding: Finding) -> tuple[str, ...]:
-        more = predictors[finding.columns[0]] if finding.kind == "relation" else []
+        more = predictors[finding.columns[0]] if has_residual(finding) else []
         return tuple(dict.fromkeys([*finding.columns, *more]))[:_MOST_COLUMNS]
 
     return tuple(Subject(position, finding, columns(finding)) for position, finding in about_rows)
 
 
-def _predictors(targets: list[str], table: Table, result: Result) -> dict[str, list[str]]:
+def _predictors(targets: list[str], table: Table, named: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
     """The columns that predict each target. In a wide table the few that a finding names do so poorly by themselves."""
-    named = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
     size = len(table[targets[0]])
     rows = _some_rows(size, _SCREENING_ROWS, np.random.default_rng(0))
     numbers = {name: column.values[rows] for name, column in table.items() if isinstance(column, Numbers)}

@@ -89,7 +89,7 @@ class Witness:
 
         def part(subject: Subject) -> Part:
             candidates = [Part.fit(subject, lens, samples, rng) for lens in lenses_for(subject, samples, rng)]
-            return max(candidates, key=lambda each: each.fitted[1].strength * (1 + _is_in_own_units(each.lens) / 2))
+            return max(candidates, key=_merit)
 
         with single_threaded_blas():
             return cls(tuple(map(part, explanation.subjects)), take(samples[1], np.arange(0)), explanation.dates)
@@ -103,7 +103,7 @@ class Witness:
         """The columns that the witness needs, in the forms that it was fitted on."""
         columns = named_columns(frame, "table")
         if absent := [name for name in self.like if name not in columns]:
-            raise InputError(f"the rows to score lack {wording.listed(absent)}, which the findings are about")
+            raise InputError(f"the rows to score lack {wording.listed(absent)}, which the witness reads")
         valued = {name for part in self.parts if part.subject.finding.kind != "nulls" for name in part.subject.columns}
         valued |= {name for part in self.parts for name in segment_columns(part.subject.finding, self.like)}
         return {name: self._read(name, read_column(columns[name]), name in valued) for name in self.like}
@@ -165,8 +165,11 @@ def _segment(subject: Subject, sample: Table) -> Callable[[Table], np.ndarray]:
     return inside
 
 
-def _is_in_own_units(lens: Lens) -> bool:
-    return isinstance(lens, Binned) and lens.implied is not None
+def _merit(part: Part) -> float:
+    """Of lenses that see about as much, the one in which the finding is told: the column's own values, or units."""
+    lens, is_alone = part.lens, len(part.subject.finding.columns) == 1
+    is_as_told = isinstance(lens, Binned) and (not lens.predictors if is_alone else lens.implied is not None)
+    return part.fitted[1].strength * (1.5 if is_as_told else 1)
 
 
 def _squashed(scores: np.ndarray) -> np.ndarray:
