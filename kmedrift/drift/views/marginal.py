@@ -37,7 +37,7 @@ class Marginals:
                 yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), of_nulls, rising=0.85)
             if np.count_nonzero(totals[:-1]) < 2:
                 continue
-            explain = partial(_explain_values, index, counts)
+            explain = partial(explain_values, index, counts)
             if isinstance(variable, NumberVariable):
                 yield from ordered_views("", subject, counts[:-1], explain)
             yield from _cell_views(variable, counts[:-1], totals[:-1], explain)
@@ -97,7 +97,7 @@ def _explain_nulls(index: int, counts: np.ndarray, _: int, contrast: Contrast) -
     )
 
 
-def _explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
+def explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
     variable = contrast.variables[index]
     reference, batch = contrast.sides.totals(counts)
     if not (reference[:-1].any() and batch[:-1].any()):

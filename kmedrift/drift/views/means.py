@@ -11,6 +11,7 @@ import numpy as np
 from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
+from kmedrift.drift.views.marginal import explain_values
 from kmedrift.drift.views.scores import Score, evaluate
 
 _MOST_TO_ROTATE = 512
@@ -40,7 +41,7 @@ class TableMeans:
             if len(scores) < 2:
                 continue
             sums = np.stack([score.table @ histograms[score.index] for score in scores])
-            explain = partial(_explain_table, aspect, scores, sums)
+            explain = partial(_explain_table, aspect, scores, sums, histograms)
             if aspect == "locations" and self.axes is not None:
                 yield linear_views("all locations", (), self.axes @ sums, self.variances, explain)
             else:
@@ -57,7 +58,7 @@ def linear_views(
     subject: tuple[str, ...],
     sums: np.ndarray,
     variances: np.ndarray,
-    explain: Callable[[int, Contrast], Change],
+    explain: Callable[[int, Contrast], Change | None],
 ) -> ViewSet:
     """The plain linear kernel, and one that whitens all but the faintest axes."""
     relative = variances / variances.mean()
@@ -65,9 +66,14 @@ def linear_views(
     return ViewSet(aspect, subject, Form.KERNEL, sums, even(2), explain, weights)
 
 
-def _explain_table(aspect: str, scores: list[Score], sums: np.ndarray, _: int, contrast: Contrast) -> Change:
+def _explain_table(
+    aspect: str, scores: list[Score], sums: np.ndarray, histograms: list[np.ndarray], _: int, contrast: Contrast
+) -> Change | None:
     reference, batch = contrast.sides.means(sums)
     moves = batch - reference
+    shares = np.bincount([score.index for score in scores], np.square(moves))
+    if shares.max() > 0.7 * shares.sum():
+        return explain_values(int(shares.argmax()), histograms[shares.argmax()], 0, contrast)
     names = tuple(dict.fromkeys(scores[i].variable.name for i in np.argsort(-np.abs(moves))))
     size = np.sqrt(np.square(moves).mean())
     most = wording.listed(names[:3])

@@ -18,8 +18,9 @@ from kmedrift.results import KernelChoice
 from kmedrift.stats.binning import Bins
 from kmedrift.stats.effect import Effect, Sides
 
-# Residuals are counted in whole steps, so that an exact relation leaves no rounding error to compare.
+# Residuals are counted in whole steps, so that rounding errors are not compared.
 STEPS = 2048  # in one standard deviation of the column
+_EXACT = 0.01  # standard deviations: what is left of an exact relation is the model's own error
 _FIT_ROWS = 8192
 _CLARITY = {"ratio": 5.0, "outliers": 0.4, "typical": 0.3, "vague": 0.2}
 
@@ -141,5 +142,6 @@ class Residuals:
 
 def _steps(model: AdditiveModel, rows: Rows) -> np.ndarray:
     residuals = model.residuals(rows)
+    residuals *= np.abs(residuals) > _EXACT
     residuals *= STEPS
     return np.rint(residuals, out=residuals)
