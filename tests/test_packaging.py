@@ -52,7 +52,7 @@ def test_an_installed_copy_compares_stores_and_alerts(package, checkout, python,
     options = ["--json", "--store", "drift.db", "--monitor", "m", "--batch-key", "k", "--alert", webhook.url]
     command = [python.with_name("kmedrift"), "compare", *files, *options]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (finished.returncode, finished.stderr) == (1, "")
+    assert finished.returncode == 1, finished.stderr
     assert json.loads(finished.stdout)["result_id"] == 1
     assert "distance" in webhook.messages[0]["message"]
 

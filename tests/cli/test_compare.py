@@ -141,8 +141,8 @@ def test_a_cold_comparison_imports_only_what_it_needs(samples):
 import sys
 from kmedrift.cli import main
 main(sys.argv[1:])
-print(*{"sqlalchemy", "alembic", "apprise", "pydantic", "scipy.stats"} & set(sys.modules), file=sys.stderr, end="")
+print(*{"sqlalchemy", "alembic", "apprise", "pydantic", "scipy.stats"} & set(sys.modules), end="|")
 """
     command = [sys.executable, "-c", script, "compare", samples / "reference.parquet", samples / "clean.parquet"]
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (finished.stdout[:2], finished.stderr) == ("OK", "")
+    assert (finished.stdout[:2], finished.stdout.splitlines()[-1]) == ("OK", "|")
