@@ -13,6 +13,7 @@ MOST_TERMS = 400
 MOST_TARGETS = 256
 _ROWS_PER_TERM = 5
 _WORTH_EXPLAINING = 0.2  # with less variance explained, a residual says no more than the column does
+_EXACT = 1e-3
 _TILE = 2048
 
 
@@ -169,6 +170,8 @@ class _Design:
                 if unexplained < 1 - _WORTH_EXPLAINING:
                     coefficients = precision[:, term.span] @ (left @ direction) / np.sqrt(variance / rows)
                     solved.append(_Solved(term.index, coefficients, unexplained, is_value))
+                if is_value and unexplained < _EXACT:
+                    break  # no function of the value is predicted better
         return sorted(solved, key=lambda each: each.unexplained)[:MOST_TARGETS]
 
     def outliers(self, fit: list[_Solved]) -> np.ndarray:

@@ -97,15 +97,20 @@ class Residuals:
         target, bins = self.model.targets[position], self.bins[position]
         cells = np.vstack([tail_cells(reference + batch), np.zeros(len(batch))])
         tails = wording.deviance(cells @ reference, cells @ batch, reference.sum(), batch.sum())
-        cell = cells[tails.argmax()] > 0
-        before, after = reference[cell].sum() / reference.sum(), batch[cell].sum() / batch.sum()
         location, spread = wording.score_strengths(reference, batch)
-        story = partial(wording.Story, strength=max(float(tails.max()), location, spread), bins=cell)
+        strength = max(float(tails.max()), location, spread)
+        before, after = cells @ reference / reference.sum(), cells @ batch / batch.sum()
+        # A tail that has multiplied is a fault in some rows, even when all rows moved a little as well.
+        grown = np.where(after > 4 * before, tails, 0)
+        stands_out = grown.max() >= max(wording.NOTABLE, strength / 4)
+        cell = int(grown.argmax() if stands_out else tails.argmax())
+        before, after = before[cell], after[cell]
+        story = partial(wording.Story, strength=strength, bins=cells[cell] > 0)
         far = f"rows far from {implied}: {wording.percent(before)} to {wording.percent(after)}"
         if target.unit is None:
             return story("vague", far if after > before else f"it follows {implied} in another way")
-        if tails.max() >= 0.7 * max(location, spread) and after > before:
-            ratio = self._common_ratio(position, np.append(cell, False), contrast.sample(1))
+        if stands_out or (tails.max() >= 0.7 * strength and after > before):
+            ratio = self._common_ratio(position, np.append(cells[cell] > 0, False), contrast.sample(1))
             if ratio and after > 2 * before:
                 times = wording.two_digits(ratio)
                 return story("ratio", f"{wording.percent(after - before)} of rows are about {times} times {implied}")
@@ -136,8 +141,9 @@ class Residuals:
             others = ratios[~outlying & np.isfinite(ratios)]
             bias = np.median(others) if len(others) else 1
             low, ratio, high = np.quantile(ratios[outlying], (0.3, 0.5, 0.7)) / bias
-        agreed = low > 0 and np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) and abs(ratio - 1) > 0.05
-        return float(ratio) if agreed else None
+        if not 0 < low <= high < np.inf or abs(ratio - 1) < 0.05:
+            return None
+        return float(ratio) if np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) else None
 
 
 def _steps(model: AdditiveModel, rows: Rows) -> np.ndarray:
