@@ -15,7 +15,7 @@ from kmedrift.drift.reference import Reference
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.settings import FEWEST_PERIODS, Settings
 
-MOST_PERIODS = 400  # the latest ones
+MOST_PERIODS = 10_000  # the latest ones
 _ROWS_OUTSIDE_A_PART = 0.2
 
 
@@ -136,8 +136,9 @@ def _cut(name: str, before: Clock, after: Clock | None, calendar: Calendar, weig
     used = whole >= 0
     if after and own[0] == own[1]:
         offsets = before.seconds - calendar.start(numbers)
-        part = _same_part(offsets, used, *(np.array([first, last]) - calendar.start(own)), calendar.length)
-        same_hour = part & ((calendar.start(numbers) - calendar.start(own)[0]) % DAY == 0)
+        begins = int(calendar.start(own)[0])
+        part = _same_part(offsets, used, first - begins, last - begins, calendar.length)
+        same_hour = part & ((calendar.start(numbers) - begins) % DAY == 0)
         used = next((rows for rows in (same_hour, part) if len(np.unique(numbers[rows])) >= FEWEST_PERIODS), used)
     # The ends of a reference often fall within a period, and what is left of it says little.
     labels, _ = _numbered(numbers, used)
@@ -157,6 +158,6 @@ def _same_part(offsets: np.ndarray, used: np.ndarray, first: int, last: int, len
 
 def _numbered(numbers: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels from 0 for the latest periods among the used rows, and those periods' numbers."""
-    distinct = np.sort(pd.unique(numbers[used]))[-24 * MOST_PERIODS :]
+    distinct = np.sort(pd.unique(numbers[used]))[-MOST_PERIODS :]
     labels = np.searchsorted(distinct, numbers)
     return np.where(used & (numbers >= distinct[:1].sum()), labels, -1), distinct

@@ -38,7 +38,7 @@ def fix_roles(
             readings[name] = Reading(role, f"marked as {role}" if name in stated else _REASONS.get(role))
             formed[name] = fitted
         elif not column.missing().all():
-            readings[name] = _infer(name, before[name], after and after[name], clocks, weight)
+            readings[name] = _infer(name, before[name], after[name] if after else None, clocks, weight)
     return readings, formed
 
 

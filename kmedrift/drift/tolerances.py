@@ -33,7 +33,7 @@ class Tolerated:
             tolerance, old, new = Tolerance.parse(name, tolerances[name]), reference[name], batch[name]
             if tolerance.shift and not isinstance(old, Numbers):
                 raise ConfigurationError(f"{name!r} is not a number, so its tolerance must be a share such as '2%'")
-            if tolerance.nulls and _shares_agree(*(_null_counts(each) for each in (old, new)), tolerance.nulls):
+            if tolerance.nulls and _shares_agree(_null_counts(old), _null_counts(new), tolerance.nulls):
                 nulls.add(name)
             if (tolerance.shift or tolerance.rows) and _values_agree(old, new, tolerance):
                 values.add(name)

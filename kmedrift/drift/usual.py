@@ -157,7 +157,9 @@ def _spills(view_sets: list[ViewSet], swings: np.ndarray) -> np.ndarray:
     """The least swing of each set's features. A record day fills cells, and clusters, that no other day has entered."""
     is_ordered = np.array([each.aspect.endswith(_ORDERED) for each in view_sets], bool)
     is_cluster = np.array([each.aspect.startswith("cluster") for each in view_sets], bool)
-    return _SPILL * (swings * is_ordered + swings[is_ordered].max(initial=0) * is_cluster)
+    # A residual is narrow beside the errors of a bad join, so little of its swing reaches that far.
+    reach = np.array([0.15 if each.aspect == "residual tail" else 1 for each in view_sets])
+    return _SPILL * (swings * is_ordered * reach + swings[is_ordered].max(initial=0) * is_cluster)
 
 
 def _extreme(values: np.ndarray, past: int) -> np.ndarray:
