@@ -142,8 +142,9 @@ class _Design:
             rows -= len(outliers)
             total = dropped.sum(axis=1)
             gram = gram - dropped @ dropped.T - np.outer(total, total) / rows
-        ridge = np.full(size, 0.02)
-        ridge[[term.span.start for term in self.terms if term.has_value]] = 1e-5 * rows
+        # Values are almost free, so that an exact linear relation is not spread over the curves.
+        ridge = np.full(size, 0.05)
+        ridge[[term.span.start for term in self.terms if term.has_value]] = 1e-7 * rows
         precision = np.linalg.inv(gram + np.diag(ridge))
         solved = []
         for term in self.terms:

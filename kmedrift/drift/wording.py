@@ -40,7 +40,7 @@ def of_levels(reference: np.ndarray, batch: np.ndarray, labels: pd.Index) -> Sto
     while len(named) < 3:
         rest = np.ones(len(reference), bool)
         rest[named] = False
-        further = deviance(reference * rest, batch * rest, reference @ rest, batch @ rest)
+        further = np.minimum(deviance(reference * rest, batch * rest, reference @ rest, batch @ rest), strengths)
         if further.max() < max(NOTABLE, strengths.max() / 20):
             break
         named.append(int(further.argmax()))

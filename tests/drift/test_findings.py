@@ -91,3 +91,8 @@ def test_gross_faults_do_not_hide_a_faint_one(flights):
     broken = plant(plant(rows[20_000:], "arr_delay", 0.5, np.nan), "origin", 0.3, "HPN", seed=1)
     result = compare(rows[:20_000], plant(broken, "dep_delay", 0.002, -999, seed=2))
     assert [finding.columns[0] for finding in result.findings] == ["arr_delay", "origin", "dep_delay"]
+
+
+def test_a_renamed_level_is_both_new_and_gone():
+    before, after = (pd.DataFrame({"k": ["a", name] * 100}) for name in ("b", "c"))
+    assert compare(before, after).reason == "Drift in k: level b is gone, from 50% of rows; new level c, 50% of rows."
