@@ -84,17 +84,17 @@ def compare(
         If an input cannot be read or an argument is wrong.
     """
     settings = Settings(
-        columns=None if columns is None else _names(columns),
-        exclude=_names(exclude),
-        roles={str(name): _role(role) for name, role in (roles or {}).items()},
+        columns=None if columns is None else column_names(columns),
+        exclude=column_names(exclude),
+        roles=column_roles(roles),
         time_column=time_column,
         period=period,
         group=group,
         rule=rule,
         tolerances={str(name): given for name, given in (tolerances or {}).items()},
         max_effect=max_effect,
-        segments=_names(segments),
-        unique_key=_names(unique_key),
+        segments=column_names(segments),
+        unique_key=column_names(unique_key),
         volume=volume,
         alpha=alpha,
         n_resamples=n_resamples,
@@ -104,6 +104,8 @@ def compare(
     kind.check(settings)
     if not kind.needs_reference:
         raise ConfigurationError(f"the {kind.kind} test takes one table, not two: run it from a monitor")
+    settings = kind.scope(settings)
+    settings = kind.scope(settings)
     needed = settings.needed_columns()
     before = open_table(reference, settings, needed)
     if needed and len(before.columns) < len(needed):
@@ -111,8 +113,12 @@ def compare(
     return kind.judge(before, open_table(batch, settings, needed, like=before), settings, progress)
 
 
-def _names(names: Iterable[str]) -> tuple[str, ...]:
+def column_names(names: Iterable[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(map(str, names))
+
+
+def column_roles(roles: Mapping[str, str] | None) -> dict[str, Role]:
+    return {str(name): _role(role) for name, role in (roles or {}).items()}
 
 
 def _role(role: str) -> Role:

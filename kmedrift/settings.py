@@ -76,6 +76,15 @@ def parse_period(text: str) -> tuple[int, timedelta]:
     return count, timedelta()
 
 
+def check_bounds(min_effect: float | None, max_effect: float | None, **others: float | None) -> None:
+    """Bounds on normalised HSIC, and other options of a dependence test that run from 0 to 1."""
+    for name, bound in {"min_effect": min_effect, "max_effect": max_effect, **others}.items():
+        if bound is not None and not (isinstance(bound, Real) and 0 <= bound <= 1):
+            raise ConfigurationError(f"{name} must be from 0 to 1, not {bound!r}")
+    if min_effect is not None and max_effect is not None and min_effect > max_effect:
+        raise ConfigurationError(f"min_effect ({min_effect}) is above max_effect ({max_effect})")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """The keyword arguments of `kmedrift.compare`, which describes them."""
@@ -91,6 +100,7 @@ class Settings:
     max_effect: float | None = None
     segments: tuple[str, ...] = ()
     unique_key: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()  # set by a conditional test: its context, whose values count even if they are calendar
     volume: bool = True
     alpha: float = 0.01
     n_resamples: int = 999

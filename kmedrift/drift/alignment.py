@@ -25,7 +25,7 @@ from kmedrift.drift.columns import (
 )
 from kmedrift.drift.forms import Extent, Form
 from kmedrift.drift.large import LargeTable
-from kmedrift.drift.roles import Reading, has_leading_zeros, infer_role, natural_form
+from kmedrift.drift.roles import Reading, as_context, has_leading_zeros, infer_role, natural_form
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.results import Finding
 from kmedrift.settings import MAX_COLUMNS, Role, Settings
@@ -84,6 +84,7 @@ def align(
         except _Mismatch as mismatch:
             _report(aligned, name, str(mismatch))
             continue
+        reading = as_context(reading, old) if role is None and name in settings.given else reading
         aligned.roles[name] = reading.role
         # Where no sampled row has a value, nothing says how to read the few that others may have.
         nulls = reading.role not in VALUES_TESTED or (_is_empty(old) and _is_empty(new) and isinstance(old, Numbers))

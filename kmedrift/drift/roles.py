@@ -92,6 +92,13 @@ def infer_role(
     return _role_of_numbers(named_id, named_time, reference, batch if isinstance(batch, Numbers) else None, weights)
 
 
+def as_context(reading: Reading, column: Column) -> Reading:
+    """A calendar column that is named as context is read by its values. An identifier or a timestamp never is."""
+    if reading.role is not Role.CALENDAR:
+        return reading
+    return Reading(Role.LEVEL if isinstance(column, Levels) else Role.NUMBER)
+
+
 def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> Reading:
     rows, distinct = int(reference.counts.sum()), np.count_nonzero(reference.counts)
     if rows >= 20 and distinct > 0.95 * rows:

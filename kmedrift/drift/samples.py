@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kmedrift.drift.alignment import VALUES_TESTED
 from kmedrift.drift.columns import Column, Levels, Numbers, Table, Times, Vectors, as_levels, as_numbers
-from kmedrift.drift.roles import Reading, infer_role, natural_form
+from kmedrift.drift.roles import Reading, as_context, infer_role, natural_form
 from kmedrift.settings import Role, Settings
 
 
@@ -39,6 +39,8 @@ def fix_roles(
             formed[name] = fitted
         elif not column.missing().all():
             readings[name] = _infer(name, before[name], after[name] if after else None, clocks, weight)
+            if name in settings.given:
+                readings[name] = as_context(readings[name], natural[name])
     return readings, formed
 
 

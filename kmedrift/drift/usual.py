@@ -90,6 +90,17 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
     )
 
 
+def unusual_means(sums: np.ndarray, rows: np.ndarray, *, sifted: bool = False) -> np.ndarray:
+    """For features of variance 1 that are each a view: the last period's score over the limit that the others set."""
+    past, rows = len(rows) - 1, np.maximum(rows, 1)
+    scores = _mean_scores(sums, rows, past)
+    swings = np.maximum(_typical_square(scores[:, :past]) - 1, 0)
+    scores /= _deviations(swings, rows / np.median(rows[:past]))
+    restless = swings[:, 0] / (swings[:, 0] + 3)
+    features = Features(scores, np.arange(len(scores)), np.zeros(len(scores), int))
+    return _over_limits(features, past, restless)[:, 0] / (1 + sifted * _SIFTED * restless)
+
+
 def widening_for(segments: int) -> float:
     """How much wider each segment's limits are, so that together they add few alarms."""
     return 1 + 0.15 * float(np.log(segments))

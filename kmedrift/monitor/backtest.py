@@ -111,7 +111,7 @@ def _history(monitor: Monitor, table: Any) -> pd.DataFrame:
         if monitor.source is None or (inputs.varies_by_batch(monitor) and not inputs.window_column(monitor)):
             raise ConfigurationError("a backtest needs one table that holds all the periods: give its file")
         table = inputs.filled(replace(monitor.source, window=None), monitor, "", times.now())
-    needed = monitor.needed_columns()
+    needed = monitor.settings.needed_columns()
     return read_table(table, needed if monitor.time_column else None)
 
 

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Literal
 
 from kmedrift.alerts import ChannelSpec, Severity, parse_channels
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor.kinds import KINDS, MMD, Kind
+from kmedrift.monitor.kinds import MMD, Kind
+from kmedrift.monitor.registry import KINDS
 from kmedrift.monitor.stores import StoreSpec
 from kmedrift.monitor.times import parse_duration, parse_zone
 from kmedrift.monitor.validation import build, coerce_fields
@@ -89,6 +90,8 @@ class Monitor(Settings):
         object.__setattr__(self, "source", _as_source(self.source))
         coerce_fields(self, skip=self._BUILT_BY_HAND)
         super().__post_init__()
+        if self.given:
+            raise ConfigurationError("`given` is an option of a test: write test: {kind: conditional, given: [...]}")
         self.test.check(self)
         check_name("a monitor's name", self.name)
         if not 0 <= self.seed < 2**63:
@@ -116,7 +119,7 @@ class Monitor(Settings):
 
     @property
     def settings(self) -> Settings:
-        return Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)})
+        return self.test.scope(Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)}))
 
     @property
     def reference_name(self) -> str:

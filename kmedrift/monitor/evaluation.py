@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.monitor import inputs, times
-from kmedrift.monitor.definition import Monitor
+from kmedrift.monitor.definition import MAX_BATCHES, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome, identify, time_in_key
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress, Settings
@@ -39,7 +39,8 @@ def evaluate(
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         if not monitor.test.needs_reference:
             table = open_table(batch, Settings(seed=monitor.seed), monitor.test.columns_read())
-            return Outcome.of(monitor, monitor.test.judge(None, table, monitor.settings, progress), key, time)
+            known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if monitor.test.learns_usual else {}
+            return Outcome.of(monitor, monitor.test.judge(None, table, monitor.settings, progress, **known), key, time)
         from kmedrift.monitor.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
@@ -59,6 +60,17 @@ def identify_batch(
     if time is None and from_source and monitor.period and not time_in_key(key, monitor.timezone):
         time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
+
+
+def _usual_effects(monitor: Monitor, time: datetime, store: Store | None) -> list[float] | None:
+    """The effect sizes of the latest batches that passed, or None where nothing will ever be remembered."""
+    if store is None or not store.exists():
+        return None if store is None else []
+    from kmedrift.store.timeline import Timeline
+
+    with store.read() as connection:
+        entries = Timeline(connection, monitor.name).latest(MAX_BATCHES, before=time)
+    return [each.effect_size for each in entries if each.passes and each.effect_size is not None][-Rolling().batches :]
 
 
 def _called(table: Any) -> Any:

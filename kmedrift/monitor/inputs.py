@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from kmedrift.environment import expand
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import times
-from kmedrift.monitor.definition import Monitor
+from kmedrift.monitor.definition import Fixed, Monitor
+from kmedrift.monitor.outcome import identify
 from kmedrift.settings import parse_period
 from kmedrift.sources import FileSource, SqlSource, Window, open_table
 from kmedrift.sources.definitions import is_path
@@ -30,7 +31,7 @@ def read(monitor: Monitor, table: Any, like: AnyTable | None = None) -> AnyTable
     """The columns that the monitor needs. Periods follow the time column's zone, so it is given the monitor's."""
     from kmedrift.drift.large import LargeTable, sample_of
 
-    opened = open_table(table, monitor.settings, monitor.needed_columns(), like=like)
+    opened = open_table(table, monitor.settings, monitor.settings.needed_columns(), like=like)
     frame, column = sample_of(opened), monitor.time_column
     if monitor.timezone and column and getattr(frame.dtypes.get(column), "tz", None):
         frame = frame.copy(deep=False)
@@ -45,6 +46,16 @@ def batch_source(monitor: Monitor, key: str, time: datetime) -> Source:
     source = filled(monitor.source, monitor, key, time)
     column = window_column(monitor)
     return source if column is None else replace(source, window=Window(column, time, shift(monitor, time, 1)))
+
+
+def previous_source(monitor: Monitor, time: datetime) -> Source:
+    """The source of the batch before the one at `time`."""
+    if isinstance(monitor.reference, Fixed) or not (monitor.period and varies_by_batch(monitor)):
+        raise ConfigurationError(
+            f"a stored reference holds no keys: give monitor {monitor.name!r} a reference with a source, "
+            "or a source with a period, whose previous batch then serves"
+        )
+    return batch_source(monitor, *identify(None, shift(monitor, time, -1), monitor.timezone))
 
 
 def reference_source(monitor: Monitor, data: Any, start: times.When | None, end: times.When | None) -> Any:

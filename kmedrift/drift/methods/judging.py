@@ -7,7 +7,7 @@ each of them is therefore tested against the others in the same way, and drift i
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,10 @@ _MOST_PERIODS = 28  # the latest; each costs a test
 _ONE_BAD_PERIOD_FROM = 14
 _MARGIN, _WIDENING = 1.5, 4.0  # the limit is the usual effect times the first plus the second over the periods
 _FEW_RESAMPLES = 19  # of a period's test, only the effect is wanted
+
+
+class Untestable(Exception):
+    """Raised by `measure`, with the reason, for a batch that it can say nothing about."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,8 @@ class Method:
                 if names
                 else result
             )
+        except Untestable as why:
+            return replace(result, reason=str(why))
         except KmedriftError:
             if aligned.schema_findings:  # it may need the column that changed, and that change is the verdict
                 return result
@@ -114,16 +120,13 @@ class Method:
         assert tables.periods is not None
         splits = (_period_and_others(tables, period) for period in range(int(tables.periods.max()), -1, -1))
         sizes: list[float] = []
-        rank = 2 if tables.periods.max() + 1 >= _ONE_BAD_PERIOD_FROM else 1
-        margin = _MARGIN + _WIDENING / min(int(tables.periods.max()) + 1, _MOST_PERIODS)
         quick = replace(settings, n_resamples=_FEW_RESAMPLES, alpha=1 / (_FEW_RESAMPLES + 1))
         for split in (each for each in splits if min(each.units) >= self.fewest_rows):
             effect = self.measure(split, replace(quick, seed=settings.seed + len(sizes))).effect
             sizes.append(effect.size)
             if len(sizes) < FEWEST_PERIODS:
                 continue
-            limit = margin * _separation(sorted(sizes)[-rank])
-            unusualness = _separation(size) / max(limit, 1e-3)
+            unusualness = beyond_usual(size, sizes, int(tables.periods.max()) + 1)
             usual = min(sizes), max(sizes)
             result = replace(result, periods=len(sizes), unusualness=unusualness, usual_effect=usual)
             if unusualness <= 1 or len(sizes) == _MOST_PERIODS:
@@ -142,6 +145,12 @@ def _period_and_others(tables: Tables, period: int) -> Tables:
     return both.take(np.flatnonzero(tables.periods != period), np.flatnonzero(tables.periods == period))
 
 
-def _separation(size: float) -> float:
-    """An effect size ends at √2, where a multiple of the usual one could be out of reach. This has no end."""
-    return size / math.sqrt(max(2 - size**2, 1e-6))
+def beyond_usual(size: float, sizes: Sequence[float], periods: int, ceiling: float = math.sqrt(2)) -> float:
+    """An effect size over the limit that those of the `periods` set. No effect size exceeds the `ceiling`."""
+
+    def separation(size: float) -> float:
+        """Near the ceiling a multiple of the usual effect could be out of reach. This has no end."""
+        return size / math.sqrt(max(ceiling**2 - size**2, 1e-6))
+
+    usual = sorted(sizes)[-2 if periods >= _ONE_BAD_PERIOD_FROM else -1]
+    return separation(size) / max((_MARGIN + _WIDENING / min(periods, _MOST_PERIODS)) * separation(usual), 1e-3)

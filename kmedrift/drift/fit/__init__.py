@@ -1,0 +1,1 @@
+"""Goodness of fit: does a batch come from a model that is given by its score function?"""

@@ -1,0 +1,16 @@
+"""Every test that a monitor can name, by its `kind`."""
+
+from __future__ import annotations
+
+from kmedrift.monitor.kinds import HSIC, MMD, Kind
+from kmedrift.monitor.model_kinds import Conditional, GoodnessOfFit
+
+KINDS: dict[str, type[Kind]] = {
+    each.kind: each
+    for each in (
+        MMD,
+        HSIC,
+        Conditional,
+        GoodnessOfFit,
+    )
+}
