@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from kmedrift.api import compare
     from kmedrift.explaining import herd, witness
     from kmedrift.kernel_tests import KernelTestResult, hsic_test, mmd_test
+    from kmedrift.ranking import rank_columns
 
 # Loaded on first use, because Airflow imports this package each time it parses a DAG file.
 _LAZY = {
@@ -19,6 +20,7 @@ _LAZY = {
     "herd": "kmedrift.explaining",
     "hsic_test": "kmedrift.kernel_tests",
     "mmd_test": "kmedrift.kernel_tests",
+    "rank_columns": "kmedrift.ranking",
     "witness": "kmedrift.explaining",
 }
 
@@ -38,6 +40,7 @@ __all__ = [
     "herd",
     "hsic_test",
     "mmd_test",
+    "rank_columns",
     "witness",
 ]
 

@@ -105,7 +105,6 @@ def compare(
     if not kind.needs_reference:
         raise ConfigurationError(f"the {kind.kind} test takes one table, not two: run it from a monitor")
     settings = kind.scope(settings)
-    settings = kind.scope(settings)
     needed = settings.needed_columns()
     before = open_table(reference, settings, needed)
     if needed and len(before.columns) < len(needed):

@@ -10,7 +10,8 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 from kmedrift.airflow import identity
 from kmedrift.airflow.base import CheckOperator, MonitorOperator, without_secrets
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor import HSIC, Monitor, inputs
+from kmedrift.monitor import Monitor, inputs
+from kmedrift.monitor.dependence_kinds import DependenceKind, dependence_test
 from kmedrift.monitor.outcome import identify
 
 OnDrift = Literal["fail", "skip", "continue"]
@@ -48,35 +49,45 @@ class MMDDriftOperator(GateOperator):
     """Tests whether a batch matches its reference."""
 
     def check_monitor(self, monitor: Monitor) -> None:
-        if isinstance(monitor.test, HSIC):
-            raise ConfigurationError(f"monitor {monitor.name!r} tests independence: run it with HSICOperator")
+        if isinstance(monitor.test, DependenceKind):
+            raise ConfigurationError(f"monitor {monitor.name!r} tests dependence: run it with HSICOperator")
 
 
 class HSICOperator(GateOperator):
-    """Tests whether the columns `x` are independent of the columns `y`, or dependent within the given bounds."""
+    """Tests the dependence of the columns `x` and `y`, of rows paired by a `key`, or of rows on time.
 
-    template_fields: Sequence[str] = (*GateOperator.template_fields, "x", "y")
+    `kind` is that of a monitor's test: by default "paired" with a key, "dependence" with a reference, else "hsic".
+    """
+
+    template_fields: Sequence[str] = (*GateOperator.template_fields, "x", "y", "key")
 
     def __init__(
         self,
         *,
+        kind: Literal["hsic", "dependence", "paired", "time"] | None = None,
         x: Sequence[str] | None = None,
         y: Sequence[str] | None = None,
+        key: Sequence[str] | None = None,
         min_effect: float | None = None,
         max_effect: float | None = None,
+        max_change: float | None = None,
+        max_unchanged: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.x, self.y, self.min_effect, self.max_effect = x, y, min_effect, max_effect
+        self.kind, self.x, self.y, self.key = kind, x, y, key
+        self.min_effect, self.max_effect = min_effect, max_effect
+        self.max_change, self.max_unchanged = max_change, max_unchanged
 
     def test(self) -> dict[str, Any] | None:
-        given = {name: getattr(self, name) for name in ("x", "y", "min_effect", "max_effect")}
-        options = {name: value for name, value in given.items() if value is not None}
-        return {"kind": "hsic", **options} if options else None
+        names = ("kind", "x", "y", "key", "min_effect", "max_effect", "max_change", "max_unchanged")
+        return dependence_test({name: getattr(self, name) for name in names}, has_reference=self.reference is not None)
 
     def check_monitor(self, monitor: Monitor) -> None:
-        if not isinstance(monitor.test, HSIC):
-            raise ConfigurationError("HSICOperator needs the columns x and y, or a monitor whose test is hsic")
+        if not isinstance(monitor.test, DependenceKind):
+            raise ConfigurationError(
+                "HSICOperator needs the columns x and y, a key, or a monitor that tests dependence"
+            )
 
 
 class DriftBranchOperator(CheckOperator, BranchMixIn):

@@ -22,6 +22,7 @@ COMMANDS = {
     "compare": "test a batch against a reference",
     "run": "test one batch of a monitor, store the result and alert",
     "backtest": "replay a table's history: the alerts a monitor would have sent",
+    "rank": "rank a table's columns by their dependence on a target",
     "report": "write the HTML report on a stored batch",
     "reference": "create, list, promote and roll back references",
     "incidents": "list, acknowledge, snooze and close incidents",

@@ -75,13 +75,11 @@ class Reference:
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, reading in readings.items() if reading.role is Role.IDENTIFIER]
         tested = {name for name, reading in readings.items() if reading.role in VALUES_TESTED}
+        valued = {*tested, *settings.segments, *(name for name, role in settings.roles.items() if role is Role.NUMBER)}
 
         def period(begins: datetime | None, rows: np.ndarray) -> Period:
             chosen = sample_rows(rows, size, groups, rng)
-            arrays = {
-                name: stored_array(column.take(chosen), values=name in tested or name in settings.segments)
-                for name, column in read.items()
-            }
+            arrays = {name: stored_array(column.take(chosen), values=name in valued) for name, column in read.items()}
             if time_column and times:
                 arrays[time_column] = stored_array(times.take(chosen), values=True)
             if settings.group and groups is not None:

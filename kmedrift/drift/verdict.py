@@ -65,7 +65,7 @@ def judge(
         monitored_columns(columns, (), settings)
         require_columns(settings.unique_key, columns, "unique_key")
         faults = [*census.repeated_keys(batch, settings.unique_key), *_repeat(repeats, settings)]
-        return _with_faults(_warming_up(result, 0), faults)
+        return with_faults(warming_up(result, 0), faults)
 
     baseline = Baseline.of(reference, sample_of(batch), settings, start)
     result = replace(result, reference_rows=baseline.rows)
@@ -92,13 +92,13 @@ def judge(
         elif history is not None:
             faults += volume.unusual_row_count(len(batch), history.start or start, history.sizes)
     if history is not None and settings.rule == "usual" and history.count < FEWEST_PERIODS:
-        result = _warming_up(result, history.count)
+        result = warming_up(result, history.count)
     elif aligned.reference:
         with single_threaded_blas():
             result = _tested(result, baseline, batch, aligned, settings, progress, method)
     else:
         result = replace(result, reason="No column could be tested.")
-    return explained(_with_faults(result, faults), aligned, batch, settings.unique_key, history)
+    return explained(with_faults(result, faults), aligned, batch, settings.unique_key, history)
 
 
 def drift_reason(findings: tuple[Finding, ...]) -> str:
@@ -118,14 +118,14 @@ def _repeat(earlier: str | None, settings: Settings) -> Iterator[Finding]:
         yield volume.repeated_batch(earlier)
 
 
-def _with_faults(result: Result, faults: Sequence[Finding]) -> Result:
+def with_faults(result: Result, faults: Sequence[Finding]) -> Result:
     if not faults:
         return result
     findings = (*faults, *result.findings)
     return replace(result, status=Status.DRIFT, findings=findings, reason=drift_reason(findings))
 
 
-def _warming_up(result: Result, periods: int) -> Result:
+def warming_up(result: Result, periods: int) -> Result:
     reason = f"Warming up: the reference has {_counted(periods, 'period')}, and {FEWEST_PERIODS} show what is usual."
     return replace(result, rule=Rule.WARMING_UP, reason=reason, periods=periods)
 

@@ -6,13 +6,14 @@ if find_spec("great_expectations") is None:
     raise ImportError("kmedrift.gx needs Great Expectations: install kmedrift with its `gx` extra")
 
 from kmedrift.gx.action import RecordDriftAction
+from kmedrift.gx.dependence import ExpectColumnDependenceToMatchReference, ExpectColumnsToBeIndependent
 from kmedrift.gx.expectations import (
-    ExpectColumnsToBeIndependent,
     ExpectColumnToMatchReference,
     ExpectTableToMatchReference,
 )
 
 __all__ = [
+    "ExpectColumnDependenceToMatchReference",
     "ExpectColumnToMatchReference",
     "ExpectColumnsToBeIndependent",
     "ExpectTableToMatchReference",

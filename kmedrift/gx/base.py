@@ -155,6 +155,10 @@ def renamed(monitor: Monitor, suffix: str) -> Monitor:
     return replace(monitor, name=f"{monitor.name}.{suffix}")
 
 
+def reference_words(arguments: dict[str, Any]) -> str:
+    return "the reference $reference" if arguments.get("reference") else "the reference of $monitor"
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, date):
         return value.isoformat()

@@ -8,8 +8,9 @@ from typing import Any
 from great_expectations.core.suite_parameters import SuiteParameterDict
 
 from kmedrift.errors import ConfigurationError
-from kmedrift.gx.base import DriftExpectation, renamed
-from kmedrift.monitor import HSIC, Fixed, Monitor
+from kmedrift.gx.base import DriftExpectation, reference_words, renamed
+from kmedrift.monitor import Fixed, Monitor
+from kmedrift.monitor.dependence_kinds import DependenceKind
 from kmedrift.monitor.resolving import is_monitor_file
 
 
@@ -25,8 +26,11 @@ class _MatchExpectation(DriftExpectation):
 
     def _monitor(self, asset: str) -> Monitor:
         monitor = super()._monitor(asset)
-        if isinstance(monitor.test, HSIC):
-            raise ConfigurationError(f"monitor {monitor.name!r} tests independence: use ExpectColumnsToBeIndependent")
+        if isinstance(monitor.test, DependenceKind):
+            raise ConfigurationError(
+                f"monitor {monitor.name!r} tests dependence: "
+                "use ExpectColumnsToBeIndependent or ExpectColumnDependenceToMatchReference"
+            )
         return monitor
 
     def _shared_fields(self) -> dict[str, Any]:
@@ -46,7 +50,8 @@ class ExpectTableToMatchReference(_MatchExpectation):
     @classmethod
     def _sentence(cls, arguments: dict[str, Any]) -> str:
         subject = "Columns $columns" if arguments.get("columns") else "The table"
-        return f"{subject}{', except $exclude,' if arguments.get('exclude') else ''} must match {_reference(arguments)}"
+        subject += ", except $exclude," if arguments.get("exclude") else ""
+        return f"{subject} must match {reference_words(arguments)}"
 
 
 class ExpectColumnToMatchReference(_MatchExpectation):
@@ -68,35 +73,4 @@ class ExpectColumnToMatchReference(_MatchExpectation):
 
     @classmethod
     def _sentence(cls, arguments: dict[str, Any]) -> str:
-        return f"$column must match {_reference(arguments)}"
-
-
-class ExpectColumnsToBeIndependent(DriftExpectation):
-    """Expect the columns `x` to be independent of the columns `y`, or dependent by at most `max_effect`."""
-
-    x: list[str] | str | SuiteParameterDict | None = None
-    y: list[str] | str | SuiteParameterDict | None = None
-    max_effect: float | SuiteParameterDict | None = None
-
-    def _monitor_fields(self) -> dict[str, Any]:
-        options = {name: value for name in ("x", "y", "max_effect") if (value := getattr(self, name)) is not None}
-        return {"test": {"kind": "hsic", **options} if options else None}
-
-    def _monitor(self, asset: str) -> Monitor:
-        monitor = super()._monitor(asset)
-        if not isinstance(monitor.test, HSIC):
-            raise ConfigurationError("ExpectColumnsToBeIndependent needs x and y, or a monitor whose test is hsic")
-        if self.monitor is not None and not (self.x and is_monitor_file(self.monitor)):
-            return monitor
-        return renamed(monitor, f"{','.join(monitor.test.x)}~{','.join(monitor.test.y)}")
-
-    @classmethod
-    def _sentence(cls, arguments: dict[str, Any]) -> str:
-        tolerance = ", up to an effect size of $max_effect" if arguments.get("max_effect") is not None else ""
-        return (
-            f"$x must be independent of $y{tolerance}" if arguments.get("x") else "The columns must be as $monitor says"
-        )
-
-
-def _reference(arguments: dict[str, Any]) -> str:
-    return "the reference $reference" if arguments.get("reference") else "the reference of $monitor"
+        return f"$column must match {reference_words(arguments)}"

@@ -14,7 +14,9 @@ def sentence(template: str, arguments: dict[str, Any], runtime_configuration: di
     """Data Docs escapes a template's parameters, so every word of the user's goes in as one."""
     template += " at level $alpha" if arguments.get("alpha") else ""
     template += ", where $row_condition" if arguments.get("row_condition") else ""
-    parameters = {"monitor": "its monitor"} | {name: _words(value) for name, value in arguments.items() if value}
+    parameters = {"monitor": "its monitor"} | {
+        name: _words(value) for name, value in arguments.items() if value or value == 0
+    }
     return [_text(f"{template}.", parameters, (runtime_configuration or {}).get("styling"))]
 
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import check_channels
 from kmedrift.monitor.definition import Fixed, Monitor, Rolling
+from kmedrift.monitor.dependence_kinds import HSIC
 from kmedrift.monitor.evaluation import evaluate
-from kmedrift.monitor.kinds import HSIC, MMD
+from kmedrift.monitor.kinds import MMD
 from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.recording import record, run
 

@@ -95,7 +95,10 @@ def backtest(
     receipts = []
     with Store("sqlite://") as store:
         for done, (start, rows) in enumerate(periods):
-            receipt = run(monitor, frame.iloc[rows], time=start, store=store, judge=judge)
+            pairs_with_last = monitor.test.needs_keys and not isinstance(monitor.reference, Fixed)
+            last_batch = frame.iloc[periods[done - 1][1] if done else []] if pairs_with_last else None
+            shortcut = judge if monitor.test.kind == "mmd" else None  # a replay knows the default test only
+            receipt = run(monitor, frame.iloc[rows], time=start, reference=last_batch, store=store, judge=shortcut)
             if isinstance(receipt.error, ConfigurationError):
                 raise receipt.error
             outcome = replace(receipt.outcome, sample=None, artifacts={})

@@ -37,10 +37,12 @@ def evaluate(
     with opened_if_any(store, monitor.store) as opened_store:
         key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
-        if not monitor.test.needs_reference:
-            table = open_table(batch, Settings(seed=monitor.seed), monitor.test.columns_read())
-            known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if monitor.test.learns_usual else {}
-            return Outcome.of(monitor, monitor.test.judge(None, table, monitor.settings, progress, **known), key, time)
+        is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
+        test, settings = monitor.test.without_reference() if is_alone else monitor.test, monitor.settings
+        if not test.needs_reference:
+            table = open_table(batch, Settings(seed=monitor.seed), test.columns_read() or settings.needed_columns())
+            known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if test.learns_usual else {}
+            return Outcome.of(monitor, test.judge(None, table, settings, progress, **known), key, time)
         from kmedrift.monitor.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)

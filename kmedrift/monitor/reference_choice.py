@@ -43,6 +43,8 @@ def compare_batch(
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)
+    if reference is None and monitor.test.needs_keys:
+        reference = inputs.previous_source(monitor, time)
     if reference is not None:
         frame = inputs.read(monitor, reference)
         comparison = read_batch(frame)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kmedrift.monitor.kinds import HSIC, MMD, Kind
+from kmedrift.monitor.dependence_kinds import HSIC, Dependence, Paired, Time
+from kmedrift.monitor.kinds import MMD, Kind
 from kmedrift.monitor.model_kinds import Conditional, GoodnessOfFit
 
 KINDS: dict[str, type[Kind]] = {
@@ -10,6 +11,9 @@ KINDS: dict[str, type[Kind]] = {
     for each in (
         MMD,
         HSIC,
+        Dependence,
+        Paired,
+        Time,
         Conditional,
         GoodnessOfFit,
     )

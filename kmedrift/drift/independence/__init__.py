@@ -1,5 +1,5 @@
-"""Whether two sets of columns of one table are independent: HSIC, fused over many kernels."""
+"""Tests of dependence between columns: HSIC, fused over many kernels, and the monitors that are built on it."""
 
-from kmedrift.drift.independence.verdict import check_independence_settings, judge_independence
+from kmedrift.drift.independence.verdict import judge_independence
 
-__all__ = ["check_independence_settings", "judge_independence"]
+__all__ = ["judge_independence"]

@@ -60,18 +60,28 @@ class Dependence:
         excess = self.effect_statistics[..., 0] - self.effect_statistics[..., 1:].mean(axis=-1, dtype=np.float64)
         return excess / self.pairings.fold_terms.sum() / self._norms
 
+    @property
+    def largest_correlation(self) -> float:
+        """Between any two features. Unlike the effect size, it shows a fine ripple or a tie between a few rows."""
+        return float(np.abs(self.pairings.scores(slice(1))).max() / np.sqrt(self.pairings.fold_terms.sum()))
+
     def effect_interval(self) -> tuple[float, float]:
-        """An asymptotic 95% interval for the largest effect, by the jackknife over folds of rows."""
+        """An asymptotic 95% interval for the largest effect."""
+        lower, upper = self.intervals(among=self.effects.size)
+        return float(lower.max()), float(upper.max())
+
+    def intervals(self, among: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Asymptotic 95% intervals for the effects, by the jackknife over folds of rows."""
         folds, terms = self.pairings.folds, self.pairings.fold_terms
         covariances = (folds.sum(axis=0) - folds) / (terms.sum() - terms)[:, None, None]
         without = self.x.effects @ np.square(covariances) @ self.y.effects.T / self._norms
         errors = np.sqrt(len(folds) - 1) * without.std(axis=0)
         # The lower end allows for the largest of many estimates being too large.
-        lower = self.effects + stdtrit(len(folds) - 1, 0.025 / errors.size) * errors
+        lower = self.effects + stdtrit(len(folds) - 1, 0.025 / among) * errors
         # A small effect is a square, whose error grows with it: the upper end is reckoned on the scale of its root.
         reach = stdtrit(len(folds) - 1, 0.975) * errors
         upper = self.effects + reach + reach**2 / (4 * (np.maximum(self.effects, 0) + errors) + 1e-30)
-        return float(np.clip(lower.max(), 0, 1)), float(np.clip(upper.max(), 0, 1))
+        return np.clip(lower, 0, 1), np.clip(upper, 0, 1)
 
     @cached_property
     def _norms(self) -> np.ndarray:

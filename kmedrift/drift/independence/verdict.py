@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
 from kmedrift.drift.alignment import require_columns
-from kmedrift.drift.columns import Column, Levels, as_levels, as_numbers, named_columns, only_nulls, read_column
+from kmedrift.drift.columns import Column, Levels, Table, as_levels, as_numbers, named_columns, only_nulls, read_column
 from kmedrift.drift.explanation.sample import explained_dependence
 from kmedrift.drift.independence.findings import dependent_pairs, named
 from kmedrift.drift.independence.fusion import check_column_counts, fit_sides, measure_dependence
 from kmedrift.drift.independence.sides import left_out_of
 from kmedrift.drift.large import AnyTable, sample_of, sampled_at_source
 from kmedrift.drift.roles import natural_form
+from kmedrift.drift.samples import group_numbers
 from kmedrift.errors import ConfigurationError
 from kmedrift.results import Finding, Result, Status
-from kmedrift.settings import Role, Settings
+from kmedrift.settings import Role, Settings, check_bounds
 from kmedrift.stats.resampling import Resampled, permutation_pvalue, seed_of
 
 MIN_ROWS = 10
+SLIGHT = 0.05  # a correlation: with enough rows, nearly any two columns of a real table show one this large
 
 
-def check_independence_settings(
-    x_columns: Sequence[str], y_columns: Sequence[str], min_effect: float | None = None, max_effect: float | None = None
-) -> None:
-    """Raises ConfigurationError for what `judge_independence` would refuse on any table."""
+def check_sides(x_columns: Sequence[str], y_columns: Sequence[str]) -> None:
     for side, columns in (("x", x_columns), ("y", y_columns)):
         if isinstance(columns, str) or not len(columns):
             raise ConfigurationError(f"the {side} columns must be a list of one or more names, not {columns!r}")
@@ -36,11 +35,6 @@ def check_independence_settings(
     names = pd.Index([str(name) for name in (*x_columns, *y_columns)])
     if not names.is_unique:
         raise ConfigurationError(f"column {names[names.duplicated()][0]!r} is named twice in the independence test")
-    for name, bound in (("min_effect", min_effect), ("max_effect", max_effect)):
-        if bound is not None and not (isinstance(bound, Real) and 0 <= bound <= 1):
-            raise ConfigurationError(f"{name} is a normalised HSIC, from 0 to 1, not {bound!r}")
-    if min_effect is not None and max_effect is not None and min_effect > max_effect:
-        raise ConfigurationError(f"min_effect ({min_effect}) is above max_effect ({max_effect})")
 
 
 def judge_independence(
@@ -52,6 +46,7 @@ def judge_independence(
     n_resamples: int = 999,
     seed: int = 0,
     roles: Mapping[str, Role] | None = None,
+    group: str | None = None,
     min_effect: float | None = None,
     max_effect: float | None = None,
 ) -> Result:
@@ -59,21 +54,23 @@ def judge_independence(
 
     The status is `drift` when independence is rejected. The effect size is the largest normalised HSIC between a
     column of one side, or all of them together, and the same of the other: 0 for independent columns and 1 for
-    a copy. Dependence up to `max_effect` is tolerated. With `min_effect` the columns must be dependent, and it is
-    an effect below it that is `drift`.
+    a copy. Dependence up to `max_effect` is tolerated, and by default slight dependence. With `min_effect` the columns
+    must be dependent, and it is an effect below it that is `drift`. Of each `group`, one random row is tested.
     """
-    check_independence_settings(x_columns, y_columns, min_effect, max_effect)
+    check_sides(x_columns, y_columns)
+    check_bounds(min_effect, max_effect)
     Settings(alpha=alpha, n_resamples=n_resamples)
-    frame = sample_of(table)
-    seed, n = seed_of(seed), len(frame)
+    seed = seed_of(seed)
+    frame, positions = independent_rows(table, group, seed)
+    n, unit = len(frame), f"groups of {group}" if group else "rows"
     outcome = partial(Result, test="hsic", alpha=alpha, n_resamples=n_resamples, seed=seed)
     outcome = partial(outcome, batch_rows=len(table), sampled=sampled_at_source(batch=table))
     series = named_columns(frame, "batch")
     require_columns(map(str, x_columns), series, "x")
     require_columns(map(str, y_columns), series, "y")
-    x, y = ({str(name): _read(series, str(name), roles or {}) for name in side} for side in (x_columns, y_columns))
+    x, y = ({str(name): read_named(series, str(name), roles or {}) for name in side} for side in (x_columns, y_columns))
     if n < MIN_ROWS:
-        return outcome(status=Status.INCONCLUSIVE, reason=f"The batch has {n} rows, too few to test independence.")
+        return outcome(status=Status.INCONCLUSIVE, reason=f"The batch has {n} {unit}, too few to test independence.")
 
     rng = np.random.default_rng(seed)
     first, second = fit_sides(x, y, rng)
@@ -85,7 +82,7 @@ def judge_independence(
     dependence = measure_dependence(first, second, n, n_resamples, rng)
     fused = dependence.fused
     if not _can_reject(fused, alpha):
-        reason = f"Too few of the {n:,} rows differ for independence ever to be rejected."
+        reason = f"Too few of the {n:,} {unit} differ for independence ever to be rejected."
         return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
 
     effect, rejected = float(np.clip(dependence.effects.max(), 0, 1)), fused.pvalue <= alpha
@@ -95,7 +92,7 @@ def judge_independence(
     between = f"{named(x)} and {named(y)}"
     status = Status.DRIFT
     if min_effect and effect >= min_effect and not rejected:
-        reason = f"Dependence between {between} is required, and {n:,} rows are too few to tell it from chance."
+        reason = f"Dependence between {between} is required, and {n:,} {unit} are too few to tell it from chance."
         return outcome(status=Status.INCONCLUSIVE, reason=reason, left_out=left_out)
     if min_effect is not None and (effect < min_effect or not rejected):
         shortfall = f"normalised HSIC {effect:.3g} is below {min_effect:g}" if rejected else "none is found"
@@ -103,6 +100,8 @@ def judge_independence(
         findings = (Finding((*x, *y), "independence", None, effect, reason.removesuffix(".")),)
     elif not rejected:
         status, reason = Status.OK, f"No dependence is found between {between} (p = {fused.pvalue:.3g})."
+    elif min_effect is None and max_effect is None and effect < SLIGHT**2 and dependence.largest_correlation < SLIGHT:
+        status, reason = Status.OK, f"Dependence between {between} is slight (normalised HSIC {effect:.2g})."
     elif (min_effect is None and max_effect is None) or (max_effect is not None and proven > max_effect):
         beyond = "" if max_effect is None else f", and the effect of {proven:.3g} is above {max_effect:g}"
         reason = f"The columns are dependent (p = {fused.pvalue:.3g}){beyond}: {findings[0].description}."
@@ -120,7 +119,41 @@ def judge_independence(
         batch_rows_used=dependence.pairings.rows_used,
         left_out=left_out,
     )
-    return explained_dependence(result, x, y, frame)
+    return explained_rows(result, x, y, frame, positions)
+
+
+def judge_with(
+    table: AnyTable, x: Sequence[str], y: Sequence[str], settings: Settings, **bounds: float | None
+) -> Result:
+    """`judge_independence` under a monitor's settings."""
+    options = {name: getattr(settings, name) for name in ("alpha", "n_resamples", "seed", "roles", "group")}
+    return judge_independence(table, x, y, **options, **bounds)  # type: ignore[arg-type]
+
+
+def explained_rows(result: Result, x: Table, y: Table, frame: pd.DataFrame, positions: np.ndarray) -> Result:
+    """With its explanation, where the `frame` is the rows at these `positions` of the batch."""
+    result = explained_dependence(result, x, y, frame)
+    if result.explanation is None:
+        return result
+    return replace(result, explanation=replace(result.explanation, positions=positions[result.explanation.positions]))
+
+
+def independent_rows(table: AnyTable, group: str | None, seed: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows that are independent of one another, and their positions in the table."""
+    frame = sample_of(table)
+    positions = np.arange(len(frame)) if frame is table else frame.index.to_numpy()
+    if group is None:
+        return frame, positions
+    series = named_columns(frame, "batch")
+    require_columns([group], series, "group")
+    rows = np.sort(one_row_a_group(group_numbers(series[group]), np.random.default_rng([seed, 1])))
+    return frame.iloc[rows], positions[rows]
+
+
+def one_row_a_group(groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random row of each group, in random order."""
+    order = rng.permutation(len(groups))
+    return order[~pd.Index(groups[order]).duplicated()]
 
 
 def _can_reject(fused: Resampled, alpha: float) -> bool:
@@ -129,7 +162,7 @@ def _can_reject(fused: Resampled, alpha: float) -> bool:
     return smallest <= max(alpha, 3 / (len(fused.null) + 1))
 
 
-def _read(series: Mapping[str, pd.Series], name: str, roles: Mapping[str, Role]) -> Column:
+def read_named(series: Mapping[str, pd.Series], name: str, roles: Mapping[str, Role]) -> Column:
     column, role = read_column(series[name]), roles.get(name)
     if role == Role.LEVEL:
         return as_levels(column)

@@ -1,0 +1,155 @@
+"""A reference and a batch that hold the same entities, paired by a key: is the load stale, or misaligned?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.drift import census, wording
+from kmedrift.drift.alignment import require_columns
+from kmedrift.drift.columns import Column, Numbers, as_levels, named_columns
+from kmedrift.drift.independence.choosing import columns_to_test
+from kmedrift.drift.independence.findings import MAX_FINDINGS
+from kmedrift.drift.independence.keys import paired_rows
+from kmedrift.drift.independence.verdict import MIN_ROWS, explained_rows, independent_rows, judge_with, read_named
+from kmedrift.drift.large import AnyTable, sample_of, sampled_at_source
+from kmedrift.drift.verdict import drift_reason, with_faults
+from kmedrift.drift.volume import cell_hashes
+from kmedrift.results import Finding, Result, Status
+from kmedrift.settings import Settings, check_bounds
+
+FOLLOWS = 0.1  # the default min_effect: a correlation of about 0.4
+
+
+def judge_paired(
+    reference: AnyTable,
+    batch: AnyTable,
+    key: Sequence[str],
+    settings: Settings,
+    *,
+    min_effect: float | None = None,
+    max_effect: float | None = None,
+    max_unchanged: float | None = None,
+) -> Result:
+    """Tests each column's values in the batch for dependence on those of the same `key` in the reference.
+
+    The load is misaligned if that is below `min_effect`: in any of the `columns` or, if none is named, in all columns.
+    It is stale if it is above `max_effect`, or if more than a share `max_unchanged` of the rows, by default if all,
+    have the values they had.
+    """
+    check_bounds(min_effect, max_effect, max_unchanged=max_unchanged)
+    result = Result(
+        status=Status.INCONCLUSIVE,
+        reason="The batch has no rows.",
+        test="paired",
+        alpha=settings.alpha,
+        reference_rows=len(reference),
+        batch_rows=len(batch),
+        seed=settings.seed,
+        sampled=sampled_at_source(reference=reference, batch=batch),
+    )
+    if not len(batch) or not len(reference):
+        return replace(result, reason="The reference has no rows.") if len(batch) else result
+    for table in reference, batch:
+        require_columns(key, named_columns(sample_of(table), "table"), "key")
+    faults = list(census.repeated_keys(batch, tuple(key)))
+    before, after = paired_rows(reference, batch, key)
+    if len(after) < MIN_ROWS:
+        reason = f"Only {len(after)} rows of the batch pair with one of the reference by {wording.listed(key)}."
+        return with_faults(replace(result, reason=reason), faults)
+
+    old, new = named_columns(before, "reference"), named_columns(after, "batch")
+    names, left_out = columns_to_test(before, settings, besides=key)
+    faults += [
+        Finding((name,), "schema", None, None, f"{name}: missing from the batch") for name in names if name not in new
+    ]
+    names = [name for name in names if name in new]
+    rows, _ = independent_rows(after.reset_index(drop=True), settings.group, settings.seed)
+    tests = {name: _test(name, old[name].iloc[rows.index], new[name].iloc[rows.index], settings) for name in names}
+    left_out |= {name: "too little of it varies" for name, test in tests.items() if test.pvalue is None}
+    tests = {name: test for name, test in tests.items() if name not in left_out}
+    result = replace(result, left_out=left_out, batch_rows_used=len(rows), reference_rows_used=len(rows))
+    if tests:
+        floor = FOLLOWS if min_effect is None and max_effect is None else min_effect
+        result = _decided(result, tests, floor, max_effect, each=settings.columns is not None)
+    else:
+        result = replace(result, reason="No column varies enough on both sides to be tested.")
+    x = {_earlier(name): read_named(old, name, settings.roles) for name in names}
+    y = {name: read_named(new, name, settings.roles) for name in names}
+    unchanged = float(np.all([_equal(x[_earlier(name)], y[name]) for name in names], axis=0).mean())
+    if names and (unchanged == 1 if max_unchanged is None else unchanged > max_unchanged):
+        text = f"{wording.listed(names)}: stale, the same as in the reference in {wording.percent(unchanged)} of rows"
+        faults.append(Finding(tuple(names), "stale", None, None, text))
+    result = with_faults(result, faults)
+    pictured = tuple(
+        replace(each, columns=(_earlier(each.columns[0]), *each.columns) if each.pvalue else ())
+        for each in result.findings
+    )
+    explanation = explained_rows(replace(result, findings=pictured), x, y, after, after.index.to_numpy()).explanation
+    return replace(result, explanation=explanation)
+
+
+def _earlier(name: str) -> str:
+    return f"{name} in the reference"
+
+
+def _test(name: str, before: pd.Series, after: pd.Series, settings: Settings) -> Result:
+    pair = pd.DataFrame({_earlier(name): before.array, name: after.array})
+    roles = dict.fromkeys(pair, settings.roles[name]) if name in settings.roles else {}
+    result = judge_with(pair, [_earlier(name)], [name], replace(settings, roles=roles, group=None, segments=()))
+    return replace(result, kernels=tuple(replace(each, columns=(name,)) for each in result.kernels))
+
+
+def _decided(
+    result: Result, tests: dict[str, Result], floor: float | None, ceiling: float | None, each: bool
+) -> Result:
+    """If `each` column must follow its earlier values the weakest stands for all, and otherwise the strongest."""
+    effects = {name: test.effect_size or 0.0 for name, test in tests.items()}
+    pvalues = {name: test.pvalue or 1.0 for name, test in tests.items()}
+    order = sorted(tests, key=lambda name: effects[name])
+    chosen = order[0] if each and floor is not None else order[-1]
+    findings = []
+    for name in order:
+        measured = f"normalised HSIC {effects[name]:.2g}"
+        if (
+            floor is not None
+            and (each or name == chosen)
+            and (effects[name] < floor or not _rejects(tests[name], floor))
+        ):
+            others = "" if each or len(tests) == 1 else ", nor does any other column"
+            text = f"{name}: misaligned, it does not follow the reference's value for the same key{others} ({measured})"
+            findings.append(Finding((name,), "misaligned", pvalues[name], effects[name], text))
+        elif ceiling is not None and effects[name] > ceiling and tests[name].findings:
+            text = f"{name}: stale, it follows the reference's value for the same key ({measured}, above {ceiling:g})"
+            findings.append(Finding((name,), "stale", pvalues[name], effects[name], text))
+    test, kept = tests[chosen], tuple(findings[:MAX_FINDINGS])
+    reason = f"The {result.batch_rows_used:,} paired rows are neither stale nor misaligned "
+    return replace(
+        result,
+        status=Status.DRIFT if kept else Status.OK,
+        reason=drift_reason(kept) if kept else f"{reason}(normalised HSIC {effects[chosen]:.2g} in {chosen}).",
+        statistic=test.statistic,
+        pvalue=test.pvalue,
+        effect_size=test.effect_size,
+        effect_interval=test.effect_interval,
+        findings=kept,
+        kernels=tuple(dict.fromkeys(kernel for test in tests.values() for kernel in test.kernels)),
+        n_resamples=test.n_resamples,
+    )
+
+
+def _rejects(test: Result, floor: float) -> bool:
+    """A bound of 0 asks for significance. Any other is met by the estimate, which few rows cannot make significant."""
+    return floor > 0 or (test.pvalue or 1) <= test.alpha
+
+
+def _equal(before: Column, after: Column) -> np.ndarray:
+    """To the precision of float32, since a stale load may have been saved in another way."""
+    if isinstance(before, Numbers) and isinstance(after, Numbers):
+        return np.isclose(before.values, after.values, rtol=2e-7, atol=0, equal_nan=True)
+    if type(before) is not type(after):
+        before, after = as_levels(before), as_levels(after)
+    return cell_hashes(before) == cell_hashes(after)
