@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from kmedrift.drift.views.base import Cause, Change, Contrast
 from kmedrift.results import Finding
 from kmedrift.settings import Progress, Settings
 from kmedrift.stats.effect import Sides
+from kmedrift.stats.threads import thread_map
 
 _MOST_ROWS, _MOST_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
 _REFERENCE_BLOCKS, _BATCH_BLOCKS = 112, 32
@@ -58,11 +60,13 @@ class Examination:
     tables: Tables
     settings: Settings
     test: FusedTest
+    period_views: PeriodViews | None
     widening: float = 1.0  # of the usual limits, when there are many examinations
 
     @classmethod
     def of(cls, tables: Tables, settings: Settings, progress: Progress | None = None) -> Examination:
-        test = fused_test(
+        row_level = partial(
+            fused_test,
             tables.reference,
             tables.batch,
             n_resamples=settings.n_resamples,
@@ -71,7 +75,9 @@ class Examination:
             streams=tables.streams,
             progress=progress,
         )
-        return cls(tables, settings, test)
+        jobs: list[Callable[[], Any]] = [row_level, partial(_by_period, tables, settings.seed)]
+        test, views = thread_map(lambda job: job(), jobs, worthwhile=tables.periods is not None)
+        return cls(tables, settings, test, views)
 
     @property
     def unusualness(self) -> float:
@@ -109,25 +115,10 @@ class Examination:
     def rejects(self) -> bool:
         return self.test.pvalue <= self.settings.alpha
 
-    @cached_property
+    @property
     def _views(self) -> PeriodViews:
-        tables, rng = self.tables, np.random.default_rng(self.settings.seed)
-        assert tables.periods is not None
-        count = int(tables.periods.max()) + 1
-        size = max(min(_MOST_ROWS, _MOST_CELLS // len(tables.reference)) // count, 250)
-        rows, batch_rows = np.bincount(tables.periods), row_count(tables.batch)
-        if max(rows.max(), batch_rows / 4) > size:
-            groups = tables.groups or (None, None)
-            by_period = np.split(np.argsort(tables.periods, kind="stable"), np.cumsum(rows)[:-1])
-            old = np.concatenate([sample_rows(each, size, groups[0], rng) for each in by_period])
-            tables = tables.take(old, sample_rows(np.arange(batch_rows), 4 * size, groups[1], rng))
-        assert tables.periods is not None
-        groups = tables.groups or (None, None)
-        parts = [
-            Dealt(tables.reference, tables.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
-            Dealt(tables.batch, np.zeros(row_count(tables.batch), int), 1, _BATCH_BLOCKS, groups[1]),
-        ]
-        return PeriodViews.of(parts, rng)
+        assert self.period_views is not None
+        return self.period_views
 
     @cached_property
     def _unusual(self) -> Unusualness:
@@ -185,6 +176,27 @@ class Examination:
             if views.subject == own.subject and (own.subject or views.aspect == own.aspect)
         ]
         return float(self.test.fused.adjusted_pvalues(np.array([max(evidence)]))[0]) if evidence else None
+
+
+def _by_period(tables: Tables, seed: int) -> PeriodViews | None:
+    if tables.periods is None:
+        return None
+    rng = np.random.default_rng(seed)
+    count = int(tables.periods.max()) + 1
+    size = max(min(_MOST_ROWS, _MOST_CELLS // len(tables.reference)) // count, 250)
+    rows, batch_rows = np.bincount(tables.periods), row_count(tables.batch)
+    if max(rows.max(), batch_rows / 4) > size:
+        groups = tables.groups or (None, None)
+        by_period = np.split(np.argsort(tables.periods, kind="stable"), np.cumsum(rows)[:-1])
+        old = np.concatenate([sample_rows(each, size, groups[0], rng) for each in by_period])
+        tables = tables.take(old, sample_rows(np.arange(batch_rows), 4 * size, groups[1], rng))
+    assert tables.periods is not None
+    groups = tables.groups or (None, None)
+    parts = [
+        Dealt(tables.reference, tables.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
+        Dealt(tables.batch, np.zeros(row_count(tables.batch), int), 1, _BATCH_BLOCKS, groups[1]),
+    ]
+    return PeriodViews.of(parts, rng)
 
 
 def _not_tolerated(suspects: list[Suspect], tolerated: Tolerated) -> list[Suspect]:

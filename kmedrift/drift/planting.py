@@ -17,7 +17,7 @@ from kmedrift.settings import Role, Settings
 
 NULLS, CONSTANT, UNIT, JOIN = FAULTS = ("nulls", "one value", "times 10", "bad join")
 SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
-_EXAMPLES = 6
+_NEW_LEVEL_ROWS, _NULL_ROWS = 40, 8
 _CELLS_AT_ONCE = 20_000_000
 
 
@@ -48,14 +48,7 @@ def caught(history: Dealt, faults: Sequence[tuple[str, str]], settings: Settings
     rows = row_count(batch)
     hits = rng.permutation(rows)[None] < np.round(np.multiply(SHARES, rows))[:, None]
     step = max(_CELLS_AT_ONCE // (rows * len(SHARES) * len(batch)), 1)
-    # A few rows with the planted value give it its cell in the feature map, as the batch's own rows would.
-    few = take(batch, np.arange(_EXAMPLES) % rows)
-    few |= {
-        name: _planted(few[name], kind, np.ones(_EXAMPLES, bool), rng)
-        for name, kind in faults
-        if kind == CONSTANT and isinstance(few[name], Levels)
-    }
-    examples = Dealt(few, np.zeros(_EXAMPLES, int), 1, 1)
+    examples = _examples(past, rng)
 
     def of_some(some: Sequence[tuple[str, str]]) -> np.ndarray:
         copies = take(batch, np.tile(np.arange(rows), len(SHARES)))
@@ -87,13 +80,26 @@ def sensitivities(faults: Sequence[tuple[str, str]], trials: Sequence[np.ndarray
     return [Sensitivity(name, found) for name, found in smallest.items()]
 
 
+def _examples(past: Table, rng: np.random.Generator) -> Dealt:
+    """A few rows that give a new level, or a lone null, its cell in the feature map, as a faulty batch's rows would."""
+    nullable = [name for name, column in past.items() if column.missing().any()]
+    turns = np.repeat(np.arange(-1, len(nullable)), [_NEW_LEVEL_ROWS] + [_NULL_ROWS] * len(nullable))
+    few = take(past, rng.integers(row_count(past), size=len(turns)))
+    for name, column in few.items():
+        column = _planted(column, CONSTANT, turns < 0, rng) if isinstance(column, Levels) else column
+        few[name] = _planted(column, NULLS, turns == nullable.index(name), rng) if name in nullable else column
+    return Dealt(few, np.zeros(len(turns), int), 1, 1)
+
+
 def _planted(column: Column, kind: str, hit: np.ndarray, rng: np.random.Generator) -> Column:
     if kind == JOIN:
         return column.take(np.where(hit, rng.permutation(len(hit)), np.arange(len(hit))))
     if isinstance(column, Levels):
+        if kind == NULLS:
+            return Levels(np.where(hit, -1, column.codes), column.labels)
         new = "?" * (1 + max(map(len, column.labels), default=0))
         labels = column.labels.astype(object).insert(len(column.labels), new)
-        return Levels(np.where(hit, -1 if kind == NULLS else len(column.labels), column.codes), labels)
+        return Levels(np.where(hit, len(column.labels), column.codes), labels)
     assert isinstance(column, Numbers | Vectors)
     values = column.values.astype(np.result_type(column.values, "float32"))
     present = np.sort(values[np.isfinite(values)])
