@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.monitor import inputs, times
-from kmedrift.monitor.definition import MAX_BATCHES, Monitor, Rolling
+from kmedrift.monitor.definition import MAX_BATCHES, Fixed, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome, identify, time_in_key
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress, Settings
