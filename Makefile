@@ -29,7 +29,7 @@ test: install
 test-oldest: $(OLDEST)/.core
 	$(call PYTEST,$(OLDEST)) $(CORE_TESTS)
 
-CORE_TESTS = tests/sources tests/cli tests/drift tests/store tests/monitor
+CORE_TESTS = tests/sources tests/cli tests/drift tests/store tests/monitor tests/scale --ignore tests/scale/test_spark.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -54,7 +54,7 @@ $(VENV)/.demo: pyproject.toml $(VENV)/pyvenv.cfg
 
 $(VENV)/.all: pyproject.toml $(VENV)/pyvenv.cfg
 	@echo "Installing kmedrift with Airflow and Great Expectations. The first time takes a few minutes."
-	$(BIN)/python $(PIP) --editable '.[airflow,gx,demo,postgres,dev]'
+	$(BIN)/python $(PIP) --editable '.[airflow,gx,demo,postgres,spark,dev]'
 	@touch $@ $(VENV)/.demo
 
 $(OLDEST)/.core: pyproject.toml $(OLDEST)/pyvenv.cfg

@@ -128,6 +128,9 @@ def _evidence(result: Result) -> Iterator[tuple[str, str]]:
     ]
     if counts:
         yield "Rows", ", ".join(counts)
+    if result.sampled:
+        shares = [f"{100 * share:.2g}% of the {side}" for side, share in result.sampled.items()]
+        yield "Sampled", f"the database sent {' and '.join(shares)}"
     if result.pvalue is not None:
         yield "p-value", f"{result.pvalue:.3g} at level {result.alpha:g}"
         yield "Rule", _RULES[result.rule]

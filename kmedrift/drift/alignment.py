@@ -31,7 +31,7 @@ from kmedrift.results import Finding
 from kmedrift.settings import MAX_COLUMNS, Role, Settings
 from kmedrift.stats.threads import thread_map
 
-MAX_VECTOR_WIDTH = 4096
+MAX_VECTOR_WIDTH = 8192
 ONLY_NULLS = "; only its nulls are tested"
 VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
@@ -71,7 +72,7 @@ class Census:
             return by_period.size() / by_period.sum()
 
         columns = list({name, cut.column if cut else name})
-        counts = chunks.fold(lambda frame, _: [_value_counts(frame, name, cut, share)], list.__iadd__, columns)
+        counts = chunks.fold(lambda frame, _: [_value_counts(frame, name, cut, share)], operator.iadd, columns)
         return pd.concat([shares(counts), shares([_value_counts(sample, name, cut, 1.0)])], axis=1).min(axis=1)
 
     def _sums(self, start: datetime | None) -> np.ndarray:

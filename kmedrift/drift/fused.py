@@ -21,7 +21,7 @@ from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.evidence import Relabelings
 from kmedrift.stats.threads import single_threaded_blas
 
-_EXPLAINING_ROWS = 16_384
+_EXPLAINING_ROWS, _EXPLAINING_CELLS = 16_384, 8_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +112,8 @@ def fused_test(
 
     @cache
     def sample(side: int) -> Rows:
-        size = len(prepared[side])
-        rows = np.random.default_rng(seed).choice(size, min(size, _EXPLAINING_ROWS), replace=False)
+        size, most = len(prepared[side]), min(_EXPLAINING_ROWS, _EXPLAINING_CELLS // len(reference))
+        rows = np.random.default_rng(seed).choice(size, min(size, most), replace=False)
         return feature_map.encoder.encode(prepared[side], rows)
 
     contrast = Contrast(Sides(sketch.rows, blocks.in_batch), feature_map.encoder.variables, sample)
@@ -131,10 +131,11 @@ def take(table: Table, rows: np.ndarray) -> Table:
 def _pooled_sample(tables: list[Table], rows: list[int], rng: np.random.Generator) -> list[Table]:
     """Rows to fit a feature map on. The tables stand for so many `rows`, which all have the same chance."""
     held = [row_count(table) for table in tables]
-    size = min(fitting_rows(sum(rows)), *(own * sum(rows) // whole for own, whole in zip(held, rows, strict=True)))
+    most = min(own * sum(rows) // whole for own, whole in zip(held, rows, strict=True))
+    size = min(fitting_rows(sum(rows), len(tables[0])), most)
     if size == sum(rows):
         return tables
-    first = np.count_nonzero(rng.choice(sum(rows), size, replace=False, shuffle=False) < rows[0])
+    first = int(np.count_nonzero(rng.choice(sum(rows), size, replace=False, shuffle=False) < rows[0]))
     return [
         take(table, np.sort(rng.choice(own, min(count, own), replace=False, shuffle=False)))
         for table, own, count in zip(tables, held, (first, size - first), strict=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -71,7 +71,7 @@ class LargeTable:
         return self._answers[question]
 
 
-AnyTable = pd.DataFrame | LargeTable
+AnyTable: TypeAlias = pd.DataFrame | LargeTable
 
 
 def sample_of(table: AnyTable) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.threads import thread_stream
 
 _MODEL_ROWS = 2048
+_FEWEST_FITTING_ROWS = 4096
 _CHUNK_ROWS = 1 << 16
 _CHUNK_CELLS = 1 << 24
 _ALL_ROWS_UP_TO = 20_000  # for the costly families; of more rows, they see one in 32
@@ -46,9 +47,9 @@ class Sketch:
         return self
 
     def beside(self, other: Sketch) -> Sketch:
-        """The blocks of both."""
+        """The blocks of both, which are emptied meanwhile: with thousands of columns, each takes hundreds of MB."""
         sums = [
-            [np.hstack(pair) for pair in zip(own, more, strict=True)]
+            [np.hstack([own.pop(0), more.pop(0)]) for _ in range(len(own))]
             for own, more in zip(self.sums, other.sums, strict=True)
         ]
         return Sketch(np.concatenate([self.rows, other.rows]), sums)
@@ -67,6 +68,7 @@ class FeatureMap:
         encoder = Encoder.fit(samples)
         pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in samples[0]})
         sample = encoder.encode(pooled, rng.permutation(len(pooled)))
+        del pooled
         variables, few = encoder.variables, sample.head(_MODEL_ROWS)
         scores = scores_of(variables)
         ranked = by_dependence(scores, few)
@@ -106,7 +108,7 @@ class FeatureMap:
         for part in thread_stream(sketch_chunk, starts, worthwhile=len(starts) > 1):
             advance(int(part.rows.sum()))
             if total is None:
-                total = Sketch(part.rows, [[sums.astype("float64") for sums in family] for family in part.sums])
+                total = Sketch(part.rows, [[f.pop(0).astype("float64") for _ in range(len(f))] for f in part.sums])
             else:
                 total.add(part)
         assert total is not None
@@ -129,9 +131,9 @@ class FeatureMap:
         return Sketch(np.diff(rows.starts), sums)
 
 
-def fitting_rows(rows: int) -> int:
-    """How many of so many pooled rows the map is fitted on: enough to meet a fault in 0.05% of them."""
-    return min(rows, int(np.clip(rows // 40, 32_768, 131_072)))
+def fitting_rows(rows: int, columns: int) -> int:
+    """How many of so many pooled rows the map is fitted on: enough to meet a fault in 0.05% of them, if they fit."""
+    return min(rows, int(np.clip(rows // 40, 32_768, 131_072)), max(_CHUNK_CELLS // columns, _FEWEST_FITTING_ROWS))
 
 
 def costly_share(rows: int) -> float:

@@ -23,6 +23,7 @@ HELD_BYTES = 256 << 20  # a table up to this size is read whole
 SAMPLE_BYTES = 128 << 20
 CHUNK_ROWS, CHUNK_BYTES = 1 << 16, 16 << 20
 KEYS_AT_ONCE = 2_000_000
+_FEWEST_SAMPLE_ROWS = 256
 _ROW_OVERHEAD = 40  # bytes that the test needs for a row, however narrow
 _FEWEST_CHUNK_ROWS = 2048  # of fewer, the block sums cost more than the rows
 
@@ -37,7 +38,8 @@ class ArrowChunks(ABC):
 
     @property
     def sample_rows(self) -> int:
-        return max(int(SAMPLE_BYTES / self.row_bytes), chunk_rows(self.row_bytes))
+        """A power of two, so that it does not follow small differences in how the rows were saved."""
+        return max(1 << int(SAMPLE_BYTES / self.row_bytes).bit_length() >> 1, _FEWEST_SAMPLE_ROWS)
 
     @abstractmethod
     def fold_tables(

@@ -133,7 +133,8 @@ class _Files:
 
     def _telling_rows(self, guide: pa.Table, rows: pa.Table, reading: object) -> pa.Table:
         """A few of the rows that change the guide's reading, found by halving, for each change that they make."""
-        settled, telling = self._reading_of(guide, rows), []
+        settled = self._reading_of(guide, rows)
+        telling: list[pa.Table] = []
         while reading != settled:
             some = rows
             while len(some) > _TELLING_ROWS:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -26,7 +28,7 @@ def with_sample(chunks: ArrowChunks, group: str | None, rng: np.random.Generator
             rows = np.flatnonzero(whole.numbers(from_arrow(table.select([whole.column])), start) >= 0)
         return [(rows + start, table.take(rows))] if len(rows) else []
 
-    pieces = sorted(chunks.fold_tables(pick, list.__iadd__), key=lambda piece: piece[0][0])
+    pieces = sorted(chunks.fold_tables(pick, operator.iadd), key=lambda piece: piece[0][0])
     sample = from_arrow(pa.concat_tables(table for _, table in pieces))
     sample.index = pd.Index(np.concatenate([rows for rows, _ in pieces]))
     del pieces

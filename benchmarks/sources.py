@@ -1,0 +1,206 @@
+"""Times `compare` on each source, beside the time to merely read both sides with that source's own reader. Needs Linux.
+
+    python -m benchmarks.sources                       everything; writes some 9 GB to the temporary folder
+    python -m benchmarks.sources --only parquet spark  some sources
+    python -m benchmarks.sources --scale 0.1           a tenth of the rows; writes no results
+
+Each side has 20 numeric columns. Each figure is one run in a fresh process, on files that the system has cached.
+Memory is the peak of that whole process, libraries included; for Spark, of the Python driver.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+RESULTS = Path(__file__).resolve().parent / "results" / "sources.json"
+COLUMNS = 20
+ROWS = {
+    "parquet": (2_000_000, 20_000_000),
+    "csv": (200_000, 2_000_000),
+    "csv.gz": (200_000,),
+    "jsonl": (1_000_000,),
+    "sqlite": (500_000,),
+    "duckdb": (500_000,),
+    "postgresql": (500_000,),
+    "spark": (2_000_000, 10_000_000),
+}
+DATABASES = ("sqlite", "duckdb", "postgresql")
+
+
+def tables(rows, seed):
+    """Correlated columns, a million rows at a time."""
+    rng = np.random.default_rng(seed)
+    for start in range(0, rows, 1_000_000):
+        values = rng.standard_normal((COLUMNS, min(rows - start, 1_000_000)))
+        values[1:] += 0.5 * values[:-1]
+        yield pa.table({f"x{at}": column for at, column in enumerate(values)})
+
+
+def write(kind, rows, seed, folder, server):
+    """The path or URL of one side."""
+    import sqlalchemy as sa
+
+    path = str(folder / f"{rows}-{seed}.{'parquet' if kind == 'spark' else kind}")
+    schema = next(tables(1, seed)).schema
+    if kind in DATABASES:
+        url = server.new_database() if kind == "postgresql" else f"{kind}:///{path}"
+        engine = sa.create_engine(url)
+        with engine.begin() as connection:
+            connection.exec_driver_sql(f"CREATE TABLE t ({', '.join(f'{name} FLOAT8' for name in schema.names)})")
+            for table in tables(rows, seed):
+                insert(kind, connection.connection.driver_connection, table)
+        engine.dispose()
+        return url
+    with ExitStack() as stack:
+        sink = stack.enter_context(pa.output_stream(path))
+        if kind != "jsonl":
+            writer = stack.enter_context((csv.CSVWriter if "csv" in kind else parquet.ParquetWriter)(sink, schema))
+        for table in tables(rows, seed):
+            if kind == "jsonl":
+                sink.write(table.to_pandas().to_json(orient="records", lines=True).encode())
+            else:
+                writer.write_table(table, 250_000)
+    return path
+
+
+def insert(kind, connection, table):
+    rows = zip(*(column.to_numpy().tolist() for column in table.columns), strict=True)
+    if kind == "duckdb":
+        connection.register("arrow_rows", table)
+        connection.execute("INSERT INTO t SELECT * FROM arrow_rows")
+    elif kind == "sqlite":
+        connection.executemany(f"INSERT INTO t VALUES ({', '.join('?' * COLUMNS)})", rows)
+    else:
+        with connection.cursor().copy("COPY t FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def merely_read(kind, place):
+    if kind in DATABASES:
+        import sqlalchemy as sa
+
+        with sa.create_engine(place).connect() as connection:
+            chunks = connection.execution_options(yield_per=10_000).execute(sa.text("SELECT * FROM t")).partitions()
+            return sum(map(len, chunks))
+    if kind == "parquet":
+        return sum(map(len, parquet.ParquetFile(place, pre_buffer=False).iter_batches()))
+    if kind == "jsonl":
+        from pyarrow import json as arrow_json
+
+        return len(arrow_json.read_json(place))
+    return sum(map(len, csv.open_csv(place)))
+
+
+def timed(function):
+    start = time.perf_counter()
+    answer = function()
+    return answer, round(time.perf_counter() - start, 2)
+
+
+def peak_megabytes():
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) // 1024
+
+
+def measure_reading(kind, places):
+    return {"read_seconds": timed(lambda: [merely_read(kind, place) for place in places])[1]}
+
+
+def measure_compare(kind, places):
+    from kmedrift import compare
+    from kmedrift.sources import SqlSource
+
+    sides = [SqlSource(place, table="t") if kind in DATABASES else place for place in places]
+    result, seconds = timed(lambda: compare(*sides))
+    return {"seconds": seconds, "megabytes": peak_megabytes(), "rows_used": result.batch_rows_used}
+
+
+def measure_spark(kind, places):
+    """Reading is every row sent to Python on the executors, which any Python code there pays."""
+    from kmedrift import compare
+    from tests.support.spark import cluster
+
+    def count(batches):
+        yield pa.record_batch({"rows": [sum(map(len, batches))]})
+
+    with tempfile.TemporaryDirectory() as logs:
+        options = {"spark.eventLog.enabled": "true", "spark.eventLog.dir": logs, "spark.eventLog.compress": "false"}
+        with cluster(options) as spark:
+            sides = [spark.read.parquet(place) for place in places]
+            compare(*(side.limit(500_000) for side in sides))  # starts the workers, and warms up the JVM
+            _, read = timed(lambda: [side.mapInArrow(count, "rows long").collect() for side in sides])
+            began = time.time() * 1000
+            result, seconds = timed(lambda: compare(*sides))
+            partitions = sum(side.rdd.getNumPartitions() for side in sides)
+        lines = [line for log in Path(logs).rglob("events*") for line in log.read_text().splitlines()]
+    ended = [json.loads(line) for line in lines if '"SparkListenerTaskEnd"' in line]
+    tasks = [each["Task Metrics"] for each in ended if each["Task Info"]["Launch Time"] >= began]
+    return {
+        "read_seconds": read,
+        "seconds": seconds,
+        "megabytes": peak_megabytes(),
+        "rows_used": result.batch_rows_used,
+        "partitions": partitions,
+        "executor_seconds": round(sum(task["Executor Run Time"] for task in tasks) / 1000, 1),
+        "megabytes_to_driver": round(sum(task["Result Size"] for task in tasks) / 1e6, 1),
+        "megabytes_shuffled": round(sum(t["Shuffle Write Metrics"]["Shuffle Bytes Written"] for t in tasks) / 1e6, 1),
+    }
+
+
+def spark_estimate(small, large, rows=10_000_000_000):
+    """From the growth between two sizes, which leaves out the fixed costs."""
+    more = 2 * (large["rows"] - small["rows"])
+    seconds = (large["executor_seconds"] - small["executor_seconds"]) / more
+    return {"core_microseconds_a_row": round(1e6 * seconds, 2), "estimated_core_hours": round(seconds * rows / 3600, 1)}
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def run(kind, rows, server):
+    with tempfile.TemporaryDirectory() as folder:
+        places = [write(kind, rows, seed, Path(folder), server) for seed in (1, 2)]
+        os.sync()
+        figures = {"source": kind, "rows": rows}
+        for measure in [measure_spark] if kind == "spark" else [measure_reading, measure_compare]:
+            figures |= in_fresh_process(measure, kind, places)
+    print(*(f"{name}={value}" for name, value in figures.items()), flush=True)
+    return figures
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--scale", type=float, default=1)
+    arguments = parser.parse_args()
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    for kind in arguments.only:
+        with ExitStack() as stack:
+            server = None
+            if kind == "postgresql":
+                from tests.support.postgres import PostgresServer
+
+                server = stack.enter_context(PostgresServer())
+            results[kind] = [run(kind, int(rows * arguments.scale), server) for rows in ROWS[kind]]
+        if kind == "spark":
+            results["spark, 10,000,000,000 rows"] = estimate = spark_estimate(*results[kind])
+            print(estimate)
+    if arguments.scale == 1:
+        RESULTS.parent.mkdir(exist_ok=True)
+        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
