@@ -38,6 +38,7 @@ class Tables:
     periods: np.ndarray | None = None  # of each reference row, under the usual rule
     sifted: bool = False  # whether the periods that drifted were left out
     streams: tuple[Stream | None, Stream | None] = (None, None)  # all rows, of a side that is a sample
+    hurried: bool = False  # whether the row-level test makes do with part of the reference
 
     def take(self, old: np.ndarray, new: np.ndarray) -> Tables:
         """Some rows of each side, with groups and periods numbered from 0 again."""
@@ -65,13 +66,18 @@ class Examination:
 
     @classmethod
     def of(cls, tables: Tables, settings: Settings, progress: Progress | None = None) -> Examination:
+        tested = tables
+        if tables.hurried:
+            old, new = (np.arange(row_count(side)) for side in (tables.reference, tables.batch))
+            groups, rng = tables.groups and tables.groups[0], np.random.default_rng(settings.seed)
+            tested = tables.take(sample_rows(old, max(2 * len(new), 1000), groups, rng), new)
         row_level = partial(
             fused_test,
-            tables.reference,
+            tested.reference,
             tables.batch,
             n_resamples=settings.n_resamples,
             seed=settings.seed,
-            groups=tables.groups,
+            groups=tested.groups,
             streams=tables.streams,
             progress=progress,
         )

@@ -48,15 +48,18 @@ class Replay:
     ) -> Result:
         """As `verdict.judge`, but a batch that is plainly usual gets no row-level test, and so no p-value."""
         start = known.get("start")
-        is_simple = settings.rule == "usual" and not settings.segments and len(batch) >= _FEWEST_ROWS
-        if is_simple and isinstance(reference, Reference) and start and not known.get("repeats"):
+        is_simple = settings.rule == "usual" and not (settings.segments or known.get("method") or known.get("repeats"))
+        if is_simple and isinstance(reference, Reference) and start and len(batch) >= _FEWEST_ROWS:
             past = periods_judged_by(reference, start)
             if len(past) >= FEWEST_PERIODS and not any(_faults(reference, batch, settings, start)):
                 distance = self._unusualness(past, start.timestamp(), reference.roles, settings)
                 if distance < _DOUBTFUL * min(PERIOD_ROWS / len(batch), 1) ** 0.2:
                     return _usual(distance, len(past), reference, batch, settings)
-                # Beyond the usual, the row-level test only has to reject, and by far it does.
-                settings = replace(settings, n_resamples=min(settings.n_resamples, math.ceil(1 / settings.alpha)))
+                # Beyond the usual, the row-level test only has to reject, and a small one mostly does.
+                few = replace(settings, n_resamples=min(settings.n_resamples, math.ceil(1 / settings.alpha)))
+                result = verdict.judge(reference, batch, few, progress, hurried=True, **known)
+                if result.pvalue and (result.pvalue <= settings.alpha or (result.unusualness or 0) <= 1):
+                    return result
         return verdict.judge(reference, batch, settings, progress, **known)
 
     def dealt(self, starts: Sequence[float], roles: Mapping[str, Role], settings: Settings) -> tuple[Dealt, Aligned]:

@@ -44,11 +44,13 @@ def judge(
     repeats: str | None = None,
     earlier: Sequence[tuple[datetime | None, float]] | None = None,
     method: Method | None = None,
+    hurried: bool = False,
 ) -> Result:
     """Judge a batch, by `method` if not by the default test. A monitor's first batch has no reference.
 
     A monitor may add what it knows: the batch's `start`, the key of an earlier batch that it `repeats`, and the starts
     and row counts of the `earlier` batches, oldest first, which by default are those of the reference's periods.
+    A replay is `hurried`: its row-level test uses no more of the reference than twice the batch's rows.
     """
     result = Result(
         status=Status.INCONCLUSIVE,
@@ -95,7 +97,7 @@ def judge(
         result = warming_up(result, history.count)
     elif aligned.reference:
         with single_threaded_blas():
-            result = _tested(result, baseline, batch, aligned, settings, progress, method)
+            result = _tested(result, baseline, batch, aligned, settings, progress, method, hurried)
     else:
         result = replace(result, reason="No column could be tested.")
     return explained(with_faults(result, faults), aligned, batch, settings.unique_key, history)
@@ -150,12 +152,13 @@ def _tested(
     settings: Settings,
     progress: Progress | None,
     method: Method | None,
+    hurried: bool,
 ) -> Result:
     labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
     batch, large = sample_of(table), (baseline.large, large_or_none(table))
     before, after = (Stream(each, forms) if each else None for each, forms in zip(large, aligned.forms, strict=True))
     sifted = bool(baseline.history and baseline.history.sifted)
-    everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after))
+    everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), hurried)
     whole = everything
     if labels is not None and (labels < 0).any():
         whole = replace(everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch))), streams=(None, after))
