@@ -10,8 +10,17 @@ from kmedrift.version import __version__
 if TYPE_CHECKING:
     from kmedrift.api import compare
     from kmedrift.explaining import herd, witness
+    from kmedrift.goodness_of_fit import ksd_test
     from kmedrift.kernel_tests import KernelTestResult, hsic_test, mmd_test
+    from kmedrift.learned_tests import (
+        LearnedTestResult,
+        classifier_test,
+        deep_kernel_test,
+        learned_kernel_test,
+        locations_test,
+    )
     from kmedrift.ranking import rank_columns
+    from kmedrift.summarising import summarise
 
 # Loaded on first use, because Airflow imports this package each time it parses a DAG file.
 _LAZY = {
@@ -19,8 +28,15 @@ _LAZY = {
     "compare": "kmedrift.api",
     "herd": "kmedrift.explaining",
     "hsic_test": "kmedrift.kernel_tests",
+    "ksd_test": "kmedrift.goodness_of_fit",
+    "LearnedTestResult": "kmedrift.learned_tests",
+    "classifier_test": "kmedrift.learned_tests",
+    "deep_kernel_test": "kmedrift.learned_tests",
+    "learned_kernel_test": "kmedrift.learned_tests",
+    "locations_test": "kmedrift.learned_tests",
     "mmd_test": "kmedrift.kernel_tests",
     "rank_columns": "kmedrift.ranking",
+    "summarise": "kmedrift.summarising",
     "witness": "kmedrift.explaining",
 }
 
@@ -31,16 +47,23 @@ __all__ = [
     "KernelChoice",
     "KernelTestResult",
     "KmedriftError",
+    "LearnedTestResult",
     "Result",
     "Rule",
     "Status",
     "StoreError",
     "__version__",
+    "classifier_test",
     "compare",
+    "deep_kernel_test",
     "herd",
     "hsic_test",
+    "ksd_test",
+    "learned_kernel_test",
+    "locations_test",
     "mmd_test",
     "rank_columns",
+    "summarise",
     "witness",
 ]
 

@@ -11,18 +11,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kmedrift.drift.alignment import align
+from kmedrift.drift.alignment import Aligned, align
 from kmedrift.drift.columns import Table, Vectors, named_columns, read_column
+from kmedrift.drift.examination import Tables
 from kmedrift.drift.fused import fused_test
 from kmedrift.drift.independence.fusion import MAX_COLUMNS, MAX_PAIRS, fit_sides, measure_dependence
 from kmedrift.drift.independence.sides import left_out_of
+from kmedrift.drift.methods.given import bound, kernel_test, on_tables
+from kmedrift.drift.methods.judging import tested_columns, untested_columns
 from kmedrift.drift.roles import natural_form
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.kernels import Gaussian, Kernel
-from kmedrift.kernels.base import Gram
 from kmedrift.kernels.rows import as_rows, matched, pooled
 from kmedrift.results import KernelChoice
-from kmedrift.settings import MAX_RESAMPLES, Role, Settings
+from kmedrift.settings import MAX_RESAMPLES, Estimation, Role, Settings
 from kmedrift.stats import hsic, mmd
 from kmedrift.stats.resampling import Resampled, seed_of
 from kmedrift.stats.threads import single_threaded_blas
@@ -40,6 +42,7 @@ class KernelTestResult:
     kernels: tuple[KernelChoice, ...] = field(repr=False)
     seed: int
     left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
+    rows_used: tuple[int, int] | None = None  # of x and of y, in a two-sample test
 
 
 def mmd_test(
@@ -48,6 +51,8 @@ def mmd_test(
     *,
     kernel: Kernel | None = None,
     estimator: str = "unbiased",
+    null: str = "permutation",
+    block_size: int | None = None,
     n_resamples: int = 999,
     rng: Seed = 0,
 ) -> KernelTestResult:
@@ -58,11 +63,16 @@ def mmd_test(
     x, y
         Data frames, series or arrays with a row for each item. Columns are matched by name, or else by position.
     kernel
-        One of `kmedrift.kernels`. The statistic is then the exact MMD², in time quadratic in the rows.
+        One of `kmedrift.kernels`. The statistic is then MMD².
         Without one, this is the test of `kmedrift.compare`: it fuses many kernels, takes levels and nulls, and is
-        linear in the rows. Its statistic is then the fused evidence, about -log p.
+        linear in the rows. Its statistic is then the fused evidence, about -log p. But with another `estimator` or
+        `null`, the kernel is a Gaussian one on the standardised columns.
     estimator
-        "unbiased", which can be negative, or "biased". It applies to a given kernel.
+        "unbiased", which can be negative, and "biased" use every pair of rows, in quadratic time. The others use as
+        many rows of each sample as the smaller has: "linear" sets each row against one other, "incomplete" against
+        `block_size` others (64), and "block" against the rest of its block of `block_size` (the root of the rows).
+    null
+        "permutation" is exact. "asymptotic" resamples nothing, and can give smaller p-values, which are approximate.
     n_resamples
         The number of random relabelings. The smallest p-value is 1 / (n_resamples + 1).
     rng
@@ -73,25 +83,20 @@ def mmd_test(
     Gretton, Borgwardt, Rasch, Schölkopf and Smola (2012), A kernel two-sample test.
     """
     seed = _checked_seed(rng, n_resamples)
-    if not isinstance(estimator, str) or estimator not in mmd.ESTIMATORS:
-        raise ConfigurationError(f"estimator must be one of {', '.join(mmd.ESTIMATORS)}, not {estimator!r}")
-    first, second = matched(as_rows(x, "x"), as_rows(y, "y"))
-    m, n = len(first), len(second)
-    if min(m, n) < 2:
-        raise InputError(f"x has {m} rows and y has {n}: each needs at least 2")
-    if kernel is None:
-        if estimator != "unbiased":
-            raise ConfigurationError(f"estimator={estimator!r} needs a kernel, such as kernels.Gaussian()")
+    how = Estimation(estimator, null, block_size)
+    first, second = samples(x, y, how.fewest_rows)
+    if kernel is None and how == Estimation():
         return _fused_mmd(first, second, n_resamples, seed)
-    _check_rows(m + n, mmd.MAX_ROWS)
-    generator = np.random.default_rng(seed)
-    with (
-        single_threaded_blas(),
-        np.errstate(over="ignore", invalid="ignore"),
-    ):  # an overflow is reported as an InputError
-        gram, choices = _bound(kernel, "kernel", pooled(first, second), generator)
-        resampled = mmd.permuted_mmd(gram, m, n, mmd.ESTIMATORS[estimator], n_resamples, generator)
-    return _result(resampled, choices, seed)
+    if how.is_quadratic:
+        _check_rows(len(first) + len(second), mmd.MAX_ROWS, "choose estimator='block'")
+    left_out: Mapping[str, str] = {}
+    if kernel is None:
+        tables, left_out = aligned_samples(first, second)
+        test = on_tables(tables, [np.arange(len(first)), np.arange(len(second))], None, how, n_resamples, seed)
+    else:
+        test = kernel_test(kernel, pooled(first, second), len(first), how, n_resamples, seed)
+    found = test.estimate
+    return KernelTestResult(found.statistic, found.pvalue, found.null, test.kernels, seed, left_out, found.rows_used)
 
 
 def hsic_test(
@@ -135,13 +140,27 @@ def hsic_test(
     _check_rows(n, hsic.MAX_ROWS)
     generator = np.random.default_rng(seed)
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
-        gram_x, choices_x = _bound(Gaussian() if kernel_x is None else kernel_x, "kernel_x", first, generator)
-        gram_y, choices_y = _bound(Gaussian() if kernel_y is None else kernel_y, "kernel_y", second, generator)
+        gram_x, choices_x = bound(Gaussian() if kernel_x is None else kernel_x, "kernel_x", first, generator)
+        gram_y, choices_y = bound(Gaussian() if kernel_y is None else kernel_y, "kernel_y", second, generator)
         resampled = hsic.permuted_hsic(gram_x, gram_y, n, n_resamples, generator)
     return _result(resampled, (*choices_x, *choices_y), seed)
 
 
-def _fused_mmd(x: pd.DataFrame, y: pd.DataFrame, n_resamples: int, seed: int) -> KernelTestResult:
+def samples(x: Any, y: Any, fewest_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    first, second = matched(as_rows(x, "x"), as_rows(y, "y"))
+    if min(len(first), len(second)) < fewest_rows:
+        raise InputError(f"x has {len(first):,} rows and y has {len(second):,}: each needs at least {fewest_rows}")
+    return first, second
+
+
+def aligned_samples(x: pd.DataFrame, y: pd.DataFrame) -> tuple[Tables, dict[str, str]]:
+    """The columns whose values can be tested, and why the others cannot."""
+    aligned = _aligned(x, y)
+    tables = tested_columns(Tables(aligned.reference, aligned.batch), aligned, map(str, x.columns))
+    return tables, untested_columns(aligned.left_out)
+
+
+def _aligned(x: pd.DataFrame, y: pd.DataFrame) -> Aligned:
     # The numbers of a bare array are measurements, even if they count up as an identifier would.
     is_bare = isinstance(x.columns, pd.RangeIndex)
     roles = {str(name): Role.NUMBER for name, dtype in x.dtypes.items() if is_bare and dtype.kind in "iuf"}
@@ -150,8 +169,14 @@ def _fused_mmd(x: pd.DataFrame, y: pd.DataFrame, n_resamples: int, seed: int) ->
         raise InputError(f"x and y are not of one kind in column {aligned.schema_findings[0].description}")
     if not aligned.has_values:
         raise InputError("there is no column to test: each is an identifier or a time")
+    return aligned
+
+
+def _fused_mmd(x: pd.DataFrame, y: pd.DataFrame, n_resamples: int, seed: int) -> KernelTestResult:
+    aligned = _aligned(x, y)
     test = fused_test(aligned.reference, aligned.batch, n_resamples=n_resamples, seed=seed)
-    return KernelTestResult(test.statistic, test.pvalue, test.null_distribution, test.kernels, seed, aligned.left_out)
+    null, rows = test.null_distribution, (test.rows_used[0], test.rows_used[1])
+    return KernelTestResult(test.statistic, test.pvalue, null, test.kernels, seed, aligned.left_out, rows)
 
 
 def _fused_hsic(x: Table, y: Table, n: int, n_resamples: int, seed: int) -> KernelTestResult:
@@ -170,39 +195,12 @@ def _checked_seed(rng: Seed, n_resamples: int) -> int:
     return seed_of(rng)
 
 
-def _check_rows(rows: int, limit: int) -> None:
+def _check_rows(rows: int, limit: int, remedy: str = "test without a kernel") -> None:
     if rows > limit:
         raise InputError(
             f"{rows:,} rows are more than the {limit:,} that a test with a given kernel takes, as its time is "
-            "quadratic: sample them, or test without a kernel"
+            f"quadratic: sample them, or {remedy}"
         )
-
-
-def _bound(
-    kernel: Kernel, argument: str, rows: pd.DataFrame, rng: np.random.Generator
-) -> tuple[Gram, tuple[KernelChoice, ...]]:
-    """The kernel on these rows, and its record: the whole kernel first and then, if it has several, its parts."""
-    if not isinstance(kernel, Kernel):
-        raise ConfigurationError(f"{argument} must be a kernel such as kernels.Gaussian(), not {kernel!r}")
-    # Fitting has its own random stream, so that the stored kernel and the seed repeat the test.
-    fitted, names = kernel.fitted(rows, rng.spawn(1)[0]), tuple(rows.columns)
-    gram = fitted.bind(rows, centred=True)
-    parts = [
-        (given, part, columns)
-        for (given, _), (part, columns) in zip(kernel.parts(names), fitted.parts(names), strict=True)
-    ]
-    if parts[0][1] is not fitted:
-        parts.insert(0, (kernel, fitted, tuple(dict.fromkeys(name for *_, columns in parts for name in columns))))
-    return gram, tuple(_choice(*part) for part in parts)
-
-
-def _choice(given: Kernel, fitted: Kernel, columns: tuple[Any, ...]) -> KernelChoice:
-    try:
-        spec = fitted.to_dict()
-    except ConfigurationError:  # it holds a Python function
-        spec = None
-    chosen_by = "given" if given == fitted else "median distance"
-    return KernelChoice(fitted.family, tuple(map(str, columns)), getattr(fitted, "bandwidth", None), chosen_by, spec)
 
 
 def _table(rows: pd.DataFrame, side: str, too_wide: bool) -> Table:

@@ -50,6 +50,16 @@ class Finding:
     segment: str | None = None
 
 
+@dataclass(frozen=True)
+class Location:
+    """A point in the columns' own units, and each side's mean similarity to it: about its share of rows near there."""
+
+    values: Mapping[str, Any]
+    reference: float
+    batch: float
+    pvalue: float  # adjusted for the other locations
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The verdict on one batch, with its evidence."""

@@ -15,6 +15,8 @@ from kmedrift.errors import ConfigurationError
 
 MAX_COLUMNS = 10_000
 MAX_RESAMPLES = 99_999
+ESTIMATORS = ("unbiased", "biased", "linear", "block", "incomplete")
+MAX_BLOCK_SIZE = 1024
 FEWEST_PERIODS = 7  # fewer cannot show what is usual
 
 _PERIOD = re.compile(r"([1-9]\d{0,3})? ?(M[SE]?|(?i:s|min|h|d|w))")
@@ -63,6 +65,33 @@ class Tolerance:
                     "or a mapping such as {'shift': 5, 'rows': '2%', 'nulls': '1%'}"
                 )
         return cls(**amounts, is_relative=isinstance(given.get("shift"), str))
+
+
+@dataclass(frozen=True)
+class Estimation:
+    """How MMD² and its p-value are computed under one kernel. `kmedrift.mmd_test` describes the fields."""
+
+    estimator: str = "unbiased"
+    null: str = "permutation"
+    block_size: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, known in (("estimator", ESTIMATORS), ("null", ("permutation", "asymptotic"))):
+            if not isinstance(value := getattr(self, name), str) or value not in known:
+                raise ConfigurationError(f"{name} must be one of {', '.join(known)}, not {value!r}")
+        if self.block_size is not None and self.estimator not in ("block", "incomplete"):
+            raise ConfigurationError("block_size is for the estimators block and incomplete")
+        if self.block_size is not None and self.block_size not in range(2, MAX_BLOCK_SIZE + 1):
+            raise ConfigurationError(f"block_size must be from 2 to {MAX_BLOCK_SIZE:,}, not {self.block_size!r}")
+
+    @property
+    def is_quadratic(self) -> bool:
+        return self.estimator in ("unbiased", "biased")
+
+    @property
+    def fewest_rows(self) -> int:
+        """Of a side. With fewer, a limit is no guide, and the signs of a few terms cannot give a small p-value."""
+        return 50 if self.null == "asymptotic" else 2 if self.is_quadratic else 40
 
 
 def parse_period(text: str) -> tuple[int, timedelta]:

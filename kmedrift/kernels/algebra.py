@@ -139,7 +139,7 @@ class Weighted(WithFunction):
         gram, weights = self.kernel.bind(rows), numbers(apply(self.function, rows))
         if weights.shape[1] != 1:
             raise InputError(f"a kernel's weight must be one number a row, not {weights.shape[1]}")
-        return lambda first, second: gram(first, second) * weights[first] * weights[second].T
+        return lambda first, second: gram(first, second) * weights[first] * weights[second].mT
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from kmedrift.kernels.spec import Spec
 Index = slice | NDArray[np.integer]
 
 # A kernel bound to rows: gives the part of their kernel matrix at two sets of row numbers, as a new array.
+# Two matrices of row numbers give a stack of such parts, one for each pair of their lines.
 Gram = Callable[[Index, Index], Floats]
 
 

@@ -26,7 +26,7 @@ def squared_distances(points: Floats, unit: float, *, times: float = 1.0) -> Gra
     ones = np.ones_like(norms)
     left = np.ascontiguousarray(times * np.hstack([-2 * scaled, norms, ones]))
     right = np.ascontiguousarray(np.hstack([scaled, ones, norms]))
-    return lambda first, second: left[first] @ right[second].T
+    return lambda first, second: left[first] @ right[second].mT
 
 
 def distances(points: Floats, unit: float) -> Gram:
@@ -70,7 +70,12 @@ def _by_differences(points: Floats, unit: float, times: float) -> Gram:
         scaled = np.ascontiguousarray(np.clip(np.ldexp(points, -exponent), -limit, limit))
 
     def gram(first: Index, second: Index) -> Floats:
+        left, right = scaled[first], scaled[second]
         with np.errstate(over="ignore"):
-            return cdist(scaled[first], scaled[second], "sqeuclidean") * (times / mantissa**2)
+            if left.ndim == 2:
+                squared = cdist(left, right, "sqeuclidean")
+            else:
+                squared = sum(np.square(left[:, :, None, i] - right[:, None, :, i]) for i in range(left.shape[2]))
+            return squared * (times / mantissa**2)
 
     return gram

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -38,9 +38,24 @@ class Map(Spec, ABC):
     @abstractmethod
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame: ...
 
+    def matrix(self, rows: pd.DataFrame) -> Floats:
+        """The output as numbers."""
+        return numbers(self(rows))
+
     def reads(self, columns: Names) -> Names:
         """Those of `columns` that the output depends on."""
         return columns
+
+    def _check_array(self, name: str, most_dimensions: int) -> np.ndarray:
+        try:
+            values = np.asarray(getattr(self, name), dtype=np.float64)
+        except (TypeError, ValueError):
+            values = np.array(np.nan)
+        if values.ndim > most_dimensions or not values.size or not np.isfinite(values).all():
+            wanted = f"finite numbers in at most {most_dimensions} dimensions"
+            raise ConfigurationError(f"{type(self).__name__}: {name} must be {wanted}")
+        self._set(name, _frozen(values.tolist()))
+        return values
 
 
 # A plain Python function gets the rows as a matrix of numbers, and cannot be stored.
@@ -80,14 +95,8 @@ class Affine(Map):
     offset: Any = 0.0
 
     def __post_init__(self) -> None:
-        for name, dimensions in (("weights", 2), ("offset", 1)):
-            try:
-                values = np.asarray(getattr(self, name), dtype=np.float64)
-            except (TypeError, ValueError):
-                values = np.array(np.nan)
-            if values.ndim > dimensions or not values.size or not np.isfinite(values).all():
-                raise ConfigurationError(f"Affine: {name} must be finite numbers in at most {dimensions} dimensions")
-            self._set(name, _frozen(values.tolist()))
+        self._check_array("weights", 2)
+        self._check_array("offset", 1)
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         values, weights, offset = numbers(rows), np.asarray(self.weights), np.asarray(self.offset)
@@ -126,7 +135,7 @@ class Chain(Map):
     def __post_init__(self) -> None:
         self._check_sequence("maps")
         if not all(isinstance(each, Map) for each in self.maps):
-            raise ConfigurationError("Chain: each step must be Columns, Affine, Elementwise or Chain")
+            raise ConfigurationError("Chain: each step must be a map, such as Columns, Affine or Elementwise")
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         for step in self.maps:
@@ -135,6 +144,12 @@ class Chain(Map):
 
     def reads(self, columns: Names) -> Names:
         return self.maps[0].reads(columns)
+
+
+def network(layers: Sequence[Sequence[Any]], activation: str) -> Chain:
+    """Layers, each its weights and its offsets, with the activation between them."""
+    steps = [step for weights, offsets in layers for step in (Affine(weights, offsets), Elementwise(activation))]
+    return Chain(tuple(steps[:-1]))
 
 
 def apply(function: Function, rows: pd.DataFrame) -> pd.DataFrame:

@@ -108,4 +108,4 @@ class Distance(Kernel):
         if centred:
             return lambda first, second: apart(first, second) * -unit
         norms = np.hypot.reduce(points, axis=1, initial=0.0)
-        return lambda first, second: norms[first, None] + norms[second] - unit * apart(first, second)
+        return lambda first, second: norms[first, None] + norms[second, None].mT - unit * apart(first, second)

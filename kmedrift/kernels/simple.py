@@ -20,7 +20,7 @@ class Linear(Kernel):
         points = numbers(rows)
         if centred:
             points = points - points.mean(axis=0)
-        return lambda first, second: points[first] @ points[second].T
+        return lambda first, second: points[first] @ points[second].mT
 
 
 @dataclass(frozen=True)
@@ -51,4 +51,4 @@ class Delta(Kernel):
             except (TypeError, NotImplementedError):
                 raise InputError(f"column {name!r} holds lists or the like, which Delta cannot compare") from None
             codes, _ = pd.factorize(codes * (len(levels) + 1) + column_codes + 1)
-        return lambda first, second: (codes[first, None] == codes[second]).astype(np.float64)
+        return lambda first, second: (codes[first, None] == codes[second, None].mT).astype(np.float64)

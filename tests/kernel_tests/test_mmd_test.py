@@ -145,7 +145,6 @@ def test_without_a_kernel_a_bare_array_is_never_an_identifier():
         (np.zeros(200_000), [1, 2], {"kernel": Gaussian()}, InputError, "quadratic"),
         ([1, 2], [1, 2], {"kernel": "gaussian"}, ConfigurationError, "must be a kernel"),
         ([1, 2], [1, 2], {"estimator": "best"}, ConfigurationError, "one of unbiased, biased"),
-        ([1, 2], [1, 2], {"estimator": "biased"}, ConfigurationError, "needs a kernel"),
         ([1, 2], [1, 2], {"n_resamples": 0}, ConfigurationError, "n_resamples"),
     ],
 )

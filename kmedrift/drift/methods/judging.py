@@ -7,7 +7,7 @@ each of them is therefore tested against the others in the same way, and drift i
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,16 +56,10 @@ class Method:
     def judged(
         self, result: Result, tables: Tables, settings: Settings, aligned: Aligned, order: Iterable[str]
     ) -> Result:
-        names = [name for name in order if name in aligned.reference and name not in aligned.left_out]
-        left_out = {name: why.removesuffix(ONLY_NULLS) for name, why in result.left_out.items()}
-        sides = [{name: side[name] for name in names} for side in (tables.reference, tables.batch)]
-        result = replace(result, left_out=left_out, reason="No column could be tested.")
+        tables = tested_columns(tables, aligned, order)
+        result = replace(result, left_out=untested_columns(result.left_out), reason="No column could be tested.")
         try:
-            return (
-                self._measured(result, replace(tables, reference=sides[0], batch=sides[1]), settings)
-                if names
-                else result
-            )
+            return self._measured(result, tables, settings) if tables.batch else result
         except Untestable as why:
             return replace(result, reason=str(why))
         except KmedriftError:
@@ -137,6 +131,17 @@ class Method:
         names = tuple(dict.fromkeys(name for each in measured.kernels for name in each.columns if name in tables.batch))
         text = f"{wording.listed(list(names or tables.batch))}: the {self.name} test tells the batch from the reference"
         return Finding(names, "joint", measured.pvalue, measured.effect.size, text)
+
+
+def tested_columns(tables: Tables, aligned: Aligned, order: Iterable[str]) -> Tables:
+    """Without the columns of which the default test looks only at the nulls."""
+    names = [name for name in order if name in aligned.reference and name not in aligned.left_out]
+    reference, batch = ({name: side[name] for name in names} for side in (tables.reference, tables.batch))
+    return replace(tables, reference=reference, batch=batch)
+
+
+def untested_columns(left_out: Mapping[str, str]) -> dict[str, str]:
+    return {name: why.removesuffix(ONLY_NULLS) for name, why in left_out.items()}
 
 
 def _period_and_others(tables: Tables, period: int) -> Tables:
