@@ -75,7 +75,7 @@ def herd(x: Any, count: int, *, kernel: Kernel | None = None, weights: Any = Non
     ----------
     Chen, Welling and Smola (2010), Super-samples from kernel herding.
     """
-    _check_count(count)
+    check_count(count)
     rows = as_rows(x, "x")
     if not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"herding takes from 1 to {MAX_ROWS:,} rows, as its time is quadratic, not {len(rows):,}")
@@ -96,7 +96,7 @@ def witness_of_result(result: Result, rows: Any) -> pd.Series:
 
 
 def herd_of_result(result: Result, count: int, rows: Any) -> list[Any]:
-    _check_count(count)
+    check_count(count)
     explanation = _explanation(result)
     if explanation is None:
         return []
@@ -127,6 +127,6 @@ def _fitted(kernel: Kernel | None, rows: pd.DataFrame) -> Kernel:
     return (Gaussian() if kernel is None else kernel).fitted(rows, np.random.default_rng(0))
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if not isinstance(count, Integral) or not 1 <= count <= MAX_HERD:
         raise ConfigurationError(f"count must be a whole number from 1 to {MAX_HERD:,}, not {count!r}")

@@ -11,7 +11,7 @@ from kmedrift.drift.fit.measuring import FEWEST_ROWS, measure_misfit, scores_at
 from kmedrift.drift.fit.models import score_of
 from kmedrift.drift.methods.given import choice
 from kmedrift.errors import ConfigurationError, InputError
-from kmedrift.kernel_tests import KernelTestResult, Seed, _check_rows, _checked_seed, _result
+from kmedrift.kernel_tests import KernelTestResult, Seed, _result, check_rows, checked_seed
 from kmedrift.kernels import Gaussian
 from kmedrift.kernels.rows import as_rows, numbers
 from kmedrift.stats import stein
@@ -42,7 +42,7 @@ def ksd_test(
     ----------
     Liu, Lee and Jordan (2016), A kernelized Stein discrepancy for goodness-of-fit tests.
     """
-    seed, score, rows = _checked_seed(rng, n_resamples), score_of(model), as_rows(x, "x")
+    seed, score, rows = checked_seed(rng, n_resamples), score_of(model), as_rows(x, "x")
     if not isinstance(kernel, Gaussian | None):
         raise ConfigurationError("the kernel of ksd_test must be a kernels.Gaussian, or None")
     if len(rows) < FEWEST_ROWS:
@@ -50,7 +50,7 @@ def ksd_test(
     if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in rows.dtypes) or rows.isna().any(axis=None):
         raise InputError("a score function is defined on numbers only, and x has other values or nulls")
     if kernel is not None:
-        _check_rows(len(rows), stein.MAX_ROWS)
+        check_rows(len(rows), stein.MAX_ROWS)
     points, names = numbers(rows), tuple(rows.columns)
     is_bare = isinstance(rows.columns, pd.RangeIndex)
     scores = scores_at(score(points.copy() if is_bare else rows.copy()), names, len(rows))

@@ -82,13 +82,13 @@ def mmd_test(
     ----------
     Gretton, Borgwardt, Rasch, Schölkopf and Smola (2012), A kernel two-sample test.
     """
-    seed = _checked_seed(rng, n_resamples)
+    seed = checked_seed(rng, n_resamples)
     how = Estimation(estimator, null, block_size)
     first, second = samples(x, y, how.fewest_rows)
     if kernel is None and how == Estimation():
         return _fused_mmd(first, second, n_resamples, seed)
     if how.is_quadratic:
-        _check_rows(len(first) + len(second), mmd.MAX_ROWS, "choose estimator='block'")
+        check_rows(len(first) + len(second), mmd.MAX_ROWS, "choose estimator='block'")
     left_out: Mapping[str, str] = {}
     if kernel is None:
         tables, left_out = aligned_samples(first, second)
@@ -128,7 +128,7 @@ def hsic_test(
     ----------
     Gretton, Fukumizu, Teo, Song, Schölkopf and Smola (2007), A kernel statistical test of independence.
     """
-    seed = _checked_seed(rng, n_resamples)
+    seed = checked_seed(rng, n_resamples)
     first, second = as_rows(x, "x"), as_rows(y, "y")
     n = len(first)
     if len(second) != n or n < 4:
@@ -137,7 +137,7 @@ def hsic_test(
         widths = first.shape[1], second.shape[1]
         too_wide = max(widths) > MAX_COLUMNS or widths[0] * widths[1] > MAX_PAIRS
         return _fused_hsic(_table(first, "x", too_wide), _table(second, "y", too_wide), n, n_resamples, seed)
-    _check_rows(n, hsic.MAX_ROWS)
+    check_rows(n, hsic.MAX_ROWS)
     generator = np.random.default_rng(seed)
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
         gram_x, choices_x = bound(Gaussian() if kernel_x is None else kernel_x, "kernel_x", first, generator)
@@ -189,13 +189,13 @@ def _fused_hsic(x: Table, y: Table, n: int, n_resamples: int, seed: int) -> Kern
     return replace(_result(dependence.fused, dependence.kernels, seed), left_out=left_out)
 
 
-def _checked_seed(rng: Seed, n_resamples: int) -> int:
+def checked_seed(rng: Seed, n_resamples: int) -> int:
     if not isinstance(n_resamples, Integral) or not 1 <= n_resamples <= MAX_RESAMPLES:
         raise ConfigurationError(f"n_resamples must be a whole number from 1 to {MAX_RESAMPLES:,}, not {n_resamples!r}")
     return seed_of(rng)
 
 
-def _check_rows(rows: int, limit: int, remedy: str = "test without a kernel") -> None:
+def check_rows(rows: int, limit: int, remedy: str = "test without a kernel") -> None:
     if rows > limit:
         raise InputError(
             f"{rows:,} rows are more than the {limit:,} that a test with a given kernel takes, as its time is "

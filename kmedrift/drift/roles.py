@@ -94,7 +94,9 @@ def infer_role(
 
 def as_context(reading: Reading, column: Column) -> Reading:
     """A calendar column that is named as context is read by its values. An identifier or a timestamp never is."""
-    if reading.role is not Role.CALENDAR:
+    # With one row an hour, the hour looks like a row counter.
+    is_clock = reading.role is Role.IDENTIFIER and isinstance(column, Numbers) and (abs(_finite(column)) <= 366).all()
+    if reading.role is not Role.CALENDAR and not is_clock:
         return reading
     return Reading(Role.LEVEL if isinstance(column, Levels) else Role.NUMBER)
 

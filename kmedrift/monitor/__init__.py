@@ -12,6 +12,7 @@ from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.recording import record, run
 
 if TYPE_CHECKING:
+    from kmedrift.monitor.batches import predict_metric, similar_batches
     from kmedrift.monitor.delivery import flush
     from kmedrift.monitor.on_call import acknowledge, close_incident, list_incidents, snooze
     from kmedrift.monitor.references import create_reference, list_references, promote, roll_back
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # These import SQLAlchemy, which parsing a DAG file or a comparison without a store should not pay for.
 _LAZY = {
     "flush": "delivery",
+    **dict.fromkeys(("predict_metric", "similar_batches"), "batches"),
     **dict.fromkeys(("acknowledge", "close_incident", "list_incidents", "snooze"), "on_call"),
     **dict.fromkeys(("create_reference", "list_references", "promote", "roll_back"), "references"),
 }
@@ -39,10 +41,12 @@ __all__ = [
     "flush",
     "list_incidents",
     "list_references",
+    "predict_metric",
     "promote",
     "record",
     "roll_back",
     "run",
+    "similar_batches",
     "snooze",
 ]
 

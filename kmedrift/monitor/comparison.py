@@ -34,6 +34,7 @@ class Comparison:
     store: Store | None  # only one that exists
     judge: Judge
     progress: Progress | None
+    embeds_for: Store | None = None  # the store that will keep the batch's embedding
 
     def against(
         self, reference: AnyTable | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
@@ -43,7 +44,7 @@ class Comparison:
 
     def outcome(self, result: Result, **reference: Any) -> Outcome:
         sample = self.snapshot.to_bytes() if self.snapshot else None
-        own = {"fingerprint": self._fingerprint, "sample": sample}
+        own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
         return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
     def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]] | None:
@@ -59,6 +60,13 @@ class Comparison:
             for entry in entries
             if entry.batch_rows and entry.batch_key != self.key and (since is None or entry.batch_time >= since)
         ] or None
+
+    def _embedding(self, result: Result) -> dict[str, bytes]:
+        if self.embeds_for is None or self.batch.empty:
+            return {}
+        from kmedrift.monitor.embedding import embedding_artifact
+
+        return embedding_artifact(self.batch, self.monitor, self.snapshot, result, self.embeds_for)
 
     @cached_property
     def _fingerprint(self) -> str | None:

@@ -12,6 +12,7 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import inputs, times
 from kmedrift.monitor.comparison import Comparison, Judge
 from kmedrift.monitor.definition import Fixed, Monitor, Rolling
+from kmedrift.monitor.kinds import MMD, MethodKind
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.settings import Progress
 
@@ -33,13 +34,14 @@ def compare_batch(
     progress: Progress | None,
 ) -> Outcome:
     existing = store if store and store.exists() else None
+    keeper = store if judge is None and isinstance(monitor.test, MMD | MethodKind) else None  # a replay keeps nothing
 
     def read_batch(against: AnyTable | Reference | None) -> Comparison:
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
         snapshot = None
         if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
             snapshot = Reference.of(frame, monitor.settings, start=time, roles=against.roles if against else None)
-        return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress)
+        return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress, keeper)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from kmedrift.drift.explanation.pictures import Pictures
 from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.batches import Batches
 from kmedrift.monitor.outcome import PICTURES, Receipt
 from kmedrift.monitor.stores import StoreSpec, opened
+from kmedrift.report.batch_map import BatchMap
 from kmedrift.report.pages import Report
 from kmedrift.report.timeline import Point
 from kmedrift.store import incidents, monitors, reports, results
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 _BATCHES_BEFORE, _BATCHES_AFTER = 120, 30
 _MOST_INCIDENTS = 20
+_FEWEST_MAPPED, _MAPPED_BATCHES = 3, 400
 
 
 def receipt_report(receipt: Receipt, store: StoreSpec = None) -> str:
@@ -63,6 +67,22 @@ def stored_report(
         points=points_of(around),
         incidents=incidents_during(connection, monitor, around),
         incident_id=row.incident_id,
+        batch_map=None if row.superseded_at else _batch_map(connection, monitor, row.batch_key, around[-1].batch_time),
+    )
+
+
+def _batch_map(connection: sa.Connection, monitor: str, key: str, until: datetime) -> BatchMap | None:
+    batches = Batches.load(connection, monitor, _MAPPED_BATCHES, until)
+    if batches is None or (position := batches.position(key)) is None or position < _FEWEST_MAPPED:
+        return None
+    similar = batches.similar(connection, position, 5)
+    return BatchMap(
+        places=batches.cloud.plane(),
+        statuses=[row.status for row in batches.rows],
+        incidents=[None if row.passes else row.incident_id for row in batches.rows],
+        marked=position,
+        nearest=[at for each in similar.batches if (at := batches.position(each.batch_key)) is not None],
+        similar=similar,
     )
 
 

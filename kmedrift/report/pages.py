@@ -16,6 +16,7 @@ from markupsafe import Markup
 from kmedrift.drift import wording
 from kmedrift.drift.explanation.pictures import Pictures
 from kmedrift.errors import ConfigurationError
+from kmedrift.report.batch_map import BatchMap
 from kmedrift.report.plots import picture_svg
 from kmedrift.report.style import WIDTH, figure, inline_svg, label
 from kmedrift.report.timeline import Point, draw_timeline
@@ -40,6 +41,7 @@ class Report:
     points: Sequence[Point] = ()
     incidents: Sequence[Any] = ()  # of the store, newest first
     incident_id: int | None = None
+    batch_map: BatchMap | None = None
 
     @classmethod
     def of(cls, result: Result, **context: Any) -> Report:

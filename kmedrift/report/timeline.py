@@ -19,7 +19,7 @@ from matplotlib.patches import Patch
 from kmedrift.report.style import COLOURS
 from kmedrift.results import Result
 
-_MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
+MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
 _USUAL: dict[str, Any] = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
 _INCIDENT: dict[str, Any] = {"color": COLOURS["drift"], "alpha": 0.13, "linewidth": 0}
 
@@ -78,7 +78,7 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime 
 def _draw_measure(axes: Axes, times: np.ndarray, values: np.ndarray, points: Sequence[Point], show_gaps: bool) -> None:
     axes.grid(axis="y")
     axes.plot(times, values, color=COLOURS["rule"], linewidth=0.7)
-    for status, marker in _MARKERS.items():
+    for status, marker in MARKERS.items():
         chosen = np.array([point.status == status for point in points])
         # A run that measured nothing sits on the axis, and is hollow so that it does not read as zero.
         for shown, face in (~np.isnan(values), COLOURS[status]), (np.isnan(values) & show_gaps, "none"):
@@ -110,7 +110,7 @@ def _draw_incidents(axes: Axes, times: np.ndarray, step: float, points: Sequence
 def _legend(points: Sequence[Point], marked: datetime | None) -> list[Artist]:
     handles: list[Artist] = [
         Line2D([], [], marker=marker, linestyle="", markersize=5, color=COLOURS[status], label=status)
-        for status, marker in _MARKERS.items()
+        for status, marker in MARKERS.items()
         if any(point.status == status for point in points)
     ]
     if any(point.usual_effect or point.unusualness is not None for point in points):

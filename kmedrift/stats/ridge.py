@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _RIDGES = np.geomspace(1e-3, 1e5, 25)  # nλ
-_PRIOR_RIDGE = 0.05
+_PRIOR_RIDGE = 0.4
 _ROWS_AT_ONCE = 8192
 _CAUTION = 1.4  # plain generalised cross-validation now and then overfits badly (Kim and Gu 2004)
 

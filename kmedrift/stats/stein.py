@@ -48,7 +48,7 @@ def exact_stein(
 
 @dataclass(frozen=True, eq=False)
 class SteinFeatures:
-    """Finite families of functions f on standardised points: "mean", "spread", "shape", "slopes", then Gaussian ones."""
+    """Functions f of standardised points, in families: for mean, spread, shape and slopes, then Gaussian ones."""
 
     bandwidths: list[float]
     frequencies: list[Floats]  # coordinates by random Fourier features, for each bandwidth

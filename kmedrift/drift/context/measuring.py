@@ -162,5 +162,10 @@ def _unusualness(features: np.ndarray, views: list[View], tables: Tables, tested
         return None
     past = int(tables.periods.max()) + 1
     periods = np.append(tables.periods, np.full(row_count(tables.batch), past))
-    ratios = unusual_means(sums_by(features, periods, past + 1), np.bincount(periods, tested), sifted=tables.sifted)
+    middles = {view.targets: view.span.start for view in views if view.aspect == "location"}
+    follows = np.arange(len(features))
+    for view in (each for each in views if each.aspect in ("high", "low", "spread") and each.targets in middles):
+        follows[view.span] = middles[view.targets]
+    sums, rows = sums_by(features, periods, past + 1), np.bincount(periods, tested)
+    ratios = unusual_means(sums, rows, follows, sifted=tables.sifted)
     return np.array([ratios[view.span].max() for view in views])

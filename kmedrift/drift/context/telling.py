@@ -14,6 +14,7 @@ from kmedrift.drift.encoding import Rows
 from kmedrift.drift.variables import LevelVariable, Variable
 
 _RANGES = 8
+_SPANS = [(first, count) for count in (1, 2, 4) for first in range(0, _RANGES, count)]
 _PLACES = 12  # levels of a context column
 
 
@@ -77,7 +78,7 @@ class Teller:
             standard = self.context_rows.standard[index]
             yield np.isnan(standard), f"{variable.name} is null"
             parts = (ranks(self.context, self.context_rows, index) * _RANGES).astype(int)
-            for first, count in ((first, count) for count in (1, 2, 4) for first in range(0, _RANGES, count)):
+            for first, count in _SPANS:
                 if (rows := (parts >= first) & (parts < first + count) & ~np.isnan(standard)).any():
                     ends = variable.in_own_units(np.array([standard[rows].min(), standard[rows].max()]))
                     span = " to ".join(dict.fromkeys(wording.number(end, variable.scale) for end in ends))

@@ -85,10 +85,12 @@ def measure_misfit(
             views.append((None, family, slice(start, spans[-1].stop), share / 2))
             start = spans[-1].stop
     resampled = sums.astype("float32") @ signs(len(blocks), n_resamples, rng)
+    centred = sums - totals[:, None] * (sizes / len(points))
+    resampled[:, 0] = _unskewed(totals, centred)
     evidence = Evidence.of(resampled, [view[2] for view in views], [view[3] for view in views])
 
     # A feature's squared mean over its mean square, with the sampling noise taken out.
-    within = np.square(sums - totals[:, None] * (sizes / len(points))).sum(axis=1)
+    within = np.square(centred).sum(axis=1)
     odds = (np.square(totals) - within) / (len(points) * within + 1e-12)
     effects = [float(np.sqrt(1 - 1 / (1 + max(odds[view[2]].mean(), 0)))) for view in views]
     findings: dict[int | None, Finding] = {}
@@ -108,3 +110,10 @@ def measure_misfit(
     kernels = [KernelChoice("gaussian", tuple(names), h, how, Gaussian(h).to_dict()) for h in features.bandwidths]
     kernels += [KernelChoice(each, tuple(names), None, "Stein kernel, fixed") for each in ("linear", "cosines")]
     return Misfit(evidence.fused, max(effects), tuple(findings.values())[:MOST_FINDINGS], tuple(kernels))
+
+
+def _unskewed(totals: Floats, centred: Floats) -> Floats:
+    """Sign flips take the terms to be symmetric. This corrects a self-normalised sum for their skew (Hall 1992)."""
+    third = (centred**3).sum(axis=1) / (np.square(centred).sum(axis=1) ** 1.5 + 1e-12) / 3
+    corrected = totals + third * totals**2 + third**2 * totals**3 / 3 + third / 2
+    return np.clip(corrected, -np.abs(totals), np.abs(totals))

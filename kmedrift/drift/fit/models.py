@@ -1,4 +1,4 @@
-"""The ways to name a model. A monitor file can describe one or pick an installed one, but never imports or runs code."""
+"""The ways to name a model. A monitor file describes one or picks an installed one: it can name no other code."""
 
 from __future__ import annotations
 

@@ -1,0 +1,88 @@
+"""Drift given context, and goodness of fit."""
+
+import numpy as np
+import pandas as pd
+
+import kmedrift
+from benchmarks.method_cases import Case
+from benchmarks.tables import flights
+from kmedrift import kernels
+
+RUSH_HOURS = (7, 8, 9, 17, 18, 19)
+
+
+def rentals(rows, rng, rush=1.0, warmth=0.0, clock=0):
+    """Simulated bicycle hires. `rush` oversamples some hours, and `clock` moves the hour that demand follows."""
+    weights = np.where(np.isin(np.arange(24), RUSH_HOURS), rush, 1)
+    hour, temp = rng.choice(24, rows, p=weights / weights.sum()), rng.normal(15 + warmth, 7, rows)
+    sky = rng.choice(["clear", "cloud", "rain"], rows, p=[0.6, 0.3, 0.1])
+    felt = (hour + clock) % 24
+    demand = 20 + 200 * np.exp(-((felt - 8) ** 2) / 2) + 260 * np.exp(-((felt - 18) ** 2) / 5)
+    demand *= np.exp(-((temp - 22) ** 2) / 400) * np.where(sky == "rain", 0.5, 1)
+    return pd.DataFrame(
+        {"hour": hour, "temp": temp, "sky": sky, "hires": rng.poisson(demand * rng.gamma(9, 1 / 9, rows))}
+    )
+
+
+def evening_flights(rng):
+    batch = flights(4000, rng)
+    return flights(1500, rng), batch[rng.random(len(batch)) < np.where(batch["hour"] > 16, 0.6, 0.1)]
+
+
+def bent_times(rng):
+    """Long flights lose two minutes and short ones gain two, so that the average stays."""
+    reference, batch = flights(1000, rng), flights(1000, rng)
+    return reference, batch.assign(air_time=batch["air_time"] + np.where(batch["distance"] > 1000, -2, 2))
+
+
+def given(*context, columns=None):
+    def pvalue(data, seed):
+        test = {"kind": "conditional", "given": context}
+        return kmedrift.compare(*data, test=test, columns=columns, rule="plain", rng=seed).pvalue
+
+    return pvalue
+
+
+def default_test(data, seed):
+    return kmedrift.compare(*data, rule="plain", rng=seed).pvalue
+
+
+def standard_normal(rows):
+    return -rows
+
+
+def against_a_sample(rows, seed):
+    return kmedrift.mmd_test(rows, np.random.default_rng([seed, 1]).normal(size=rows.shape), rng=seed).pvalue
+
+
+CASES = [
+    Case(
+        "conditional",
+        pvalue=given("hour", "temp", "sky"),
+        null=lambda rng: (rentals(1000, rng), rentals(1000, rng, rush=4, warmth=3)),
+        problem=lambda rng: (rentals(1000, rng), rentals(1000, rng).eval("hires = hires * 1.07")),
+        about="7% more hires at equal hour and weather; the level is under more rush hours and warmer weather",
+        versus={"default test": default_test},
+    ),
+    Case(
+        "conditional, on flights",
+        pvalue=given("hour", "distance", columns=["air_time", "dep_delay", "origin"]),
+        null=evening_flights,
+        problem=bent_times,
+        about="two minutes off long flights and on short ones; the level is under six times the evening flights",
+        versus={"default test": default_test},
+    ),
+    Case(
+        "goodness of fit",
+        pvalue=lambda rows, seed: kmedrift.ksd_test(rows, standard_normal, rng=seed).pvalue,
+        null=lambda rng: rng.normal(size=(100, 5)),
+        problem=lambda rng: rng.laplace(0, 0.5**0.5, (100, 5)),
+        about="100 Laplace rows against a normal model with the same mean and variance",
+        versus={
+            "one Gaussian Stein kernel": lambda rows, seed: (
+                kmedrift.ksd_test(rows, standard_normal, kernel=kernels.Gaussian(), rng=seed).pvalue
+            ),
+            "default test, on as many draws from the model": against_a_sample,
+        },
+    ),
+]
