@@ -206,7 +206,7 @@ class _Design:
             others = [(e, t.index) for e, t in zip(effects, self.terms, strict=True) if t.index != each.index]
             others.sort(reverse=True)
             parents = tuple(index for effect, index in others if effect >= min(others[0][0], spread / 4 + 0.02))
-            movers = tuple(index for effect, index in others if effect >= min(others[0][0], spread / 10))
+            movers = tuple(index for effect, index in others if effect >= min(others[0][0], spread / 10 + 1e-3))
             start = next(term.span.start for term in self.terms if term.index == each.index)
             unit = numbers[each.index].scale / row[start] if each.is_value else None
             targets.append(Target(each.index, unit, float(spread), parents, movers))
