@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import sqlalchemy as sa
 from pyarrow import csv, parquet
 
 RESULTS = Path(__file__).resolve().parent / "results" / "sources.json"
@@ -48,8 +49,6 @@ def tables(rows, seed):
 
 def write(kind, rows, seed, folder, server):
     """The path or URL of one side."""
-    import sqlalchemy as sa
-
     path = str(folder / f"{rows}-{seed}.{'parquet' if kind == 'spark' else kind}")
     schema = next(tables(1, seed)).schema
     if kind in DATABASES:
@@ -88,8 +87,6 @@ def insert(kind, connection, table):
 
 def merely_read(kind, place):
     if kind in DATABASES:
-        import sqlalchemy as sa
-
         with sa.create_engine(place).connect() as connection:
             chunks = connection.execution_options(yield_per=10_000).execute(sa.text("SELECT * FROM t")).partitions()
             return sum(map(len, chunks))
@@ -113,7 +110,9 @@ def peak_megabytes():
 
 
 def measure_reading(kind, places):
-    return {"read_seconds": timed(lambda: [merely_read(kind, place) for place in places])[1]}
+    before = time.process_time()
+    _, seconds = timed(lambda: [merely_read(kind, place) for place in places])
+    return {"read_seconds": seconds, "read_cpu_seconds": round(time.process_time() - before, 2)}
 
 
 def measure_compare(kind, places):
@@ -121,8 +120,17 @@ def measure_compare(kind, places):
     from kmedrift.sources import SqlSource
 
     sides = [SqlSource(place, table="t") if kind in DATABASES else place for place in places]
+    before = time.process_time()
     result, seconds = timed(lambda: compare(*sides))
-    return {"seconds": seconds, "megabytes": peak_megabytes(), "rows_used": result.batch_rows_used}
+    spent = {"seconds": seconds, "cpu_seconds": round(time.process_time() - before, 2)}
+    return {**spent, "megabytes": peak_megabytes(), "rows_used": result.batch_rows_used}
+
+
+def cluster_cpu_seconds():
+    """Of the Java processes and the executors' Python workers."""
+    import psutil
+
+    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
 
 
 def measure_spark(kind, places):
@@ -139,8 +147,9 @@ def measure_spark(kind, places):
             sides = [spark.read.parquet(place) for place in places]
             compare(*(side.limit(500_000) for side in sides))  # starts the workers, and warms up the JVM
             _, read = timed(lambda: [side.mapInArrow(count, "rows long").collect() for side in sides])
-            began = time.time() * 1000
+            began, spent = time.time() * 1000, cluster_cpu_seconds()
             result, seconds = timed(lambda: compare(*sides))
+            spent = cluster_cpu_seconds() - spent
             partitions = sum(side.rdd.getNumPartitions() for side in sides)
         lines = [line for log in Path(logs).rglob("events*") for line in log.read_text().splitlines()]
     ended = [json.loads(line) for line in lines if '"SparkListenerTaskEnd"' in line]
@@ -151,17 +160,27 @@ def measure_spark(kind, places):
         "megabytes": peak_megabytes(),
         "rows_used": result.batch_rows_used,
         "partitions": partitions,
-        "executor_seconds": round(sum(task["Executor Run Time"] for task in tasks) / 1000, 1),
+        "cluster_cpu_seconds": round(spent, 1),
         "megabytes_to_driver": round(sum(task["Result Size"] for task in tasks) / 1e6, 1),
         "megabytes_shuffled": round(sum(t["Shuffle Write Metrics"]["Shuffle Bytes Written"] for t in tasks) / 1e6, 1),
     }
 
 
 def spark_estimate(small, large, rows=10_000_000_000):
-    """From the growth between two sizes, which leaves out the fixed costs."""
-    more = 2 * (large["rows"] - small["rows"])
-    seconds = (large["executor_seconds"] - small["executor_seconds"]) / more
-    return {"core_microseconds_a_row": round(1e6 * seconds, 2), "estimated_core_hours": round(seconds * rows / 3600, 1)}
+    """From the growth between two sizes, which leaves out the fixed costs. Each partition sends one set of sums."""
+
+    def growth(*names):
+        return sum(large[name] - small[name] for name in names)
+
+    seconds = growth("cluster_cpu_seconds") / (2 * growth("rows"))
+    megabytes = growth("megabytes_to_driver", "megabytes_shuffled") / max(growth("partitions"), 1)
+    partitions = rows * large["partitions"] / (2 * large["rows"])
+    return {
+        "cpu_microseconds_a_row": round(1e6 * seconds, 2),
+        "megabytes_a_partition": round(megabytes, 1),
+        "estimated_core_hours": round(seconds * rows / 3600, 1),
+        "estimated_gigabytes_between_executors": round(megabytes * partitions / 1000),
+    }
 
 
 def in_fresh_process(function, *arguments):

@@ -70,7 +70,7 @@ class Reference:
         time_column, times = (None, None) if start is not None else _time_column(columns, settings)
         cut = _cut(times, settings.period or "1D") if times else [(start, np.arange(len(frame)))]
         readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None, weight_of(table))
-        groups = group_numbers(columns[settings.group]) if settings.group in columns else None
+        groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
         size = _sample_size(read.values(), None if start is not None else len(cut))
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, reading in readings.items() if reading.role is Role.IDENTIFIER]

@@ -65,7 +65,8 @@ def read_delimited(part: Part, source: FileSource, selection: Selection) -> Iter
 
 def _without_empty_rows(chunks: Iterator[pa.Table], width: int) -> Iterator[pa.Table]:
     """An empty line is how a lone column shows a null, except at the end of the file. Only a lone table is empty."""
-    waiting, is_first = [], True
+    waiting: list[pa.Table] = []
+    is_first = True
     for cells in chunks:
         if width > 1:
             empty = reduce(pc.and_, (column.is_null() for column in cells.columns))

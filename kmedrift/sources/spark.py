@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import reduce
@@ -70,7 +70,7 @@ class SparkChunks(ArrowChunks):
         partitions = sorted(counts)
         starts = dict(zip(partitions, accumulate((counts[each] for each in partitions), initial=0), strict=False))
 
-        def fold_partition(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def fold_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             partition = TaskContext.get().partitionId()  # type: ignore[union-attr]
             total, done = None, 0
             for table in evenly(map(pa.table, batches), size):
@@ -83,7 +83,7 @@ class SparkChunks(ArrowChunks):
             if done:
                 yield _message(partition, done, total)
 
-        def merge(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def merge(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             total, done = None, 0
             for batch in batches:
                 for rows, answer in zip(batch["rows"].to_pylist(), batch["answer"], strict=True):
