@@ -56,7 +56,7 @@ def predict(count):
     told, actual = forecast.predictions, errors[-late:].to_numpy()
     print(
         f"predict: cross-validated R² {forecast.score:.2f}, error {forecast.error:.2f} against "
-        f"{forecast.baseline_error:.2f}; on the {late} later days, error {np.abs(told['predicted'] - actual).mean():.2f}"
+        f"{forecast.baseline_error:.2f}; next {late} days: error {np.abs(told['predicted'] - actual).mean():.2f}"
         f" and {((told['low'] <= actual) & (actual <= told['high'])).mean():.0%} inside the 90% interval"
     )
 
@@ -75,7 +75,7 @@ def herding(_):
         summary = kmedrift.summarise(table, count)
         random = np.mean([gap(table.sample(count, random_state=seed).index) for seed in range(100)])
         print(
-            f"herding {count}: MMD {summary.error:.4f} against {summary.random_error:.4f}, worth {summary.worth} random "
+            f"herding {count}: MMD {summary.error:.4f} against {summary.random_error:.4f}, worth {summary.worth} "
             f"rows; error in the share below each decile {gap(summary.rows.index):.4f} against {random:.4f}"
         )
 

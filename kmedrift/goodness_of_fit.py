@@ -11,8 +11,9 @@ from kmedrift.drift.fit.measuring import FEWEST_ROWS, measure_misfit, scores_at
 from kmedrift.drift.fit.models import score_of
 from kmedrift.drift.methods.given import choice
 from kmedrift.errors import ConfigurationError, InputError
-from kmedrift.kernel_tests import KernelTestResult, Seed, _result, check_rows, checked_seed
+from kmedrift.kernel_tests import KernelTestResult, Seed, check_rows, checked_seed
 from kmedrift.kernels import Gaussian
+from kmedrift.kernels.distances import median_distance
 from kmedrift.kernels.rows import as_rows, numbers
 from kmedrift.stats import stein
 
@@ -59,8 +60,9 @@ def ksd_test(
     generator = np.random.default_rng(seed)
     if kernel is None:
         misfit = measure_misfit(points, scores, list(map(str, names)), n_resamples, generator)
-        return _result(misfit.fused, misfit.kernels, seed)
-    fitted = kernel.fitted(rows, generator.spawn(1)[0])
-    assert isinstance(fitted, Gaussian) and fitted.bandwidth
-    resampled = stein.exact_stein(points, scores, fitted.bandwidth, n_resamples, generator)
-    return _result(resampled, (choice(kernel, fitted, names),), seed)
+        resampled, kernels = misfit.fused, misfit.kernels
+    else:
+        bandwidth = kernel.bandwidth or median_distance(points, generator.spawn(1)[0])
+        resampled = stein.exact_stein(points, scores, bandwidth, n_resamples, generator)
+        kernels = (choice(kernel, Gaussian(bandwidth), names),)
+    return KernelTestResult(resampled.observed, resampled.pvalue, resampled.null, kernels, seed)

@@ -103,6 +103,7 @@ def monitored_columns(reference: Collection[str], batch: Collection[str], settin
     """The columns of either side that are to be tested. A name that neither side has is an error."""
     known = list(dict.fromkeys([*reference, *batch]))
     named = {
+        "given": settings.given,
         "columns": settings.columns or (),
         "exclude": settings.exclude,
         "roles": settings.roles,

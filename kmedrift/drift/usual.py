@@ -90,19 +90,17 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
     )
 
 
-def unusual_means(sums: np.ndarray, rows: np.ndarray, follows: np.ndarray, *, sifted: bool = False) -> np.ndarray:
+def unusual_means(means: np.ndarray, rows: np.ndarray, *, sifted: bool = False) -> np.ndarray:
     """For features of variance 1 that are each a view: the last period's score over the limit that the others set.
 
-    Each feature is taken to swing at least as much as the one that it `follows`, as a tail follows its middle.
+    The means are to be on a scale on which their swings have no heavy tails, so the calm limits hold.
     """
-    past, rows = len(rows) - 1, np.maximum(rows, 1)
-    scores = _mean_scores(sums, rows, past)
+    past = len(rows) - 1
+    scores = _mean_scores(means * rows, rows, past)
     swings = np.maximum(_typical_square(scores[:, :past]) - 1, 0)
-    swings = np.maximum(swings, swings[follows])
     scores /= _deviations(swings, rows / np.median(rows[:past]))
-    restless = swings[:, 0] / (swings[:, 0] + 3)
     features = Features(scores, np.arange(len(scores)), np.zeros(len(scores), int))
-    return _over_limits(features, past, restless)[:, 0] / (1 + sifted * _SIFTED * restless)
+    return _over_limits(features, past, np.full(len(scores), 0.1 * sifted))[:, 0]
 
 
 def widening_for(segments: int) -> float:

@@ -156,12 +156,12 @@ def predict_metric(
         },
         pd.Index([row.batch_key for row in batches.rows], name="batch_key"),
     )
-    apart = fixed[0][:, known]
+    apart = fixed[1][:, known]
     apart[known, np.arange(len(known))] = np.inf
     nearest = apart.min(axis=1)
     how = f"marginal likelihood; columns weighted {('evenly', 'by their usual variation', 'by relevance')[fit.choice]}"
     return Forecast(
-        predictions=table.assign(is_novel=nearest > 2 * np.quantile(nearest[known], 0.95))[~arrived],
+        predictions=table.assign(is_novel=nearest > 4 * np.quantile(nearest[known], 0.8))[~arrived],
         held_out=table.assign(actual=values).iloc[known],
         score=fit.score,
         error=fit.error,

@@ -11,7 +11,7 @@ from kmedrift.kernels.rows import Floats
 
 FOLDS = 5
 COVERAGE = 0.9
-_WIDTHS = (1.0, 4.0, 32.0)  # σ², in median squared distances
+_WIDTHS = (1.0, 4.0, 32.0)  # h², in median squared distances
 _NOISES = np.geomspace(1e-4, 1e2, 19)  # in variances of the signal
 
 # Given the positions of the known items, the matrices of squared distances between all items to choose from.
@@ -48,7 +48,7 @@ def regress(distances: Distances, values: Floats) -> Regression:
 
 
 def _posterior(distances: Distances, values: Floats, known: np.ndarray) -> tuple[Floats, Floats, int, float]:
-    """Under exp(-distance² / 2σ²), with the distances, σ and noise that have the best marginal likelihood."""
+    """Under exp(-distance² / 2h²), with the distances, h and noise that have the best marginal likelihood."""
     offset, within = values[known].mean(), np.ix_(known, known)
     centred, floor = values[known] - offset, 1e-12 * np.nanvar(values)
     best = None

@@ -37,8 +37,8 @@ class Ridge:
             features[: len(kept), span] = rotation @ features[:, span]
         return cls(features[: len(kept)], squares[kept])
 
-    def residuals(self, targets: np.ndarray) -> np.ndarray:
-        """Each target has the λ that generalised cross-validation picks for it."""
+    def residuals(self, targets: np.ndarray, largest: float = np.inf) -> np.ndarray:
+        """Each target has the λ that generalised cross-validation picks for it, with nλ up to `largest`."""
         rows = targets.shape[1]
         centred = (targets - targets.mean(axis=1, keepdims=True, dtype="float64")).astype("float32")
         along = products(centred, self.components)
@@ -46,7 +46,7 @@ class Ridge:
         explained = (np.square(along) / self.squares) @ (kept * (2 - kept)).T
         total = np.square(centred).sum(axis=1, dtype="float64")[:, None]
         freedom = np.maximum(rows - 1 - _CAUTION * kept.sum(axis=1), 1e-9)
-        ridges = _RIDGES[(np.maximum(total - explained, 1e-6 * total) / freedom**2).argmin(axis=1)]
+        ridges = _RIDGES[(np.maximum(total - explained, 1e-6 * total) / freedom**2).argmin(axis=1)].clip(max=largest)
         centred -= (along / (self.squares + ridges[:, None])).astype("float32") @ self.components
         return centred
 

@@ -13,6 +13,7 @@ import numpy as np
 from kmedrift.drift import wording
 from kmedrift.drift.context import coverage
 from kmedrift.drift.context.features import context_features
+from kmedrift.drift.context.periods import unusual_views
 from kmedrift.drift.context.residuals import View, residuals_of
 from kmedrift.drift.context.telling import Teller
 from kmedrift.drift.coordinates import encoded_together
@@ -21,7 +22,6 @@ from kmedrift.drift.findings import MOST_FINDINGS
 from kmedrift.drift.fused import row_count
 from kmedrift.drift.methods.judging import Measurement
 from kmedrift.drift.samples import sample_rows
-from kmedrift.drift.usual import unusual_means
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.results import Finding, KernelChoice
 from kmedrift.settings import Settings
@@ -33,6 +33,7 @@ from kmedrift.stats.ridge import Ridge
 MAX_TARGETS = 500
 _ROWS, _CELLS = 100_000, 2_000_000  # of a side
 _GROUP_BLOCKS = 512
+_EXCESS_RIDGE, _CHANCES_RIDGE = 2.0, 10.0
 _TARGET_KERNEL = "target: mean, spread and tails of residuals, levels and nulls, alone and times the context's kernel"
 
 
@@ -63,14 +64,17 @@ def measure_given(tables: Tables, given: Sequence[str], settings: Settings) -> M
     if not (views := residuals.views):  # no target varies, so every relabeling ties
         return Measurement(0.0, 1.0, Effect(0.0, 0.0), tuple(kernels), rows_used=used, note=note)
     residuals.features *= tested
-    excess = ridge.residuals(in_batch[None].astype("float32"))[0] * tested
-    sums = _resampled_sums(residuals.features, excess, in_batch, tables, settings.n_resamples, rng)
+    side = in_batch[None].astype("float32")
+    # Shrinkage would leave some of the context in both regressions, and their product would pass for drift.
+    excess = ridge.residuals(side, largest=_EXCESS_RIDGE)[0] * tested
+    chances = in_batch - ridge.residuals(side, largest=_CHANCES_RIDGE)[0]
+    sums = _resampled_sums(residuals.features, excess, chances, tables, settings.n_resamples, rng)
     noise = sums[:, 1:].std(axis=1)
     evidence = Evidence.of(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
 
     information = float(np.square(excess).sum()) + 1e-9
     effects = [_effect(sums[view.span, 0] / information, noise[view.span] / information) for view in views]
-    ratios = _unusualness(residuals.features, views, tables, tested)
+    ratios = None if tables.periods is None else unusual_views(residuals, tables, tested)
     teller = Teller(variables, context, context_rows, residuals, excess)
     judged = _Judged(views, evidence.values[:, 0], evidence.adjusted_pvalues, effects, ratios)
     suspects = judged.pvalues <= max(settings.alpha, judged.pvalues.min())
@@ -132,7 +136,7 @@ def _sampled(tables: Tables, width: int, rng: np.random.Generator) -> Tables:
 def _resampled_sums(
     features: np.ndarray,
     excess: np.ndarray,
-    in_batch: np.ndarray,
+    chances: np.ndarray,
     tables: Tables,
     n_resamples: int,
     rng: np.random.Generator,
@@ -143,8 +147,8 @@ def _resampled_sums(
         blocks = (rng.permutation(sum(tables.units)) % _GROUP_BLOCKS)[groups]
         count = int(blocks.max()) + 1
         return sums_by(features * excess, blocks, count) @ signs(count, n_resamples, rng)
-    share = float(in_batch.mean())
-    chances = np.clip(in_batch - excess, 0.05 * share, 1 - 0.05 * (1 - share))
+    share = float(chances.mean())
+    chances = np.clip(chances, 0.05 * share, 1 - 0.05 * (1 - share))
     return np.column_stack([features @ excess, redrawn_sums(features, chances, n_resamples, rng)])
 
 
@@ -154,18 +158,3 @@ def _effect(shifts: np.ndarray, errors: np.ndarray) -> Effect:
     error = float(np.sqrt(4 * np.square(shifts * errors).sum() + 2 * (errors**4).sum()))
     total = 4 + max(squared, 0)
     return Effect(squared / total, 4 * error / total**2)
-
-
-def _unusualness(features: np.ndarray, views: list[View], tables: Tables, tested: np.ndarray) -> np.ndarray | None:
-    """The batch took part in the fit as each period did, so their residuals are comparable."""
-    if tables.periods is None:
-        return None
-    past = int(tables.periods.max()) + 1
-    periods = np.append(tables.periods, np.full(row_count(tables.batch), past))
-    middles = {view.targets: view.span.start for view in views if view.aspect == "location"}
-    follows = np.arange(len(features))
-    for view in (each for each in views if each.aspect in ("high", "low", "spread") and each.targets in middles):
-        follows[view.span] = middles[view.targets]
-    sums, rows = sums_by(features, periods, past + 1), np.bincount(periods, tested)
-    ratios = unusual_means(sums, rows, follows, sifted=tables.sifted)
-    return np.array([ratios[view.span].max() for view in views])

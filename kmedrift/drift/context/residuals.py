@@ -38,6 +38,8 @@ class Residuals:
     plain: dict[int, np.ndarray] = field(default_factory=dict)  # each number's residual, in its own units
     standard: dict[int, np.ndarray] = field(default_factory=dict)  # the same, in units of the local spread
     features: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # by rows, with variance 1
+    units: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the features that are not local
+    shares: dict[int, float] = field(default_factory=dict)  # of rows, for each feature that counts a cell
 
 
 def residuals_of(variables: list[Variable], rows: Rows, ridge: Ridge) -> Residuals:
@@ -49,9 +51,12 @@ def residuals_of(variables: list[Variable], rows: Rows, ridge: Ridge) -> Residua
     if not raw:
         return found
     stacked = np.stack([feature for feature, *_ in raw], dtype="float32")
-    spreads = stacked.std(axis=1, keepdims=True)
+    spreads = stacked.std(axis=1)
     left = ridge.residuals(stacked)
-    left /= np.maximum(left.std(axis=1, keepdims=True), 0.25 * spreads)
+    found.units = np.maximum(left.std(axis=1), 0.25 * spreads)
+    left /= found.units[:, None]
+    cells = (at for at, each in enumerate(raw) if each[2] in ("nulls", "high", "low", "level"))
+    found.shares = {at: float((stacked[at] > 0).mean()) for at in cells}
     found.views = [View(*about[:2], slice(at, at + 1), *about[2:]) for at, (_, *about) in enumerate(raw)]
     # A change that is up in some contexts and down in others shows only in products with the context's components.
     leading = [
