@@ -9,62 +9,18 @@ from datetime import date
 import great_expectations as gx
 import pandas as pd
 import pytest
-import sqlalchemy as sa
-from great_expectations.checkpoint import UpdateDataDocsAction
 from great_expectations.core import RunIdentifier
 from great_expectations.expectations.row_conditions import Column
 
 from kmedrift import ConfigurationError
 from kmedrift.gx import (
+    ExpectColumnDependenceToMatchReference,
     ExpectColumnsToBeIndependent,
     ExpectColumnToMatchReference,
     ExpectTableToMatchReference,
-    RecordDriftAction,
 )
-from kmedrift.store import Store
+from tests.gx.conftest import COLUMNS
 from tests.support.webhook import SECRET
-
-COLUMNS = ["distance", "dest", "air_time"]
-
-
-class Project:
-    """A file context with one data frame asset, and a store and a channel for its action."""
-
-    def __init__(self, folder, webhook):
-        self.folder, self.webhook = folder, webhook
-        self.context = gx.get_context(mode="file", project_root_dir=folder)
-        self.context.variables.progress_bars = {"globally": False}
-        asset = self.context.data_sources.add_pandas("frames").add_dataframe_asset("flights")
-        self.data = asset.add_batch_definition_whole_dataframe("load")
-        self.store = str(folder / "store.db")
-
-    def checkpoint(self, *expectations, data=None, docs=False, **options):
-        suite = self.context.suites.add(gx.ExpectationSuite("suite", list(expectations)))
-        actions = [RecordDriftAction(store=self.store, channels=["${ALERT_URL}"])]
-        definition = gx.ValidationDefinition(name="load", data=data or self.data, suite=suite)
-        checkpoint = gx.Checkpoint(
-            name="checkpoint",
-            validation_definitions=[self.context.validation_definitions.add(definition)],
-            actions=actions + [UpdateDataDocsAction(name="docs")] * docs,
-            **options,
-        )
-        return self.context.checkpoints.add(checkpoint)
-
-    def validate(self, frame, expectation):
-        return self.data.get_batch({"dataframe": frame}).validate(expectation)
-
-    def stored(self, columns):
-        with Store(self.store) as store:
-            return sorted(tuple(row.values()) for row in store.query(f"SELECT {columns} FROM kmedrift_results"))
-
-    def text_of(self, pattern):
-        return "".join(path.read_text() for path in (self.folder / "gx").rglob(pattern))
-
-
-@pytest.fixture
-def project(tmp_path, webhook, monkeypatch):
-    monkeypatch.setenv("ALERT_URL", webhook.url)
-    return Project(tmp_path, webhook)
 
 
 def validations(result):
@@ -158,21 +114,6 @@ def test_a_row_condition_on_a_frame(project, frames, reference):
     assert (details["batch_rows"], details["status"]) == ((frames["clean"]["origin"] == "JFK").sum(), "drift")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def warehouse(request, project, frames, monkeypatch):
-    is_sqlite = request.param == "sqlite"
-    url = f"sqlite:///{project.folder}/w.db" if is_sqlite else request.getfixturevalue("postgres").new_database()
-    engine = sa.create_engine(url)
-    days = {"clean": "2024-03-01", "faulty": "2024-03-02"}
-    loads = pd.concat(frames[name][COLUMNS].assign(loaded=pd.Timestamp(day)) for name, day in days.items())
-    loads.to_sql("loads", engine, index=False)
-    frames["reference"][COLUMNS].to_sql("reference", engine, index=False)
-    engine.dispose()
-    monkeypatch.setenv("WAREHOUSE_URL", url)
-    add = project.context.data_sources.add_sqlite if is_sqlite else project.context.data_sources.add_postgres
-    return add("warehouse", connection_string=url)
-
-
 IN_WAREHOUSE = {"reference": {"url": "${WAREHOUSE_URL}", "table": "reference"}, "columns": COLUMNS}
 
 
@@ -239,13 +180,16 @@ def test_a_saved_checkpoint_runs_in_a_fresh_process_and_never_without_kmedrift(p
     expectation = ExpectTableToMatchReference(
         reference=reference, alpha={"$PARAMETER": "alpha"}, row_condition=Column("distance") > 0, severity="info"
     )
-    project.checkpoint(expectation)
+    dependence = ExpectColumnDependenceToMatchReference(
+        x=["distance"], y=["air_time"], reference=reference, max_change={"$PARAMETER": "change"}, min_effect=0
+    )
+    project.checkpoint(expectation, dependence)
     script = """
 import sys, great_expectations as gx, pandas as pd
 
 def run():
     checkpoint = gx.get_context(project_root_dir=sys.argv[1]).checkpoints.get("checkpoint")
-    return checkpoint.run({"dataframe": pd.read_parquet(sys.argv[2])}, {"alpha": 0.02}).success
+    return checkpoint.run({"dataframe": pd.read_parquet(sys.argv[2])}, {"alpha": 0.02, "change": 0.5}).success
 
 try:
     print(run())
@@ -256,5 +200,5 @@ print(run())
 """
     command = [sys.executable, "-c", script, project.folder, samples / "faulty.parquet"]
     assert subprocess.check_output(command, text=True).split() == ["ValidationActionRegistryRetrievalError", "False"]
-    assert project.stored("status, alpha") == [("drift", 0.02)]
+    assert project.stored("test, status, alpha") == [("dependence", "ok", 0.01), ("mmd", "drift", 0.02)]
     assert [message["severity"] for message in project.webhook.messages] == ["info"]

@@ -123,7 +123,8 @@ def _round_up(value: float) -> float:
 def _tick(value: float, edges: np.ndarray, is_date: bool) -> str:
     if is_date:
         moment = np.datetime64(round(value * 86_400), "s")
-        return str(np.datetime_as_string(moment, "D" if edges[-1] - edges[0] > _TICKS else "m")).replace("T", " ")
+        days, text = edges[-1] - edges[0], str(np.datetime_as_string(moment, "m")).replace("T", " ")
+        return text[:10] if days > _TICKS else text[5:] if days > 1.5 else text[11:]  # longer ones would overlap
     step = edges[1] - edges[0]
     if step > 1e-6 and abs(value) < 1e12:
         return wording.number(value, step)

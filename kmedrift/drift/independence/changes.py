@@ -23,7 +23,8 @@ _FEWEST_OF_A_CLASS = 8  # rows on each side; with fewer, a bootstrap says too li
 _BLOCKS = 256
 _RESAMPLES_AT_ONCE = 128
 # The limit of the usual is this many times the periods' own largest change, and wider where there are few periods.
-_TIMES_USUAL, _WIDENING = 2.0, 8.0
+# `python -m benchmarks.dependence flights` measures what these give.
+_TIMES_USUAL, _WIDENING = 2.5, 8.0
 _ONE_BAD_PERIOD_FROM = 14
 
 

@@ -17,14 +17,14 @@ from kmedrift.drift.explanation.sample import explained
 from kmedrift.drift.independence.changes import Binned, Changes, measure_changes
 from kmedrift.drift.independence.findings import MAX_FINDINGS
 from kmedrift.drift.independence.fusion import fit_sides, measure_dependence
-from kmedrift.drift.independence.timing import clock_name, place_in_period
+from kmedrift.drift.independence.timing import ROW_ORDER, place_in_period, without_clock
 from kmedrift.drift.independence.verdict import check_sides, judge_with, one_row_a_group
 from kmedrift.drift.large import AnyTable, sample_of, sampled_at_source
 from kmedrift.drift.reference import Reference
 from kmedrift.drift.verdict import drift_reason, warming_up, with_faults
 from kmedrift.errors import ConfigurationError
 from kmedrift.results import Finding, KernelChoice, Result, Rule, Status
-from kmedrift.settings import FEWEST_PERIODS, Settings
+from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.stats.threads import single_threaded_blas
 
 MAX_PAIRS = 500
@@ -52,9 +52,11 @@ def judge_matching(
     The `bounds` on that HSIC are those of `judge_independence`, and hold while a monitor warms up too.
     """
     result = _matched(reference, batch, sides, settings, start, SLIGHT_CHANGE if max_change is None else max_change)
-    if sides is None or result.status == Status.DRIFT or not len(batch) or all(b is None for b in bounds.values()):
+    if sides is None:
+        return without_clock(result)
+    if result.status == Status.DRIFT or not len(batch) or all(b is None for b in bounds.values()):
         return result
-    bounded = judge_with(batch, *sides, settings, **bounds)
+    bounded = judge_with(batch, sides[0], sides[1], settings, **bounds)
     if bounded.passes:
         return result
     return replace(bounded, test=result.test, reference_rows=result.reference_rows)
@@ -91,8 +93,8 @@ def _matched(
 
     aligned, history = baseline.align(batch, settings), baseline.history
     result = replace(result, reference_rows=baseline.rows, left_out={} if sides else aligned.left_out)
-    is_usual = history is not None and settings.rule == "usual"
-    if history is not None and is_usual and history.count < FEWEST_PERIODS:
+    is_usual = history is not None and settings.rule == "usual" and history.count >= FEWEST_PERIODS
+    if history and history.sifted and settings.rule == "usual" and not is_usual:  # only a monitor's batches grow
         return with_faults(warming_up(result, history.count), aligned.schema_findings)
     periods = history.labels if history and history.count else np.zeros(len(baseline.frame), int)
     if sides is None:
@@ -108,7 +110,7 @@ def _matched(
 def _with_clock(
     aligned: Aligned, baseline: Baseline, batch: AnyTable, periods: np.ndarray, settings: Settings
 ) -> tuple[Aligned, tuple[list[str], list[str]]]:
-    clock = clock_name(settings)
+    clock = "time within the batch" if settings.time_column else ROW_ORDER
     values = [name for name, role in aligned.roles.items() if role in VALUES_TESTED]
     vectors = {name: "it holds vectors" for name in values if isinstance(aligned.batch[name], Vectors)}
     before = place_in_period(baseline.large or baseline.frame, settings, periods)
@@ -117,7 +119,7 @@ def _with_clock(
         aligned,
         reference={**aligned.reference, clock: before},
         batch={**aligned.batch, clock: after},
-        left_out={name: why for name, why in aligned.left_out.items() if name != clock} | vectors,
+        left_out={name: why for name, why in aligned.left_out.items() if name != settings.time_column} | vectors,
     )
     return timed, ([clock], [name for name in values if name not in vectors])
 
@@ -145,7 +147,8 @@ class _Contest:
         for name in (*x, *y):
             if name in aligned.left_out:
                 why = aligned.left_out[name].split(";")[0]
-                raise ConfigurationError(f"column {name!r} is left out ({why}): set `roles` to test it")
+                advice = "use the time test" if aligned.roles.get(name) is Role.TIMESTAMP else "set `roles` to test it"
+                raise ConfigurationError(f"column {name!r} is left out ({why}): {advice}")
             if isinstance(aligned.batch[name], Vectors):
                 raise ConfigurationError(f"column {name!r} holds vectors, whose dependence cannot be matched")
         rows = np.flatnonzero(periods >= 0)
@@ -203,7 +206,7 @@ class _Contest:
             Finding(pairs[each], "dependence", float(pvalues[each]), float(sizes[each]), self._told(*pairs[each]))
             for each in strongest
         )
-        scope = " and ".join(pairs[0]) if len(pairs) == 1 else f"{len(pairs)} pairs of columns"
+        scope = " on ".join(pairs[0][::-1]) if len(pairs) == 1 else f"{len(pairs)} pairs of columns"
         if findings:
             reason = drift_reason(findings).removesuffix(".")
         elif large.any():
@@ -212,14 +215,15 @@ class _Contest:
             reason = f"The dependence of {scope} changed by {sizes[significant].max():.2g}, within {max_change:g}"
         else:
             reason = f"The dependence of {scope} matches the reference's"
-        reason += f" (asymptotic p = {result.pvalue:.2g})."
+        reason += f"; asymptotic p = {result.pvalue:.2g}."
         return replace(result, status=Status.DRIFT if findings else Status.OK, reason=reason, findings=findings)
 
     def _effect(self, side: int, x: Sequence[str], y: Sequence[str]) -> tuple[float, tuple[float, float]]:
         """Normalised HSIC on one side, as an independence test reports it."""
         table, rng = (self.reference, self.batch)[side], np.random.default_rng(self.settings.seed)
         rows = one_row_a_group(self.units[side], rng)[:_ROWS_DESCRIBED]
-        first, second = fit_sides(*({name: table[name].take(rows) for name in names} for names in (x, y)), rng)
+        left, right = ({name: table[name].take(rows) for name in names} for names in (x, y))
+        first, second = fit_sides(left, right, rng)
         if first is None or second is None:
             return 0.0, (0.0, 0.0)
         dependence = measure_dependence(first, second, len(rows), _SHUFFLES, rng)
@@ -231,9 +235,10 @@ class _Contest:
         if isinstance(self.batch[x], Numbers) and isinstance(self.batch[y], Numbers):
             old, new = (_rank_correlation(side[x], side[y]) for side in (self.reference, self.batch))
             if abs(new - old) > 0.03:
-                return f"{x} and {y}: rank correlation {old:z.2f} to {new:z.2f}, {strength}"
-        how = "in another way" if abs(after**0.5 - before**0.5) < 0.05 else "more" if after > before else "less"
-        return f"{x} and {y}: they depend on each other {how}, {strength}"
+                return f"{y} against {x}: rank correlation {old:z.2f} to {new:z.2f}, {strength}"
+        how = "more dependent" if after > before else "less dependent"
+        how = "dependent in another way" if abs(after**0.5 - before**0.5) < 0.05 else how
+        return f"{y} against {x}: {how}, {strength}"
 
 
 def _meet(x: Binned, y: Binned) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 
 from kmedrift.drift import census, wording
 from kmedrift.drift.alignment import require_columns
-from kmedrift.drift.columns import Column, Numbers, as_levels, named_columns
+from kmedrift.drift.columns import Column, Numbers, Table, as_levels, named_columns
 from kmedrift.drift.independence.choosing import columns_to_test
 from kmedrift.drift.independence.findings import MAX_FINDINGS
 from kmedrift.drift.independence.keys import paired_rows
@@ -66,30 +66,44 @@ def judge_paired(
     faults += [
         Finding((name,), "schema", None, None, f"{name}: missing from the batch") for name in names if name not in new
     ]
-    names = [name for name in names if name in new]
-    rows, _ = independent_rows(after.reset_index(drop=True), settings.group, settings.seed)
-    tests = {name: _test(name, old[name].iloc[rows.index], new[name].iloc[rows.index], settings) for name in names}
+    earlier = {name: read_named(old, name, settings.roles) for name in names if name in new}
+    later = {name: read_named(new, name, settings.roles) for name in earlier}
+    rows = independent_rows(after.reset_index(drop=True), settings.group, settings.seed)[1]
+    tests = {name: _test(name, old[name].iloc[rows], new[name].iloc[rows], settings) for name in earlier}
+    floor = (FOLLOWS if max_effect is None else 0) if min_effect is None else min_effect
+    if floor and settings.columns is not None:
+        flat = [name for name, test in tests.items() if list(test.left_out) == [name]]
+        faults += [
+            Finding((name,), "misaligned", None, None, f"{name}: misaligned, it no longer varies") for name in flat
+        ]
     left_out |= {name: "too little of it varies" for name, test in tests.items() if test.pvalue is None}
-    tests = {name: test for name, test in tests.items() if name not in left_out}
     result = replace(result, left_out=left_out, batch_rows_used=len(rows), reference_rows_used=len(rows))
-    if tests:
-        floor = FOLLOWS if min_effect is None and max_effect is None else min_effect
+    if tests := {name: test for name, test in tests.items() if name not in left_out}:
         result = _decided(result, tests, floor, max_effect, each=settings.columns is not None)
     else:
-        result = replace(result, reason="No column varies enough on both sides to be tested.")
-    x = {_earlier(name): read_named(old, name, settings.roles) for name in names}
-    y = {name: read_named(new, name, settings.roles) for name in names}
-    unchanged = float(np.all([_equal(x[_earlier(name)], y[name]) for name in names], axis=0).mean())
-    if names and (unchanged == 1 if max_unchanged is None else unchanged > max_unchanged):
-        text = f"{wording.listed(names)}: stale, the same as in the reference in {wording.percent(unchanged)} of rows"
-        faults.append(Finding(tuple(names), "stale", None, None, text))
-    result = with_faults(result, faults)
-    pictured = tuple(
+        unit = f"groups of {settings.group}" if settings.group else "rows"
+        result = replace(result, reason=f"No column varies enough on both sides in the {len(rows):,} paired {unit}.")
+    return _explained(with_faults(result, [*faults, *_unchanged(earlier, later, max_unchanged)]), earlier, later, after)
+
+
+def _unchanged(earlier: Table, later: Table, most: float | None) -> Iterator[Finding]:
+    share = float(np.all([_equal(earlier[name], later[name]) for name in earlier], axis=0).mean())
+    if earlier and (share == 1 if most is None else share > most):
+        text = (
+            f"{wording.listed(list(earlier))}: stale, the same as in the reference in {wording.percent(share)} of rows"
+        )
+        yield Finding(tuple(earlier), "stale", None, None, text)
+
+
+def _explained(result: Result, earlier: Table, later: Table, rows: pd.DataFrame) -> Result:
+    """A finding names one column, and its picture sets that against its earlier self."""
+    pairs = (
         replace(each, columns=(_earlier(each.columns[0]), *each.columns) if each.pvalue else ())
         for each in result.findings
     )
-    explanation = explained_rows(replace(result, findings=pictured), x, y, after, after.index.to_numpy()).explanation
-    return replace(result, explanation=explanation)
+    renamed = {_earlier(name): column for name, column in earlier.items()}
+    pictured = explained_rows(replace(result, findings=tuple(pairs)), renamed, later, rows, rows.index.to_numpy())
+    return replace(result, explanation=pictured.explanation)
 
 
 def _earlier(name: str) -> str:
@@ -103,34 +117,29 @@ def _test(name: str, before: pd.Series, after: pd.Series, settings: Settings) ->
     return replace(result, kernels=tuple(replace(each, columns=(name,)) for each in result.kernels))
 
 
-def _decided(
-    result: Result, tests: dict[str, Result], floor: float | None, ceiling: float | None, each: bool
-) -> Result:
+def _decided(result: Result, tests: dict[str, Result], floor: float, ceiling: float | None, each: bool) -> Result:
     """If `each` column must follow its earlier values the weakest stands for all, and otherwise the strongest."""
     effects = {name: test.effect_size or 0.0 for name, test in tests.items()}
-    pvalues = {name: test.pvalue or 1.0 for name, test in tests.items()}
     order = sorted(tests, key=lambda name: effects[name])
-    chosen = order[0] if each and floor is not None else order[-1]
+    chosen = order[0] if each and floor else order[-1]
     findings = []
     for name in order:
-        measured = f"normalised HSIC {effects[name]:.2g}"
-        if (
-            floor is not None
-            and (each or name == chosen)
-            and (effects[name] < floor or not _rejects(tests[name], floor))
-        ):
+        test, effect = tests[name], effects[name]
+        if effect < floor and (each or name == chosen):
             others = "" if each or len(tests) == 1 else ", nor does any other column"
-            text = f"{name}: misaligned, it does not follow the reference's value for the same key{others} ({measured})"
-            findings.append(Finding((name,), "misaligned", pvalues[name], effects[name], text))
-        elif ceiling is not None and effects[name] > ceiling and tests[name].findings:
-            text = f"{name}: stale, it follows the reference's value for the same key ({measured}, above {ceiling:g})"
-            findings.append(Finding((name,), "stale", pvalues[name], effects[name], text))
+            kind, how, bound = "misaligned", f"does not follow its value in the reference{others}", f"below {floor:g}"
+        elif ceiling is not None and effect > ceiling and test.findings:
+            kind, how, bound = "stale", "follows its value in the reference too closely", f"above {ceiling:g}"
+        else:
+            continue
+        text = f"{name}: {kind}, it {how} (normalised HSIC {effect:.2g}, {bound})"
+        findings.append(Finding((name,), kind, test.pvalue, effect, text))
     test, kept = tests[chosen], tuple(findings[:MAX_FINDINGS])
-    reason = f"The {result.batch_rows_used:,} paired rows are neither stale nor misaligned "
+    reason = f"The paired rows are as they should be (normalised HSIC {effects[chosen]:.2g} in {chosen})."
     return replace(
         result,
         status=Status.DRIFT if kept else Status.OK,
-        reason=drift_reason(kept) if kept else f"{reason}(normalised HSIC {effects[chosen]:.2g} in {chosen}).",
+        reason=drift_reason(kept) if kept else reason,
         statistic=test.statistic,
         pvalue=test.pvalue,
         effect_size=test.effect_size,
@@ -139,11 +148,6 @@ def _decided(
         kernels=tuple(dict.fromkeys(kernel for test in tests.values() for kernel in test.kernels)),
         n_resamples=test.n_resamples,
     )
-
-
-def _rejects(test: Result, floor: float) -> bool:
-    """A bound of 0 asks for significance. Any other is met by the estimate, which few rows cannot make significant."""
-    return floor > 0 or (test.pvalue or 1) <= test.alpha
 
 
 def _equal(before: Column, after: Column) -> np.ndarray:

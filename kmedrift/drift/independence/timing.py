@@ -20,15 +20,11 @@ from kmedrift.settings import Settings
 ROW_ORDER = "the row's position"
 
 
-def clock_name(settings: Settings) -> str:
-    return settings.time_column or ROW_ORDER
-
-
 def judge_against_time(
     batch: AnyTable, settings: Settings, *, min_effect: float | None = None, max_effect: float | None = None
 ) -> Result:
     """Tests the columns for independence of the `time_column` or, without one, of the order of the rows."""
-    frame, clock = sample_of(batch), clock_name(settings)
+    frame, clock = sample_of(batch), settings.time_column or ROW_ORDER
     if not len(frame):
         reason = "The batch has no rows."
         return Result(status=Status.INCONCLUSIVE, reason=reason, test="time", alpha=settings.alpha, batch_rows=0)
@@ -39,7 +35,13 @@ def judge_against_time(
     )
     table = replace(batch, sample=timed) if isinstance(batch, LargeTable) else timed
     result = judge_with(table, [clock], names, settings, min_effect=min_effect, max_effect=max_effect)
-    return replace(result, test="time", left_out={**left_out, **result.left_out})
+    return without_clock(replace(result, test="time", left_out={**left_out, **result.left_out}))
+
+
+def without_clock(result: Result) -> Result:
+    """Every pair begins with the clock. An incident would take a second column's fault for more of the first."""
+    findings = (each if each.kind == "schema" else replace(each, columns=each.columns[1:]) for each in result.findings)
+    return replace(result, findings=tuple(findings))
 
 
 def place_in_period(table: AnyTable, settings: Settings, periods: np.ndarray) -> Numbers:
