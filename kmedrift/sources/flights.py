@@ -27,10 +27,15 @@ def sample_flights(reference_rows: int, batch_rows: int) -> tuple[pd.DataFrame, 
     The fault gives `distance` in kilometres, not miles, in `FAULTY_SHARE` of the rows.
     """
     flights = _flights().sample(reference_rows + 2 * batch_rows, random_state=0, ignore_index=True)
-    faulty = flights[-batch_rows:].copy()
-    planted = faulty.index[: round(FAULTY_SHARE * batch_rows)]
+    return flights[:reference_rows], flights[reference_rows:-batch_rows], in_kilometres(flights[-batch_rows:])
+
+
+def in_kilometres(flights: pd.DataFrame, share: float = FAULTY_SHARE) -> pd.DataFrame:
+    """A copy with a planted fault: a share of the rows, evenly spread, give their distance in kilometres."""
+    faulty = flights.copy()
+    planted = faulty.index[:: round(1 / share)]
     faulty.loc[planted, "distance"] = (faulty.loc[planted, "distance"] * _KILOMETRES_A_MILE).astype(int)
-    return flights[:reference_rows], flights[reference_rows:-batch_rows], faulty
+    return faulty
 
 
 @cache
