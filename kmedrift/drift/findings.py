@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,10 +54,12 @@ def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tupl
     Given the `contrast`, the first few also say in which segment of the rows they are.
     """
     changed = {each.change.columns[0] for each in suspects if each.change.cause is Cause.COLUMN}
+    suspects = [*suspects, *_rivals(suspects, changed)]
 
-    def turn(suspect: Suspect) -> tuple[int, bool, float]:
-        # Of the columns in a broken relation, one that also changed by itself is the likeliest culprit.
-        return suspect.change.cause, suspect.change.columns[0] not in changed, -suspect.change.strength
+    def turn(suspect: Suspect) -> tuple[int, bool, bool, float]:
+        # In a broken relation, the likeliest culprit also changed by itself, or is off by a common factor.
+        change = suspect.change
+        return change.cause, change.columns[0] not in changed, change.clarity <= 1, -change.strength
 
     kept: list[Suspect] = []
     for suspect in sorted(suspects, key=turn):
@@ -76,6 +78,16 @@ def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tupl
             Finding(change.columns, change.kind, suspect.pvalue, change.effect.size, change.description, segment)
         )
     return tuple(findings)
+
+
+def _rivals(suspects: Sequence[Suspect], changed: set[str]) -> Iterator[Suspect]:
+    """A broken relation may have been noticed from the wrong end. Its other columns get a hearing too."""
+    relations = sorted((each for each in suspects if each.change.rivals), key=lambda each: -each.change.strength)
+    for suspect in relations[:3]:
+        for rival in filter(None, suspect.change.rivals() if suspect.change.rivals else ()):
+            is_likely = rival.columns[0] in changed or rival.clarity > 1
+            if is_likely and rival.strength > suspect.change.strength / 3:
+                yield Suspect(rival, suspect.pvalue)
 
 
 def _accounts_for(earlier: Change, later: Change) -> bool:

@@ -43,6 +43,7 @@ class Change:
     moved_by: frozenset[str] = frozenset()  # other columns whose change would also move this view
     clarity: float = 1.0  # how much the description says, against another account of the same column
     marks: Callable[[Rows], np.ndarray] | None = None  # whether each row is of the kind whose share changed
+    rivals: Callable[[], Iterator[Change | None]] | None = None  # the same relation, seen from its other columns
 
 
 @dataclass(frozen=True, eq=False)

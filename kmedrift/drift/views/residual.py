@@ -46,7 +46,7 @@ class Residuals:
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
         for position, (target, counts) in enumerate(zip(self.model.targets, sums, strict=True)):
             subject = (self.variables[target.index].name,)
-            explain = partial(self._explain, position, counts)
+            explain = partial(self._explain, position, sums)
             yield from ordered_views(
                 "residual ", subject, counts[:-1], explain, prior=1.1 - min(target.noise, 1), rising=0.97
             )
@@ -66,8 +66,8 @@ class Residuals:
         known = Sides(counts[:-1].sum(axis=0), sides.in_batch)
         return known.effect(counts[:-1], gaussian_gram(self.bins[position].centres, STEPS / 2)[:-1, :-1])
 
-    def _explain(self, position: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
-        target = self.model.targets[position]
+    def _explain(self, position: int, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change | None:
+        target, counts = self.model.targets[position], sums[position]
         reference, batch = contrast.sides.totals(counts[:-1])
         if not (reference.any() and batch.any()):
             return None
@@ -76,6 +76,7 @@ class Residuals:
         verb = "implies" if len(parents) == 1 else "imply"
         implied = f"what {wording.listed(parents[:2])} {verb}" if parents else "what its other parts imply"
         story = self._story(position, reference, batch, implied, contrast)
+        others = [i for i, other in enumerate(self.model.targets) if other.index in target.parents[:3]]
         return Change(
             (name, *parents[:2]),
             "relation",
@@ -85,6 +86,7 @@ class Residuals:
             self._effect(position, counts, contrast.sides),
             moved_by=frozenset(self._names(target.movers)),
             clarity=_CLARITY[story.kind],
+            rivals=lambda: (self._explain(other, sums, 0, contrast) for other in others),
             marks=lambda rows: np.append(story.bins, False)[self.bins[position](_steps(self.model, rows)[position])],
         )
 
