@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 OLDEST = .venv-oldest
 PIP = -m pip install --quiet --disable-pip-version-check
+# One release, so that pip can take a CPU build of it where it has one: the default build is several gigabytes.
+TORCH ?= torch==2.13.0
 # Tests run side by side, so each gets one thread.
 PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --quiet --numprocesses auto --dist loadfile
 
@@ -54,7 +56,7 @@ $(VENV)/.demo: pyproject.toml $(VENV)/pyvenv.cfg
 
 $(VENV)/.all: pyproject.toml $(VENV)/pyvenv.cfg
 	@echo "Installing kmedrift with Airflow and Great Expectations. The first time takes a few minutes."
-	$(BIN)/python $(PIP) --editable '.[airflow,gx,demo,postgres,spark,dev]'
+	$(BIN)/python $(PIP) --editable '.[airflow,gx,classifier,deep,demo,postgres,spark,dev]' $(TORCH)
 	@touch $@ $(VENV)/.demo
 
 $(OLDEST)/.core: pyproject.toml $(OLDEST)/pyvenv.cfg

@@ -20,6 +20,7 @@ REQUIREMENTS = {
     "goodpoints": ["goodpoints==0.6.3", "scipy"],
     "hyppo": ["hyppo==0.5.2"],
 }
+TWO_SAMPLE_TESTS = {"alibi-detect": "alibi_mmd", "goodpoints": "compress_then_test"}
 
 
 def python_of(peer: str | None, *, reinstall: bool = False) -> Path:
@@ -46,9 +47,9 @@ def call(peer: str | None, function: str, **arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def rejections(peer: str, draws: list[tuple[np.ndarray, np.ndarray]]) -> list[float]:
-    """Whether the two-sample test of "alibi-detect" or "goodpoints" rejects at 0.05, for each pair of matrices."""
+def rejections(peer: str | None, draws: list[tuple[np.ndarray, np.ndarray]], tool: str | None = None) -> list[float]:
+    """Whether `tool`, by default the peer's two-sample test, rejects at 0.05, for each pair of matrices."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "draws.npz"
         np.savez(path, *(side for draw in draws for side in draw))
-        return call(peer, "rejections", tool=peer, path=str(path))
+        return call(peer, "rejections", tool=tool or TWO_SAMPLE_TESTS[peer], path=str(path))

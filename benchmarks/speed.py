@@ -18,11 +18,15 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 import kmedrift
 from benchmarks import peers
+from benchmarks.method_cases import two_sample
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
 MILLION = 1_000_000
+DRAWS = 20  # of each problem
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Job:
     faster: float | None = None
     within: float | None = None
     megabytes: int | None = None
+    problems: dict = field(default_factory=dict)  # on each of which kmedrift must have at least the others' power
 
 
 def compare(rows, columns, data="numeric_tables", label="kmedrift"):
@@ -127,6 +132,17 @@ JOBS = {
         within=2.5,
     ),
     "mmd-memory": Job("mmd_test, one kernel, 20,000 rows a side, 999 permutations", mmd(999, 20_000), megabytes=1000),
+    "deep": Job(
+        "deep_kernel_test, 1,500 rows a side, 20 columns, 100 permutations",
+        Run("kmedrift", "deep_kernel", "matrices", 1500, 20),
+        [Run("alibi-detect's learned kernel", "alibi_learned", "matrices", 1500, 20, peer="alibi-detect")],
+        faster=2,
+        problems={
+            "a wider mode": two_sample.mixture(1.3, 1500),
+            "a stretched minor axis": two_sample.faint_direction(1.5, 1500),
+            "a shift of every column": two_sample.shifted(0.06, 1500, 20),
+        },
+    ),
     "hsic": Job("hsic_test, 1,000 rows, 5 + 5 columns, 200 permutations", hsic(1000, FEW), HYPPO, faster=100),
     "hsic-exact": Job(
         "hsic_test, Gaussian kernels, 1,000 rows, 5 + 5 columns, 200 permutations",
@@ -182,11 +198,21 @@ def verdicts(job, ours, others):
         )
 
 
+def power_verdicts(job, runs):
+    draws = [draw(np.random.default_rng(seed)) for draw in job.problems.values() for seed in range(DRAWS)]
+    powers = [np.reshape(peers.rejections(run.peer, draws, run.tool), (-1, DRAWS)).mean(axis=1) for run in runs]
+    for name, ours, *others in zip(job.problems, *powers, strict=True):
+        against = f" against {max(others):.2f}" if others else ""
+        yield f"power {ours:.2f}{against} on {name}", bool(ours >= max(others)) if others else None
+
+
 def run_job(job, options):
     print(f"\n{job.title}", flush=True)
     runs = [job.ours, *(run for run in job.others if not (run.peer and options.no_peers))]
     ours, *others = measured = [measure(run, options.smoke) for run in runs]
     lines = [] if options.smoke or "error" in ours else list(verdicts(job, ours, others))
+    if job.problems and not options.smoke and not any("error" in each for each in measured):
+        lines += power_verdicts(job, runs)
     for line, met in lines:
         print(f"  => {line}" + {True: ": met", False: ": MISSED", None: ""}[met])
     return {

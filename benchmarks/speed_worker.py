@@ -89,6 +89,26 @@ def alibi_mmd(x, y, n_resamples=100, bandwidth=None):
     return float(detector.predict(y.astype("float32"))["data"]["is_drift"])
 
 
+def alibi_learned(x, y):
+    """The detector's default training, on a network of the same shape as kmedrift's."""
+    from alibi_detect.cd import LearnedKernelDrift
+    from alibi_detect.utils.pytorch.kernels import DeepKernel
+    from torch import manual_seed, nn
+
+    manual_seed(0)
+    x, y = (((side - x.mean(axis=0)) / x.std(axis=0)).astype("float32") for side in (x, y))
+    network = nn.Sequential(nn.Linear(x.shape[1], 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 8))
+    detector = LearnedKernelDrift(x, DeepKernel(network, eps=0.01), backend="pytorch", device="cpu")
+    return float(detector.predict(y)["data"]["is_drift"])
+
+
+def deep_kernel(x, y):
+    """With as many permutations as alibi-detect's default."""
+    import kmedrift
+
+    return float(kmedrift.deep_kernel_test(x, y, n_resamples=100).pvalue <= 0.05)
+
+
 def mmd_test(x, y, n_resamples, bandwidth):
     import kmedrift
 
@@ -160,7 +180,7 @@ def _megabytes(name):
 
 
 def rejections(tool, path):
-    test = {"alibi-detect": alibi_mmd, "goodpoints": compress_then_test}[tool]
+    test = globals()[tool]
     sides = [np.ascontiguousarray(side, dtype=float) for side in np.load(path).values()]
     return [test(x, y) for x, y in zip(sides[::2], sides[1::2], strict=True)]
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kmedrift.kernel_tests import KernelTestResult, Seed, _checked_seed, aligned_samples, samples
+from kmedrift.kernel_tests import KernelTestResult, Seed, aligned_samples, checked_seed, samples
 from kmedrift.kernels import Kernel
 from kmedrift.monitor.kernel_kinds import Classifier, DeepKernel, LearnedKernel, LearnedKind, Locations
 from kmedrift.results import Location
@@ -88,7 +88,7 @@ def locations_test(
 
 
 def _run(test: LearnedKind, x: Any, y: Any, n_resamples: int, rng: Seed) -> LearnedTestResult:
-    seed = _checked_seed(rng, n_resamples)
+    seed = checked_seed(rng, n_resamples)
     tables, left_out = aligned_samples(*samples(x, y, test.fewest_rows))
     learned = test.run(tables, n_resamples, seed)
     found, rows = learned.estimate, learned.split.rows_used

@@ -110,6 +110,7 @@ class CheckOperator(MonitorOperator):
         *,
         batch: Any = None,
         reference: Any = None,
+        test: Any = None,
         batch_key: Any = None,
         batch_time: Any = None,
         columns: Sequence[str] | None = None,
@@ -131,6 +132,7 @@ class CheckOperator(MonitorOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.batch, self.reference = without_secrets(batch), without_secrets(reference)
+        self.test = test
         self.batch_key, self.batch_time = batch_key, batch_time
         self.columns, self.exclude = columns, exclude
         self.time_column, self.period, self.group = time_column, period, group
@@ -141,9 +143,9 @@ class CheckOperator(MonitorOperator):
         if drift_asset is not None and drift_asset not in self.outlets:
             self.outlets = [*self.outlets, drift_asset]
 
-    def test(self) -> Any:
+    def own_test(self) -> Any:
         """The test to run in place of the monitor's, if any."""
-        return None
+        return self.test
 
     def check_monitor(self, monitor: Monitor) -> None:
         """Raise if this operator cannot run the monitor."""
@@ -158,7 +160,7 @@ class CheckOperator(MonitorOperator):
             "source": self.batch if _is_source(self.batch) else None,
             "reference": self.reference if _is_source(self.reference) else None,
             "channels": self.render_unshown(self.channels, context),
-            "test": self.test(),
+            "test": self.own_test(),
         }
         with self.opened(context, **overrides) as (monitor, store):
             self.check_monitor(monitor)

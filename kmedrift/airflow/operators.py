@@ -79,9 +79,10 @@ class HSICOperator(GateOperator):
         self.min_effect, self.max_effect = min_effect, max_effect
         self.max_change, self.max_unchanged = max_change, max_unchanged
 
-    def test(self) -> dict[str, Any] | None:
+    def own_test(self) -> Any:
         names = ("kind", "x", "y", "key", "min_effect", "max_effect", "max_change", "max_unchanged")
-        return dependence_test({name: getattr(self, name) for name in names}, has_reference=self.reference is not None)
+        given = {name: getattr(self, name) for name in names}
+        return dependence_test(given, has_reference=self.reference is not None) or self.test
 
     def check_monitor(self, monitor: Monitor) -> None:
         if not isinstance(monitor.test, DependenceKind):

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     test = parser.add_argument_group("what to test")
     names: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
+    test.add_argument("--test", metavar="KIND", type=_test, help="such as classifier, or '{kind: locations, count: 3}'")
     test.add_argument("--columns", help="only these columns", **names)
     test.add_argument("--exclude", help="not these columns", default=[], **names)
     test.add_argument("--role", metavar="COLUMN=ROLE", type=_role, action="append", default=[], help=", ".join(Role))
@@ -100,7 +101,7 @@ def _definition(arguments: argparse.Namespace) -> monitor.Monitor:
         "tolerances": dict(arguments.tolerance),
         "roles": dict(arguments.role),
         "channels": arguments.alert,
-        **{name: getattr(arguments, name) for name in ("time_column", "period", "group", "rule", "max_effect")},
+        **{name: getattr(arguments, name) for name in ("test", "time_column", "period", "group", "rule", "max_effect")},
     }
     return monitor.Monitor(
         name=arguments.monitor or printable(PurePath(describe(arguments.batch)).name) or "batch",
@@ -118,6 +119,15 @@ def _print_receipt(receipt: monitor.Receipt) -> None:
         print(f"{'Stored':<12} batch {receipt.outcome.batch_key} of monitor {receipt.outcome.monitor}")
     for alert in receipt.alerts:
         print(f"{'Alert':<12} {alert.title}")
+
+
+def _test(text: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise argparse.ArgumentTypeError("give a kind, or a mapping such as '{kind: locations, count: 3}'") from None
 
 
 def _names(text: str) -> list[str]:

@@ -16,6 +16,7 @@ from kmedrift.monitor.resolving import is_monitor_file
 
 class _MatchExpectation(DriftExpectation):
     reference: str | dict | None = None
+    test: str | dict | None = None
     time_column: str | SuiteParameterDict | None = None
     period: str | SuiteParameterDict | None = None
     group: str | SuiteParameterDict | None = None
@@ -34,7 +35,7 @@ class _MatchExpectation(DriftExpectation):
         return monitor
 
     def _shared_fields(self) -> dict[str, Any]:
-        names = ("reference", "time_column", "period", "group", "rule", "max_effect", "tolerances", "segments")
+        names = ("reference", "test", "time_column", "period", "group", "rule", "max_effect", "tolerances", "segments")
         return {name: getattr(self, name) for name in names}
 
 

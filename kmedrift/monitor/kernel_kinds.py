@@ -91,7 +91,7 @@ class DeepKernel(LearnedKind):
 
     kind: str = "deep"
     hidden: tuple[int, ...] = (32, 32)
-    steps: int = 50
+    steps: int = 25
     learner: ClassVar[str] = "deep kernel"
 
     def __post_init__(self) -> None:

@@ -17,6 +17,7 @@ _LOWEST_EXPONENT = -30.0  # smaller results would be subnormal, and slow
 _LEAST_VARIANCE = 1e-14
 _BATCH_ROWS = 192  # of a side, in one step
 _SCAN_ROWS = 768
+_MOST_AXES, _AXES_KEPT, _RIDGE = 128, 24, 1e-4
 _STEPS, _RATE = 40, 0.15
 
 
@@ -121,12 +122,47 @@ def learn_weights(sample: Sample, owners: np.ndarray, start: float, rng: np.rand
     logs = np.full(owners.max() + 1, np.log(start))
     if len(logs) == 1:
         return np.exp(logs)
+    if (suspects := _changed_alone(sample, owners)).any() and not suspects.all():
+        # Among many columns, the gradient at equal weights hardly shows the few that matter.
+        focus = np.where(suspects, 1, 0.5 / np.sqrt(len(owners)))
+        logs = np.log(focus * best_scale(sample.scaled(focus[owners]), rng))
     climb = Adam([logs], [_RATE])
     for batch in batches(sample, _STEPS, rng):
         scaled = batch.scaled(np.exp(logs)[owners])
         gradient = criterion_gradient(scaled)[1]
         climb.step([np.bincount(owners, np.einsum("ij,ij->j", gradient, scaled.points))])
     return np.exp(logs)
+
+
+def _changed_alone(sample: Sample, owners: np.ndarray) -> np.ndarray:
+    """Which columns have a coordinate whose centre or spread has moved more than the largest would by chance."""
+    squares, noise = np.zeros(len(owners)), 1 / sample.m + 1 / sample.n
+    for feature in sample.points, np.minimum(np.square(sample.points), 9):
+        gaps = sample.contrast @ (feature - feature.mean(axis=0))
+        squares = np.maximum(squares, np.square(gaps) / (noise * feature.var(axis=0) + 1e-12))
+    return np.bincount(owners, squares > 2 * np.log(2 * len(owners)) + 1) > 0
+
+
+def value_of(sample: Sample) -> float:
+    centred = sample.points - sample.points.mean(axis=0)
+    return _criterion(gaussian(exponents(centred, centred)), sample)[0]
+
+
+def learn_axes(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+    """A matrix that projects on the main axes that matter most, each with its weight.
+
+    What breaks a relation between columns moves along an axis of little variance, which no weight of a column shows.
+    """
+    some = sample.some(_SCAN_ROWS, rng).points.astype(np.float64)
+    centred = some - some.mean(axis=0)
+    is_wide = centred.shape[1] > len(centred)
+    squares, axes = np.linalg.eigh(centred @ centred.T if is_wide else centred.T @ centred)
+    squares, axes = np.maximum(squares[-_MOST_AXES:], 1e-9), axes[:, -_MOST_AXES:]
+    axes = centred.T @ axes / np.sqrt(squares) if is_wide else axes
+    axes /= np.sqrt((squares + _RIDGE * squares.max()) / len(centred))
+    white = Sample(sample.points @ axes.astype(np.float32), sample.m)
+    weights = learn_weights(white, np.arange(len(squares)), best_scale(white, rng), rng)
+    return (axes * weights)[:, np.argsort(-weights, kind="stable")[:_AXES_KEPT]]
 
 
 def null_spread(points: np.ndarray) -> float:

@@ -15,13 +15,14 @@ Layer = tuple[np.ndarray, np.ndarray]  # weights, a row for each input, and offs
 
 _OUTPUTS = 8
 _RATE = 0.1  # of a layer's first weights
-_START = 0.3  # the first features' size, in bandwidths
+_START = 0.1  # the first features' size, in bandwidths
 
 
 def train_network(
-    sample: Sample, weights: np.ndarray, hidden: Sequence[int], steps: int, rng: np.random.Generator
+    sample: Sample, hidden: Sequence[int], steps: int, rng: np.random.Generator
 ) -> tuple[list[Layer], float]:
-    """The layers of φ, and the factor c, in a Gaussian kernel on the points' φ(x) and c · weights · x together."""
+    """The layers of φ, and the factor c, in a Gaussian kernel on the points' φ(x) and c x together."""
+    spread = float(np.sqrt(sample.points.var(axis=0).mean())) or 1.0
     widths = [sample.points.shape[1], *hidden, _OUTPUTS]
     sizes = np.sqrt(2 / np.array(widths[:-1]))
     sizes[-1] *= _START
@@ -34,13 +35,13 @@ def train_network(
     climb = Adam([*arrays, log_factor], [*np.repeat(_RATE * sizes, 2), 0.05])
     with _one_thread(), torch.enable_grad():
         for batch in batches(sample, steps, rng):
-            features = _forward(torch.from_numpy(batch.points), tensors)
-            plain = batch.scaled(weights * np.exp(log_factor)).points
+            features = _forward(torch.from_numpy(batch.points / spread), tensors)
+            plain = batch.points * float(np.exp(log_factor[0]))
             gradient = criterion_gradient(Sample(np.hstack([features.detach().numpy(), plain]), batch.m))[1]
             by_arrays = torch.autograd.grad(features, tensors, torch.from_numpy(gradient[:, :_OUTPUTS]))
             by_factor = np.array([np.vdot(gradient[:, _OUTPUTS:], plain)])
             climb.step([*(each.numpy() for each in by_arrays), by_factor])
-    return layers, float(np.exp(log_factor[0]))
+    return [(layers[0][0] / spread, layers[0][1]), *layers[1:]], float(np.exp(log_factor[0]))
 
 
 def _forward(rows: torch.Tensor, tensors: Sequence[torch.Tensor]) -> torch.Tensor:

@@ -115,6 +115,27 @@ def test_independence_and_dependence(airflow, stored, webhook):
     assert "air_time" in webhook.messages[0]["message"]
 
 
+def test_an_operator_runs_the_test_that_it_names(airflow, stored):
+    assert airflow.run("other_tests").states == {"given": "success", "learned": "success"}
+    assert stored("test, status, pvalue > 0.01") == [("kernel", "ok", True), ("locations", "ok", True)]
+    assert {("gaussian",), ("locations",)} <= set(stored("family", "kmedrift_kernels"))
+
+
+def test_an_operator_tests_given_context_and_against_a_model(airflow, stored):
+    assert airflow.run("model_tests").states == {"given": "success", "model": "failed"}
+    assert stored("test, status") == [("conditional", "ok"), ("goodness_of_fit", "drift")]
+
+
+def test_dependence_against_a_reference_by_key_and_against_time(airflow, stored):
+    assert airflow.run("dependence").states["time"] == "failed"
+    assert stored("monitor, test, status") == [
+        ("dependence.grouped", "hsic", "inconclusive"),
+        ("dependence.matches", "dependence", "ok"),
+        ("dependence.paired", "paired", "ok"),
+        ("dependence.time", "time", "drift"),
+    ]
+
+
 def test_object_storage_paths(airflow):
     xcoms = airflow.run("storage").xcoms
     assert [xcoms[task]["batch_rows"] for task in ("path", "connection")] == [1500, 1500]

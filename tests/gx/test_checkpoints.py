@@ -19,6 +19,7 @@ from kmedrift.gx import (
     ExpectColumnToMatchReference,
     ExpectTableToMatchReference,
 )
+from kmedrift.kernels import Gaussian
 from tests.gx.conftest import COLUMNS
 from tests.support.webhook import SECRET
 
@@ -41,6 +42,17 @@ def test_a_checkpoint_passes_a_clean_batch_and_stores_and_alerts_on_a_fault(proj
     [message] = project.webhook.messages
     assert "Drift in distance" in message["message"]
     assert SECRET not in project.text_of("*.json")
+
+
+def test_a_saved_suite_runs_the_tests_that_it_names(project, frames, reference):
+    by_distance = {"kind": "kernel", "kernel": Gaussian(50).on("distance").to_dict()}
+    project.checkpoint(
+        ExpectTableToMatchReference(reference=reference, columns=COLUMNS, test=by_distance),
+        ExpectColumnToMatchReference(reference=reference, column="distance", test="classifier"),
+    )
+    saved = gx.get_context(mode="file", project_root_dir=project.folder).checkpoints.get("checkpoint")
+    assert not saved.run({"dataframe": frames["clean"].eval("distance = distance * 1.609")}).success
+    assert project.stored("test, status") == [("classifier", "drift"), ("kernel", "drift")]
 
 
 def test_an_expectation_alone_explains_itself_and_writes_nothing(project, frames, reference, monkeypatch):

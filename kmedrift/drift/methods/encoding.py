@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,20 @@ MAX_WIDTH = 8192
 _FITTING_ROWS = 8192
 _MOST_LEVELS = 24
 _FEWEST_ROWS_OF_A_LEVEL = 3
-_SMALLEST_SCALE = 1e-5  # of the numbers' size: single precision rounds at a hundredth of that
+
+
+def in_one_precision(tables: Tables) -> Tables:
+    """Where one side holds single-precision numbers, the other is rounded too: a learned kernel would see the rest."""
+    sides = dict(tables.reference), dict(tables.batch)
+    for name in tables.reference:
+        values = [column.values for side in sides if isinstance(column := side[name], Numbers)]
+        with np.errstate(over="ignore"):
+            singles = [each.astype(np.float32) for each in values]
+        is_single = [np.array_equal(*pair, equal_nan=True) for pair in zip(values, singles, strict=True)]
+        if any(is_single) and not all(is_single):
+            for side, each, single in zip(sides, values, singles, strict=True):
+                side[name] = Numbers(np.where(np.isinf(single), each, single))
+    return replace(tables, reference=sides[0], batch=sides[1])
 
 
 def independent_rows(tables: Tables, rng: np.random.Generator) -> list[np.ndarray]:
@@ -91,6 +105,4 @@ def _centre_and_scale(values: np.ndarray) -> tuple[np.ndarray, float]:
     inner = inner if np.ptp(inner, axis=0).any() else values
     size = float(np.abs(inner).max()) or 1.0
     scale = float(np.sqrt((inner / size).var(axis=0).mean()))
-    # Numbers far from zero, such as seconds since 1970, do vary; a constant that was rounded does not.
-    scale = scale if len(np.unique(inner)) > 2 else max(scale, _SMALLEST_SCALE)
     return (inner / size).mean(axis=0) * size, scale * size or 1.0

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.drift.examination import Tables
-from kmedrift.drift.methods.encoding import as_frame, fit_encoding, independent_rows, pooled_table, worth_using
+from kmedrift.drift.methods.encoding import (
+    as_frame,
+    fit_encoding,
+    in_one_precision,
+    independent_rows,
+    pooled_table,
+    worth_using,
+)
 from kmedrift.drift.methods.judging import Measurement
 from kmedrift.errors import ConfigurationError
 from kmedrift.kernels import Gaussian, Kernel
@@ -48,7 +55,7 @@ def on_tables(
     tables: Tables, rows: list[np.ndarray], kernel: Kernel | None, how: Estimation, n_resamples: int, seed: int
 ) -> KernelTest:
     """Without a kernel, it is a Gaussian one on the standardised columns."""
-    table = pooled_table(tables, rows)
+    table = pooled_table(in_one_precision(tables), rows)
     kernel = kernel or Gaussian().after(fit_encoding(table, np.random.default_rng([seed, 1])))
     return kernel_test(kernel, as_frame(table), len(rows[0]), how, n_resamples, seed)
 

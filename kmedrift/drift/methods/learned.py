@@ -14,7 +14,7 @@ from kmedrift.drift.methods.encoding import encoders_of, owners_of
 from kmedrift.drift.methods.given import bound
 from kmedrift.drift.methods.split import Learned, Split
 from kmedrift.errors import ConfigurationError
-from kmedrift.kernels import Affine, Gaussian, Joined, Kernel
+from kmedrift.kernels import Affine, Chain, Gaussian, Joined, Kernel
 from kmedrift.kernels.maps import Map, network
 from kmedrift.kernels.rows import Floats
 from kmedrift.results import KernelChoice
@@ -26,7 +26,7 @@ from kmedrift.stats.threads import single_threaded_blas
 CHOSEN_BY = "power criterion"
 
 _TRAINING_ROWS, _HELD_ROWS = 3000, 4000  # of a side; the test is quadratic in them
-_SPREAD_ROWS, _WITNESS_ROWS = 128, 384
+_SPREAD_ROWS, _WITNESS_ROWS, _CHOOSING_ROWS = 128, 384, 768
 _STORED_DIGITS = 5
 
 Training = Callable[[Split], tuple[Kernel, list[KernelChoice]]]
@@ -53,10 +53,15 @@ def deep_test(
         from kmedrift.stats.network import train_network
 
         scale, weights = _scale_and_weights(split)
-        weights = weights[owners_of(split.encoding)]
-        layers, factor = train_network(split.sample, weights, hidden, steps, split.rng("network"))
+        rng, sample = split.rng("network"), split.sample
+        projections = [Affine(weights[owners_of(split.encoding)])]
+        if sample.points.shape[1] > 1:
+            projections.append(Affine(np.round(criterion.learn_axes(sample, rng), _STORED_DIGITS)))
+        some = sample.some(_CHOOSING_ROWS, rng)
+        projection = max(projections, key=lambda each: criterion.value_of(_mapped(some, each)))
+        layers, factor = train_network(_mapped(sample, projection), hidden, steps, rng)
         rounded = [[np.round(array.astype(float), _STORED_DIGITS) for array in layer] for layer in layers]
-        return _hedged(split, Joined((network(rounded, "relu"), Affine(factor * weights))), scale), []
+        return _hedged(split, Chain((projection, Joined((network(rounded, "relu"), Affine(factor))))), scale), []
 
     return _test(tables, kernel, train, "deep", n_resamples, seed)
 
@@ -67,12 +72,16 @@ def _scale_and_weights(split: Split) -> tuple[float, np.ndarray]:
     return scale, criterion.learn_weights(split.sample, owners_of(split.encoding), scale, rng)
 
 
+def _mapped(sample: criterion.Sample, function: Map) -> criterion.Sample:
+    return replace(sample, points=function.matrix(pd.DataFrame(sample.points)).astype(np.float32))
+
+
 def _hedged(split: Split, features: Map, scale: float) -> Kernel:
     """What is learned from few rows can be wrong, so the best kernel with equal weights has an equal say."""
     if len(split.columns) == 1 and isinstance(features, Affine):
         return Gaussian(1 / scale).after(split.encoding)
-    points = split.sample.some(_SPREAD_ROWS, split.rng("spread")).points.astype(float)
-    learned, plain = (criterion.null_spread(each) for each in (features.matrix(pd.DataFrame(points)), scale * points))
+    some = split.sample.some(_SPREAD_ROWS, split.rng("spread"))
+    learned, plain = (criterion.null_spread(each.points) for each in (_mapped(some, features), some.scaled(scale)))
     share = plain / (learned + plain)
     return (share * Gaussian(1).after(features) + (1 - share) * Gaussian(1 / scale)).after(split.encoding)
 

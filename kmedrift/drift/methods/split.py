@@ -12,7 +12,14 @@ import pandas as pd
 from kmedrift.drift import wording
 from kmedrift.drift.columns import Table
 from kmedrift.drift.examination import Tables
-from kmedrift.drift.methods.encoding import as_frame, fit_encoding, independent_rows, pooled_table, worth_using
+from kmedrift.drift.methods.encoding import (
+    as_frame,
+    fit_encoding,
+    in_one_precision,
+    independent_rows,
+    pooled_table,
+    worth_using,
+)
 from kmedrift.drift.methods.judging import Measurement
 from kmedrift.kernels import Joined, Kernel
 from kmedrift.kernels.rows import Floats
@@ -48,7 +55,7 @@ class Split:
         most_training = min(most_training, _TRAINING_CELLS // len(tables.batch))
         training = worth_using([side[: len(side) // 2] for side in rows], 4, most_training)
         rest = [side[len(taken) :] for side, taken in zip(rows, training, strict=True)]
-        return cls(tables, training, worth_using(rest, ratio, most_held), seed)
+        return cls(in_one_precision(tables), training, worth_using(rest, ratio, most_held), seed)
 
     def rng(self, step: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, *step.encode()])

@@ -10,6 +10,7 @@ from airflow.sdk import DAG, Asset, BaseNotifier, ObjectStoragePath, task, task_
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from kmedrift.airflow import DriftBranchOperator, DriftStoreHook, HSICOperator, MMDDriftOperator
+from kmedrift.kernels import Gaussian
 from kmedrift.monitor import Monitor
 from kmedrift.sources import FileSource, SqlSource, Window
 
@@ -97,6 +98,25 @@ with case("decorated"):
 with case("independence"):
     HSICOperator(task_id="leak", batch=BATCH, x=["distance"], y=["air_time"], channels=ALERTS)
     HSICOperator(task_id="tied", batch=BATCH, x=["distance"], y=["air_time"], min_effect=0.3)
+
+with case("other_tests"):
+    by_distance = {"kind": "kernel", "kernel": Gaussian(1).on("distance").to_dict(), "estimator": "block"}
+    MMDDriftOperator(task_id="given", batch=BATCH, test=by_distance, on_drift="continue", **CHECK)
+    MMDDriftOperator(task_id="learned", batch=BATCH, test="locations", on_drift="continue", **CHECK)
+
+with case("model_tests"):
+    by_route = {"kind": "conditional", "given": ["origin", "distance"]}
+    MMDDriftOperator(task_id="given", batch=BATCH, test=by_route, on_drift="continue", **CHECK)
+    normal = {"kind": "goodness_of_fit", "model": {"mean": [100], "covariance": [400]}}
+    MMDDriftOperator(task_id="model", batch=BATCH, test=normal, columns=["air_time"])
+
+with case("dependence"):
+    pair = {"x": "distance", "y": "air_time", "batch": BATCH}
+    HSICOperator(task_id="matches", reference=REFERENCE, max_change=0.3, **pair)
+    HSICOperator(task_id="grouped", group="origin", on_drift="continue", **pair)
+    flights = {"batch": {"conn_id": "warehouse", "table": "flights", "window": "time_hour"}, "period": "1D"}
+    HSICOperator(task_id="paired", key=["carrier", "flight"], columns=["dest"], batch_time="2013-03-05", **flights)
+    HSICOperator(task_id="time", kind="time", batch=BATCH, time_column="time_hour", columns=["month"], max_effect=0.1)
 
 with case("storage"):
     MMDDriftOperator(task_id="path", batch=ObjectStoragePath(f"file://{BATCH}"), **CHECK)

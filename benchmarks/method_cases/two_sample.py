@@ -1,0 +1,183 @@
+"""The cheaper estimators and the learned kernels."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import kmedrift
+from benchmarks.method_cases import Case
+from benchmarks.tables import orders
+from kmedrift.kernels import Gaussian
+
+
+def by(test, **options):
+    return lambda data, seed: test(*data, rng=seed, **options).pvalue
+
+
+def on_first(rows, test):
+    return lambda data, seed: test([side[:rows] for side in data], seed)
+
+
+def shifted(shift, rows, columns=10):
+    return lambda rng: (rng.normal(size=(rows, columns)), rng.normal(shift, 1, (rows, columns)))
+
+
+def mixture(width, rows):
+    """Four distant modes, of which one widens (Biggs, Schrab and Gretton 2023)."""
+
+    def side(rng, width):
+        corners = rng.choice([-20.0, 20.0], (rows, 2))
+        return corners + rng.normal(size=(rows, 2)) * np.where((corners < 0).all(axis=1, keepdims=True), width, 1)
+
+    return lambda rng: (side(rng, 1), side(rng, width))
+
+
+def tilted_blobs(tilt, rows, idle=6):
+    """A grid of blobs in two columns, which lean to alternate sides in the batch, beside columns of noise."""
+
+    def side(rng, tilt):
+        cells, noise = rng.integers(3, size=(rows, 2)), rng.normal(size=(rows, 2 + idle))
+        noise[:, 1] = tilt * (-1) ** cells.sum(axis=1) * noise[:, 0] + np.sqrt(1 - tilt**2) * noise[:, 1]
+        return np.hstack([cells + 0.17 * noise[:, :2], noise[:, 2:]])
+
+    return lambda rng: (side(rng, 0), side(rng, tilt))
+
+
+def faint_direction(stretch, rows, width=48):
+    """Vectors whose axes have ever less variance, in a random basis. One of the minor axes stretches."""
+    basis = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width)))[0]
+    sizes = np.arange(1, width + 1) ** -0.7
+
+    def side(rng, stretch):
+        return (rng.normal(size=(rows, width)) * sizes * np.where(np.arange(width) == 20, stretch, 1)) @ basis
+
+    return lambda rng: (side(rng, 1), side(rng, stretch))
+
+
+def as_vectors(draw):
+    return lambda rng: [pd.DataFrame({"embedding": list(side)}) for side in draw(rng)]
+
+
+def new_clump(share, rows):
+    """Some rows gather at one place that is ordinary in each column."""
+
+    def draw(rng):
+        x, y = rng.normal(size=(2, rows, 4))
+        hit = rng.random(rows) < share
+        y[hit] = [0.5, -0.5, 0.5, 0] + 0.25 * y[hit]
+        return x, y
+
+    return draw
+
+
+def broken_rule(share, rows):
+    """In some orders of one channel and a high price, the express flag is the wrong way round."""
+
+    def side(rng, share):
+        table = orders(rows, rng)
+        express = (table.channel == "app") ^ (table.price > table.price.median()) ^ (table.age > 40)
+        return table.assign(express=express ^ (rng.random(rows) < share))
+
+    return lambda rng: (side(rng, 0), side(rng, share))
+
+
+def mmd(**options):
+    return by(kmedrift.mmd_test, kernel=Gaussian(), **options)
+
+
+def estimator_case(name, shift, rows, about, versus, draws, **options):
+    return Case(name, mmd(**options), shifted(0, rows), shifted(shift, rows), about, versus, draws)
+
+
+def learned_case(name, test, problem, nothing, change, about, **versus):
+    rivals = {
+        "the default test": by(kmedrift.mmd_test),
+        "one Gaussian kernel": by(kmedrift.mmd_test, null="asymptotic"),
+    }
+    return Case(name, by(test), problem(nothing), problem(change), about, rivals | versus)
+
+
+CASES = [
+    estimator_case(
+        "linear-time MMD",
+        0.15,
+        50_000,
+        "a plain shift in 50,000 rows, as a cheap check that uses every row",
+        {"incomplete MMD": mmd(estimator="incomplete"), "unbiased MMD on 50 rows": on_first(50, mmd())},
+        100,
+        estimator="linear",
+    ),
+    estimator_case(
+        "incomplete MMD",
+        0.03,
+        100_000,
+        "a faint shift in 100,000 rows",
+        {"linear-time MMD": mmd(estimator="linear"), "unbiased MMD on 2,000 rows": on_first(2000, mmd())},
+        50,
+        estimator="incomplete",
+    ),
+    estimator_case(
+        "block MMD",
+        0.04,
+        20_000,
+        "a faint shift in 20,000 rows",
+        {"linear-time MMD": mmd(estimator="linear"), "incomplete MMD": mmd(estimator="incomplete")},
+        50,
+        estimator="block",
+        null="asymptotic",
+    ),
+    estimator_case(
+        "asymptotic null",
+        0.04,
+        2000,
+        "a faint shift in 2,000 rows, with the same power in less time",
+        {"999 permutations": mmd()},
+        100,
+        null="asymptotic",
+    ),
+    learned_case(
+        "test locations",
+        kmedrift.locations_test,
+        partial(new_clump, rows=5000),
+        0,
+        0.01,
+        "1% of 5,000 rows form a clump",
+    ),
+    learned_case(
+        "learned bandwidths",
+        kmedrift.learned_kernel_test,
+        partial(tilted_blobs, rows=1500, idle=1),
+        0,
+        0.6,
+        "blobs tilt, in 1,500 rows",
+    ),
+    learned_case(
+        "deep kernel",
+        kmedrift.deep_kernel_test,
+        lambda stretch: as_vectors(faint_direction(stretch, 2000)),
+        1,
+        1.5,
+        "a minor axis of 2,000 embeddings stretches",
+        bandwidths=by(kmedrift.learned_kernel_test),
+    ),
+    learned_case(
+        "classifier",
+        kmedrift.classifier_test,
+        partial(broken_rule, rows=2000),
+        0,
+        0.1,
+        "a rule among four columns breaks in 10% of 2,000 orders",
+    ),
+    *(
+        Case(f"{name}, published problem {i}", by(test), mixture(1, rows), mixture(width, rows), about, draws=200)
+        for name, test in (
+            ("learned bandwidths", kmedrift.learned_kernel_test),
+            ("deep kernel", kmedrift.deep_kernel_test),
+        )
+        for i, width, rows, about in (
+            (1, 2, 500, "one of four modes is twice as wide, 500 rows; a deep kernel's published power is 0.68"),
+            (2, 1.3, 1500, "one of four modes is 1.3 times as wide, 1,500 rows; the published power is 0.335"),
+        )
+    ),
+]
