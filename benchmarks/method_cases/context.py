@@ -1,12 +1,14 @@
 """Drift given context, and goodness of fit."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
 import kmedrift
 from benchmarks.method_cases import Case
-from benchmarks.tables import flights
 from kmedrift import kernels
+from kmedrift.sources.flights import load_flights
 
 RUSH_HOURS = (7, 8, 9, 17, 18, 19)
 
@@ -22,6 +24,20 @@ def rentals(rows, rng, rush=1.0, warmth=0.0, clock=0):
     return pd.DataFrame(
         {"hour": hour, "temp": temp, "sky": sky, "hires": rng.poisson(demand * rng.gamma(9, 1 / 9, rows))}
     )
+
+
+@cache
+def _all_flights():
+    return load_flights()[["hour", "distance", "air_time", "dep_delay", "origin"]]
+
+
+def flights(rows, rng):
+    return _all_flights().sample(rows, random_state=rng)
+
+
+def more_hires(rng):
+    batch = rentals(1000, rng)
+    return rentals(1000, rng), batch.assign(hires=(batch["hires"] * 1.07).round())
 
 
 def evening_flights(rng):
@@ -60,7 +76,7 @@ CASES = [
         "conditional",
         pvalue=given("hour", "temp", "sky"),
         null=lambda rng: (rentals(1000, rng), rentals(1000, rng, rush=4, warmth=3)),
-        problem=lambda rng: (rentals(1000, rng), rentals(1000, rng).eval("hires = hires * 1.07")),
+        problem=more_hires,
         about="7% more hires at equal hour and weather; the level is under more rush hours and warmer weather",
         versus={"default test": default_test},
     ),

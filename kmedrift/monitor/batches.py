@@ -92,10 +92,10 @@ class Batches:
         def neighbour(at: int) -> Neighbour:
             row, most = self.rows[at], max(columns, key=lambda part: scaled[part, at])
             stands_out = gaps[most, at] > 2 * self.cloud.typical[most]
-            sizes = np.sqrt(np.maximum([distances[at], gaps[:, at].mean()], 0)).tolist()
+            distance, mmd = np.sqrt(np.maximum([distances[at], gaps[:, at].mean()], 0)).tolist()
             incident = incidents.get(connection, row.incident_id) if _in_incident(row) else None
             column = self.cloud.parts[most] if stands_out else None
-            return Neighbour(row.batch_key, row.batch_time, row.status, row.reason, *sizes, column, incident)
+            return Neighbour(row.batch_key, row.batch_time, row.status, row.reason, distance, mmd, column, incident)
 
         nearest = np.argsort(distances[:position], kind="stable").tolist()
         of_incidents: dict[int, int] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -66,7 +67,11 @@ class Comparison:
             return {}
         from kmedrift.monitor.embedding import embedding_artifact
 
-        return embedding_artifact(self.batch, self.monitor, self.snapshot, result, self.embeds_for)
+        try:
+            return embedding_artifact(self.batch, self.monitor, self.snapshot, result, self.embeds_for)
+        except Exception as error:  # it must never cost a verdict
+            logging.getLogger("kmedrift").warning("the batch will have no embedding: %s", type(error).__name__)
+            return {}
 
     @cached_property
     def _fingerprint(self) -> str | None:

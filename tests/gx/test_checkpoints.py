@@ -214,3 +214,13 @@ print(run())
     assert subprocess.check_output(command, text=True).split() == ["ValidationActionRegistryRetrievalError", "False"]
     assert project.stored("test, status, alpha") == [("dependence", "ok", 0.01), ("mmd", "drift", 0.02)]
     assert [message["severity"] for message in project.webhook.messages] == ["info"]
+
+
+def test_an_expectation_tests_given_context_and_against_a_model(project, frames, reference):
+    test = {"kind": "conditional", "given": ["dest"]}
+    given = ExpectColumnToMatchReference(column="distance", reference=reference, test=test)
+    assert project.validate(frames["clean"].query("dest < 'M'"), given).success
+    assert project.validate(frames["faulty"], given).meta["kmedrift_status"] == "drift"
+    test = {"kind": "goodness_of_fit", "model": {"mean": [100], "covariance": [400]}}
+    fit = project.validate(frames["clean"], ExpectColumnToMatchReference(column="air_time", test=test))
+    assert fit.result["details"]["findings"][0]["kind"] == "misfit"

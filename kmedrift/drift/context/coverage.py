@@ -12,6 +12,7 @@ from kmedrift.drift.methods.judging import Untestable
 from kmedrift.stats.ridge import Ridge
 
 MOST_OUTSIDE = 0.75  # of the batch
+_WORTH_TELLING = 0.01  # a few rows fall outside by chance
 _MARGIN = 0.05  # of the reference's range
 _TOO_UNCERTAIN = 2.0  # times the variance of one row's noise
 
@@ -32,7 +33,7 @@ def checked_note(outside: int, rows: int, cause: str) -> str:
     told = f"{wording.percent(outside / rows)} of the batch's rows have a context outside the reference's ({cause})"
     if outside > MOST_OUTSIDE * rows:
         raise Untestable(f"The batch cannot be judged: {told}.")
-    return f"{told}, and were not tested." if outside else ""
+    return f"{told}, and were not tested." if outside >= _WORTH_TELLING * rows else ""
 
 
 def _causes(name: str, old: Column, new: Column) -> Iterator[tuple[np.ndarray, str]]:

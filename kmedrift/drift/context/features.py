@@ -50,7 +50,7 @@ def _of_number(variables: list[Variable], rows: Rows, index: int, waves: int) ->
     counts, known = variable.counts[:-1], ~np.isnan(rows.standard[index])
     if not counts.any():
         return np.zeros((0, len(rows)))
-    values = np.count_nonzero(counts)
+    values = int(np.count_nonzero(counts))
     if values <= waves:
         cosines = np.pad(rank_cosines(1.0 * (counts > 0), values - 1), ((0, 0), (0, 1)))[:, rows.bins[index]]
     else:

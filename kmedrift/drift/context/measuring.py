@@ -105,7 +105,9 @@ class _Judged:
                 continue
             if blamed.isdisjoint(names) and len(blamed) < MOST_FINDINGS:
                 blamed.update(names)
-                yield Finding((*names, *teller.given), "conditional", float(self.pvalues[at]), size, teller.tell(view))
+                # The report draws a relation against its predictors. Its other plots would show the context's change.
+                kind = "conditional" if view.aspect in ("pair", "nulls") else "relation"
+                yield Finding((*names, *teller.given), kind, float(self.pvalues[at]), size, teller.tell(view))
 
 
 def _targets(tables: Tables, given: Sequence[str]) -> list[str]:

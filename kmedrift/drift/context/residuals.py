@@ -57,7 +57,8 @@ def residuals_of(variables: list[Variable], rows: Rows, ridge: Ridge) -> Residua
     left /= found.units[:, None]
     cells = (at for at, each in enumerate(raw) if each[2] in ("nulls", "high", "low", "level"))
     found.shares = {at: float((stacked[at] > 0).mean()) for at in cells}
-    found.views = [View(*about[:2], slice(at, at + 1), *about[2:]) for at, (_, *about) in enumerate(raw)]
+    for at, (_, targets, aspect, prior, level) in enumerate(raw):
+        found.views.append(View(targets, aspect, slice(at, at + 1), prior, level))
     # A change that is up in some contexts and down in others shows only in products with the context's components.
     leading = [
         view for view in found.views if view.aspect == "location" or (view.aspect == "level" and view.prior > 0.2)

@@ -25,7 +25,7 @@ _MOST_COLUMNS = 48  # of one finding
 _ROWS = (2_000, 131_072)  # of a side
 _CELLS = 500_000
 _SCREENING_ROWS = 256
-_NOT_ABOUT_ROWS = {"schema", "role", "row count", "repeated keys", "repeated batch"}
+_NOT_ABOUT_ROWS = {"misfit", "conditional", "schema", "role", "row count", "repeated keys", "repeated batch"}
 
 
 @dataclass(frozen=True)

@@ -21,13 +21,17 @@ from kmedrift.stats.stein import MAX_COLUMNS, SteinFeatures
 
 FEWEST_ROWS = 20
 _BLOCKS = 256
+_SHAPE = "its shape is not the model's"
+_SLOPES = "it does not follow the other columns as the model says"
+_JOINT = "its distribution, given the other columns, is not the model's"
 # For each family of SteinFeatures: its share of the test, and its words for a negative sum and for a positive one.
-_FAMILIES = (
+_FAMILIES: tuple[tuple[float, str, str], ...] = (
     (1.0, "higher than the model implies", "lower than the model implies"),
     (1.0, "more spread out than the model implies", "less spread out than the model implies"),
-    (1.0, *["its shape is not the model's"] * 2),
-    (0.7, *["it does not follow the other columns as the model says"] * 2),
-    *[(0.5, *["its distribution, given the other columns, is not the model's"] * 2)] * 2,
+    (1.0, _SHAPE, _SHAPE),
+    (0.7, _SLOPES, _SLOPES),
+    (0.5, _JOINT, _JOINT),
+    (0.5, _JOINT, _JOINT),
 )
 
 
@@ -77,7 +81,8 @@ def measure_misfit(
     sums /= np.sqrt(np.square(sums).sum(axis=1, keepdims=True)) + 1e-300
     totals = sums.sum(axis=1)
 
-    views, start = [], 0  # each a column (None for all), a family, a span and a prior
+    views: list[tuple[int | None, int, slice, float]] = []  # a column (None for all), a family, a span and a prior
+    start = 0
     for family, (share, *_) in enumerate(_FAMILIES):
         if width := by_block[0][family].shape[1]:
             spans = [slice(start + at * width, start + (at + 1) * width) for at in range(len(names))]
@@ -101,7 +106,7 @@ def measure_misfit(
         if column is None:
             about, words = tuple(names), "together they do not fit the model, though none stands out"
         else:
-            about, words = (names[column],), _FAMILIES[family][1 + int(totals[span.start] > 0)]
+            about, words = (names[column],), _FAMILIES[family][1:][int(totals[span.start] > 0)]
         finding = Finding(about, "misfit", float(adjusted[at]), effects[at], f"{wording.listed(about)}: {words}")
         findings.setdefault(column, finding)
     if min(adjusted[at] for at, view in enumerate(views) if view[0] is not None) <= adjusted.min() * 3:

@@ -56,7 +56,7 @@ def judge_fit(
     scores = scores_at(score(rows), names, len(rows))
     result = replace(result, batch_rows_used=len(rows))
     if (impossible := ~np.isfinite(scores)).any():
-        about = [name for name, has in zip(names, impossible.any(axis=0), strict=True) if has]
+        about = [names[at] for at in np.flatnonzero(impossible.any(axis=0))]
         text = f"{wording.listed(about)}: the model rules out {wording.percent(impossible.any(axis=1).mean())} of rows"
         findings = (Finding(tuple(about), "misfit", None, None, text),)
         return replace(result, status=Status.DRIFT, findings=findings, reason=drift_reason(findings))
