@@ -22,6 +22,8 @@ from kmedrift.drift.columns import (
 )
 from kmedrift.drift.large import LargeTable, weight_of
 
+_SPELT = ("False", "True")
+
 
 @dataclass(frozen=True)
 class Form:
@@ -30,14 +32,19 @@ class Form:
     kind: type[Column]
     width: int  # of a vector
     only_nulls: bool
+    truths: tuple[str, str]  # the levels of a boolean, which read as numbers wherever one is null
 
     @classmethod
     def of(cls, column: Column, *, only_nulls: bool) -> Form:
-        return cls(type(column), column.values.shape[1] if isinstance(column, Vectors) else 0, only_nulls)
+        is_spelt = isinstance(column, Levels) and len(column.labels) <= 2 and column.labels.isin(_SPELT).any()
+        width = column.values.shape[1] if isinstance(column, Vectors) else 0
+        return cls(type(column), width, only_nulls, _SPELT if is_spelt else ("0", "1"))
 
     def read(self, series: pd.Series) -> Column:
         if self.only_nulls and self.kind is Levels:  # spares numbering an identifier's labels
             return Numbers(np.where(series.isna(), np.float32("nan"), np.float32(0)))
+        if self.kind is Levels and series.dtype.kind == "b":
+            return Levels(series.astype("Int64").to_numpy("int64", na_value=-1), pd.Index(self.truths))
         column = read_column(series)
         if self.kind is Numbers and isinstance(column, Levels):
             column = as_numbers(column)[0]

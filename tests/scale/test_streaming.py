@@ -93,6 +93,12 @@ def test_a_stream_meets_a_frame_in_every_kind_of_column(saved):
     assert set(local.left_out) == {"n", "token", "seen"}
 
 
+def test_a_boolean_level_with_one_null(saved):
+    reference, batch = (shop(ROWS, seed).astype({"gift": "boolean"}) for seed in (0, 1))
+    batch.loc[7, "gift"] = None
+    assert compare(saved(reference, "a.parquet"), saved(batch, "b.parquet"), roles={"gift": "level"}).status == "ok"
+
+
 def with_word(frame):
     return frame.assign(weight=[*frame["weight"][:-3], "heavy", *frame["weight"][-2:]])
 
