@@ -7,7 +7,6 @@ import pandas as pd
 
 import kmedrift
 from benchmarks.method_cases import Case
-from benchmarks.tables import orders
 from kmedrift.kernels import Gaussian
 
 
@@ -33,15 +32,14 @@ def mixture(width, rows):
     return lambda rng: (side(rng, 1), side(rng, width))
 
 
-def tilted_blobs(tilt, rows, idle=6):
-    """A grid of blobs in two columns, which lean to alternate sides in the batch, beside columns of noise."""
+def chequered(depth, rows):
+    """Two columns that are each uniform, and in the batch gather on the dark squares of a board of 16 by 16."""
 
-    def side(rng, tilt):
-        cells, noise = rng.integers(3, size=(rows, 2)), rng.normal(size=(rows, 2 + idle))
-        noise[:, 1] = tilt * (-1) ** cells.sum(axis=1) * noise[:, 0] + np.sqrt(1 - tilt**2) * noise[:, 1]
-        return np.hstack([cells + 0.17 * noise[:, :2], noise[:, 2:]])
+    def side(rng, depth):
+        points = rng.random((3 * rows, 2))
+        return points[2 * rng.random(3 * rows) < 1 + depth * np.sin(16 * np.pi * points).prod(axis=1)][:rows]
 
-    return lambda rng: (side(rng, 0), side(rng, tilt))
+    return lambda rng: (side(rng, 0), side(rng, depth))
 
 
 def faint_direction(stretch, rows, width=48):
@@ -71,15 +69,24 @@ def new_clump(share, rows):
     return draw
 
 
-def broken_rule(share, rows):
-    """In some orders of one channel and a high price, the express flag is the wrong way round."""
+def three_way(share, rows):
+    """In some rows the sign of one column follows those of two others, so that no column and no pair changes."""
 
-    def side(rng, share):
-        table = orders(rows, rng)
-        express = (table.channel == "app") ^ (table.price > table.price.median()) ^ (table.age > 40)
-        return table.assign(express=express ^ (rng.random(rows) < share))
+    def draw(rng):
+        x, y = rng.normal(size=(2, rows, 10))
+        y[:, 0] = np.where(rng.random(rows) < share, np.copysign(y[:, 0], y[:, 1] * y[:, 2]), y[:, 0])
+        return x, y
 
-    return lambda rng: (side(rng, 0), side(rng, share))
+    return draw
+
+
+def with_products(x, y, rng):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures
+
+    model = make_pipeline(PolynomialFeatures(3, interaction_only=True), LogisticRegression(C=0.01))
+    return kmedrift.classifier_test(x, y, model=model, rng=rng)
 
 
 def mmd(**options):
@@ -95,7 +102,7 @@ def learned_case(name, test, problem, nothing, change, about, **versus):
         "the default test": by(kmedrift.mmd_test),
         "one Gaussian kernel": by(kmedrift.mmd_test, null="asymptotic"),
     }
-    return Case(name, by(test), problem(nothing), problem(change), about, rivals | versus)
+    return Case(name, by(test), problem(nothing), problem(change), about, rivals | versus, draws=50)
 
 
 CASES = [
@@ -139,18 +146,18 @@ CASES = [
     learned_case(
         "test locations",
         kmedrift.locations_test,
-        partial(new_clump, rows=5000),
+        partial(new_clump, rows=3000),
         0,
-        0.01,
-        "1% of 5,000 rows form a clump",
+        0.025,
+        "2.5% of 3,000 rows form a clump",
     ),
     learned_case(
         "learned bandwidths",
         kmedrift.learned_kernel_test,
-        partial(tilted_blobs, rows=1500, idle=1),
+        partial(chequered, rows=2000),
         0,
-        0.6,
-        "blobs tilt, in 1,500 rows",
+        0.9,
+        "a fine pattern in two columns of 2,000 rows",
     ),
     learned_case(
         "deep kernel",
@@ -163,11 +170,11 @@ CASES = [
     ),
     learned_case(
         "classifier",
-        kmedrift.classifier_test,
-        partial(broken_rule, rows=2000),
+        with_products,
+        partial(three_way, rows=2000),
         0,
-        0.1,
-        "a rule among four columns breaks in 10% of 2,000 orders",
+        0.35,
+        "three of ten columns interact in 35% of 2,000 rows, and the model has products",
     ),
     *(
         Case(f"{name}, published problem {i}", by(test), mixture(1, rows), mixture(width, rows), about, draws=200)

@@ -161,10 +161,10 @@ def test_odd_columns(test, rng):
     constant = pd.DataFrame({"a": np.full(60, 0.1), "b": "same", "c": np.nan})
     assert test(constant, constant.astype({"a": "float32"}), n_resamples=99).pvalue == 1
     wild = [
-        pd.DataFrame({"a": rng.choice([1e308, -1e308, np.inf, 0, 1], 60), "b": 1.7e9 + rng.random(60)}) for _ in "xy"
+        pd.DataFrame({"a": rng.choice([1e308, -1e308, np.inf, 0, 1], 60), "b": 1e-60 * rng.random(60)}) for _ in "xy"
     ]
     assert test(*wild, n_resamples=99).pvalue > 0.01
-    assert test(wild[0], wild[1].assign(b=wild[1].b + 2), n_resamples=99).pvalue == 0.01
+    assert test(wild[0], wild[1].assign(b=wild[1].b + 0.7e-60), n_resamples=99).pvalue == 0.01
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ def wide_query():
 
 
 YEARS = pd.DataFrame({"at": pd.to_datetime(["1990-01-01", "2024-01-01"] * 50), "x": np.arange(100.0)})
+WIDE = pd.DataFrame({name: list(np.ones((20, 4097))) for name in "uv"})
 HEADER = ",".join(f"c{at}" for at in range(10_001))
 BEYOND = {
     "columns of a frame": ("10,000", lambda: twice(np.zeros((5, 10_001)))),
@@ -51,6 +52,11 @@ BEYOND = {
     "segments": ("250", lambda: twice(shop(2510, 0).assign(shop=np.arange(2510) % 251), segments=["shop"])),
     "permutations": ("99,999", lambda: twice("absent.csv", n_resamples=100_000)),
     "rows for MMD": ("200,000", lambda: kmedrift.mmd_test(np.zeros(200_000), np.ones(2), kernel=GAUSSIAN)),
+    "width to learn from": ("8,192", lambda: kmedrift.locations_test(*[WIDE] * 2)),
+    "block size": ("1,024", lambda: kmedrift.mmd_test([], [], estimator="block", block_size=1025)),
+    "locations": ("50", lambda: kmedrift.locations_test([], [], count=51)),
+    "units": ("512", lambda: kmedrift.deep_kernel_test([], [], hidden=[513])),
+    "steps": ("100,000", lambda: kmedrift.deep_kernel_test([], [], steps=100_001)),
     "rows for HSIC": (
         "50,000",
         lambda: kmedrift.hsic_test(np.zeros(50_001), np.zeros(50_001), kernel_x=GAUSSIAN, kernel_y=GAUSSIAN),
