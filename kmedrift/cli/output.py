@@ -26,6 +26,7 @@ _RULES = {
     Rule.USUAL: "usual variation (drift when the change is also beyond the reference's own periods)",
     Rule.WARMING_UP: "warming up (too few periods to know what is usual)",
 }
+_BOUNDED = ("hsic", "dependence", "paired", "time")  # tests whose bounds decide, as their reason says
 _MAX_FINDINGS = 10
 _MAX_NAMES = 12
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
@@ -133,7 +134,8 @@ def _evidence(result: Result) -> Iterator[tuple[str, str]]:
         yield "Sampled", f"the database sent {' and '.join(shares)}"
     if result.pvalue is not None:
         yield "p-value", f"{result.pvalue:.3g} at level {result.alpha:g}"
-        yield "Rule", _RULES[result.rule]
+        if result.rule != Rule.PLAIN or result.test not in _BOUNDED:
+            yield "Rule", _RULES[result.rule]
     if result.effect_size is not None:
         interval = " ({:.2g} to {:.2g})".format(*result.effect_interval) if result.effect_interval else ""
         yield "Effect size", f"{result.effect_size:.2g}{interval}"

@@ -40,6 +40,7 @@ class Gaps:
 
     difference: np.ndarray
     allowance: np.ndarray  # the part of that norm that other ties, or a flag's other threshold, could explain
+    strength: np.ndarray  # the norm of the first table's own operator
 
     @property
     def excess(self) -> np.ndarray:
@@ -63,7 +64,7 @@ def gaps(first: np.ndarray, second: np.ndarray, x: Axis, y: Axis) -> Gaps:
         if axis.size == 2:
             # A flag may have become rarer because its threshold moved, which does not quite keep its odds ratios.
             doubt += _THRESHOLD * np.linalg.norm(np.subtract(*(np.sqrt(each.sum(across)) for each in given)), axis=1)
-    return Gaps(after - before, _BINNING + doubt * np.minimum(norms(before), norms(after)))
+    return Gaps(after - before, _BINNING + doubt * np.minimum(norms(before), norms(after)), norms(before))
 
 
 def _shares(counts: np.ndarray, axis: int | tuple[int, int] = 1) -> np.ndarray:

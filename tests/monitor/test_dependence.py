@@ -135,3 +135,15 @@ def test_a_table_too_large_to_hold_is_judged_by_its_sample(tmp_path, monkeypatch
     result = evaluate(monitor(test), tmp_path / "after.parquet", reference=tmp_path / "before.parquet").result
     assert (result.status, result.findings[0].columns[0]) == ("drift", "price")
     assert result.batch_rows_used < result.batch_rows == 30_000
+
+
+def test_a_rhythm_may_weaken_but_not_vanish():
+    def clocked(number, lost=0.0):
+        frame = day(number).assign(items=np.arange(400))
+        rng = np.random.default_rng(number)
+        return frame.assign(items=frame["items"].mask(rng.random(400) < lost, rng.permutation(400)))
+
+    definition = monitor("time", time_column="at", period="1D", columns=["items"])
+    reference = pd.concat(map(clocked, range(1, 9)))
+    found = [evaluate(definition, clocked(9, lost), reference=reference).result.status for lost in (0.3, 1)]
+    assert found == ["ok", "drift"]

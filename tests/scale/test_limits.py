@@ -42,6 +42,7 @@ def wide_query():
 YEARS = pd.DataFrame({"at": pd.to_datetime(["1990-01-01", "2024-01-01"] * 50), "x": np.arange(100.0)})
 WIDE = pd.DataFrame({name: list(np.ones((20, 4097))) for name in "uv"})
 HEADER = ",".join(f"c{at}" for at in range(10_001))
+OTHERS = [f"x{at}" for at in range(1, 502)]
 BEYOND = {
     "columns of a frame": ("10,000", lambda: twice(np.zeros((5, 10_001)))),
     "columns of a file": ("10,000", lambda: twice(text_file("t.csv", f"{HEADER}\n{HEADER}\nnot read"))),
@@ -57,6 +58,7 @@ BEYOND = {
     "locations": ("50", lambda: kmedrift.locations_test([], [], count=51)),
     "units": ("512", lambda: kmedrift.deep_kernel_test([], [], hidden=[513])),
     "steps": ("100,000", lambda: kmedrift.deep_kernel_test([], [], steps=100_001)),
+    "pairs to match": ("500", lambda: twice(np.eye(502), test={"kind": "dependence", "x": "x0", "y": OTHERS})),
     "rows for HSIC": (
         "50,000",
         lambda: kmedrift.hsic_test(np.zeros(50_001), np.zeros(50_001), kernel_x=GAUSSIAN, kernel_y=GAUSSIAN),

@@ -90,6 +90,7 @@ class Changes:
     """An entry or a row for each pair. Sizes are less what ties could explain, and 1 from a copy to independence."""
 
     sizes: np.ndarray
+    strengths: np.ndarray  # the size that the loss of all the reference's dependence would have
     noise: np.ndarray  # the size of each resample's own error
     limits: np.ndarray | None  # of the usual, if the reference's periods were asked
 
@@ -120,7 +121,7 @@ def measure_changes(
     blocks = [rng.permutation(each.max() + 1)[each] % _BLOCKS for each in units]
     weights = [_bootstrap_weights(each.max() + 1, n_resamples, rng) for each in blocks]
 
-    def measure(pair: tuple[Binned, Binned]) -> tuple[float, np.ndarray, float]:
+    def measure(pair: tuple[Binned, Binned]) -> tuple[float, float, np.ndarray, float]:
         axes = pair[0].axis, pair[1].axis
         tables = [_tables(pair, side, blocks[side]) for side in (0, 1)]
         observed = gaps(tables[0].sum(axis=0)[None], tables[1].sum(axis=0)[None], *axes)
@@ -130,10 +131,10 @@ def measure_changes(
             before, after = (np.tensordot(weights[side][some], tables[side], 1) for side in (0, 1))
             noise.append(norms(gaps(before, after, *axes).difference - observed.difference))
         limit = np.inf if periods is None else _limit(_tables(pair, 0, periods), *axes)
-        return float(observed.excess[0]), np.concatenate(noise), limit
+        return float(observed.excess[0]), float(observed.strength[0]), np.concatenate(noise), limit
 
-    sizes, noise, limits = map(np.array, zip(*thread_map(measure, pairs), strict=True))
-    return Changes(sizes, noise, None if periods is None else limits)
+    sizes, strengths, noise, limits = map(np.array, zip(*thread_map(measure, pairs), strict=True))
+    return Changes(sizes, strengths, noise, None if periods is None else limits)
 
 
 def _bootstrap_weights(blocks: int, n_resamples: int, rng: np.random.Generator) -> np.ndarray:

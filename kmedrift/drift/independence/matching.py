@@ -31,6 +31,7 @@ MAX_PAIRS = 500
 FEWEST_UNITS = 30
 SLIGHT_CHANGE = 0.05
 
+_RHYTHM_SWING = 0.5  # a rhythm weakens on a busy day, as a join does not: this share of it may come and go
 _ROWS_DESCRIBED = 50_000
 _SHUFFLES = 63  # enough for the mean that an effect size is debiased by
 _TOO_STILL = "too little of it varies, or too few of its levels are on both sides"
@@ -197,7 +198,8 @@ class _Contest:
         significant = pvalues <= result.alpha
         large = drifted = significant & (sizes > max_change)
         if changes.limits is not None:
-            ratios = changes.sizes / np.maximum(changes.limits, max(max_change, 0.01))
+            swings = changes.strengths * (_RHYTHM_SWING if result.test == "time" else 0)
+            ratios = changes.sizes / np.maximum(changes.limits, np.maximum(swings, max(max_change, 0.01)))
             drifted = large & (ratios > 1)
             unusualness = float(np.where(large, ratios, np.minimum(ratios, 1)).max())
             result = replace(result, rule=Rule.USUAL, periods=int(self.periods.max()) + 1, unusualness=unusualness)
