@@ -64,7 +64,8 @@ def _select(features: np.ndarray, sample: Sample, count: int) -> tuple[float, li
     """Forward selection: each is the candidate that adds most to those before it."""
     gaps, centred, shares = sample.contrast @ features, features - features.mean(axis=0), _shares(sample)
     variances = shares @ np.square(centred) + _ridge(sample)
-    value, chosen, directions = 0.0, [], np.zeros((0, len(gaps)))
+    value, directions = 0.0, np.zeros((0, len(gaps)))
+    chosen: list[int] = []
     while len(chosen) < min(count, len(gaps)):
         gains = np.square(gaps) / np.maximum(variances, _ridge(sample))
         gains[chosen] = -1

@@ -64,7 +64,7 @@ def paired_mmd(
     couples, size = np.concatenate([x, y], axis=2), design.size
     flips_tiles = not design.within and design.count >= _FEWEST_TO_FLIP
     step = max(min(_ENTRIES_AT_ONCE // (2 * size) ** 2, _COUPLES_AT_ONCE // size), 1)
-    starts, seed = range(0, design.count, step), rng.integers(2**63)
+    starts, seed = range(0, design.count, step), int(rng.integers(2**63))
 
     def summarise(start: int) -> tuple[Floats, Floats, Floats | float]:
         """The sum of each tile's terms; their moments under random signs; and their resampled sum."""

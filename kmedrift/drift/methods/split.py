@@ -99,7 +99,7 @@ class Split:
         def losses(names: Sequence[str]) -> Iterator[tuple[float, str]]:
             loss = 1 - weights @ witness(frame.assign(**{name: shuffled[name] for name in names})) / whole
             if loss >= _SHARE_TO_BLAME and len(names) == 1:
-                yield loss, names[0]
+                yield float(loss), names[0]
             elif loss >= _SHARE_TO_BLAME:
                 yield from (*losses(names[: len(names) // 2]), *losses(names[len(names) // 2 :]))
 
