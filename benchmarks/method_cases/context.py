@@ -13,14 +13,13 @@ from kmedrift.sources.flights import load_flights
 RUSH_HOURS = (7, 8, 9, 17, 18, 19)
 
 
-def rentals(rows, rng, rush=1.0, warmth=0.0, clock=0):
-    """Simulated bicycle hires. `rush` oversamples some hours, and `clock` moves the hour that demand follows."""
+def rentals(rows, rng, rush=1.0, warmth=0.0, growth=1.0):
+    """Simulated bicycle hires. `rush` and `warmth` move the context, and `growth` changes the relation."""
     weights = np.where(np.isin(np.arange(24), RUSH_HOURS), rush, 1)
     hour, temp = rng.choice(24, rows, p=weights / weights.sum()), rng.normal(15 + warmth, 7, rows)
     sky = rng.choice(["clear", "cloud", "rain"], rows, p=[0.6, 0.3, 0.1])
-    felt = (hour + clock) % 24
-    demand = 20 + 200 * np.exp(-((felt - 8) ** 2) / 2) + 260 * np.exp(-((felt - 18) ** 2) / 5)
-    demand *= np.exp(-((temp - 22) ** 2) / 400) * np.where(sky == "rain", 0.5, 1)
+    demand = 20 + 200 * np.exp(-((hour - 8) ** 2) / 2) + 260 * np.exp(-((hour - 18) ** 2) / 5)
+    demand *= growth * np.exp(-((temp - 22) ** 2) / 400) * np.where(sky == "rain", 0.5, 1)
     return pd.DataFrame(
         {"hour": hour, "temp": temp, "sky": sky, "hires": rng.poisson(demand * rng.gamma(9, 1 / 9, rows))}
     )
@@ -33,11 +32,6 @@ def _all_flights():
 
 def flights(rows, rng):
     return _all_flights().sample(rows, random_state=rng)
-
-
-def more_hires(rng):
-    batch = rentals(1000, rng)
-    return rentals(1000, rng), batch.assign(hires=(batch["hires"] * 1.07).round())
 
 
 def evening_flights(rng):
@@ -76,7 +70,7 @@ CASES = [
         "conditional",
         pvalue=given("hour", "temp", "sky"),
         null=lambda rng: (rentals(1000, rng), rentals(1000, rng, rush=4, warmth=3)),
-        problem=more_hires,
+        problem=lambda rng: (rentals(1000, rng), rentals(1000, rng, growth=1.07)),
         about="7% more hires at equal hour and weather; the level is under more rush hours and warmer weather",
         versus={"default test": default_test},
     ),
