@@ -7,7 +7,7 @@ import pandas as pd
 
 import kmedrift
 from benchmarks.method_cases import Case
-from kmedrift.kernels import Gaussian
+from kmedrift.kernels import Gaussian, Matern
 
 
 def by(test, **options):
@@ -90,7 +90,7 @@ def with_products(x, y, rng):
 
 
 def mmd(**options):
-    return by(kmedrift.mmd_test, kernel=Gaussian(), **options)
+    return by(kmedrift.mmd_test, **{"kernel": Gaussian(), **options})
 
 
 def estimator_case(name, shift, rows, about, versus, draws, **options):
@@ -105,14 +105,16 @@ def learned_case(name, test, problem, nothing, change, about, **versus):
     return Case(name, by(test), problem(nothing), problem(change), about, rivals | versus, draws=50)
 
 
+SLOW = Matern(nu=4)  # a Bessel function for each pair
 CASES = [
     estimator_case(
         "linear-time MMD",
-        0.15,
-        50_000,
-        "a plain shift in 50,000 rows, as a cheap check that uses every row",
-        {"incomplete MMD": mmd(estimator="incomplete"), "unbiased MMD on 50 rows": on_first(50, mmd())},
-        100,
+        0.25,
+        5000,
+        "a plain shift in 5,000 rows, under a kernel that is slow to compute",
+        {"incomplete MMD": mmd(estimator="incomplete", kernel=SLOW)},
+        50,
+        kernel=SLOW,
         estimator="linear",
     ),
     estimator_case(
@@ -123,6 +125,7 @@ CASES = [
         {"linear-time MMD": mmd(estimator="linear"), "unbiased MMD on 2,000 rows": on_first(2000, mmd())},
         50,
         estimator="incomplete",
+        block_size=256,
     ),
     estimator_case(
         "block MMD",
