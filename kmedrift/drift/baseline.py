@@ -16,11 +16,11 @@ from kmedrift.drift.history import History, history_by_clock, history_of_batches
 from kmedrift.drift.large import AnyTable, LargeTable, large_or_none, sample_of
 from kmedrift.drift.periods import timestamp_columns
 from kmedrift.drift.reference import Reference
-from kmedrift.drift.roles import natural_form
+from kmedrift.drift.roles import is_load_stamp, natural_form
 from kmedrift.drift.samples import stated_roles
 from kmedrift.errors import InputError
 from kmedrift.results import Finding
-from kmedrift.settings import Role, Settings
+from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,31 @@ class Baseline:
         return cls(frame, snapshot.rows, history, snapshot, unheld)
 
     def align(self, batch: AnyTable, settings: Settings) -> Aligned:
+        stamps = self._load_stamps(settings)
+        aligned = self._align(batch, replace(settings, roles={**stamps, **settings.roles}))
+        for name in stamps.keys() & aligned.reference.keys():
+            aligned.left_out[name] = f"a stamp of the load: each period has a value of its own{ONLY_NULLS}"
+        return aligned
+
+    def _load_stamps(self, settings: Settings) -> dict[str, Role]:
+        """No single batch shows that a column which is constant in it will have a new value in every other."""
+        if self.history is None or self.history.count < FEWEST_PERIODS:
+            return {}
+        stated, known = {*stated_roles(settings), *settings.given}, self.snapshot.roles if self.snapshot else {}
+        # The rows of one period rule out nearly every column, at little cost.
+        rows = np.flatnonzero(self.history.labels == self.history.count - 1)
+        last = self.frame.iloc[rows[:: len(rows) // 8 | 1]]
+        before = named_columns(self.frame, "reference")
+        return {
+            name: Role.IDENTIFIER
+            for name, few in named_columns(last, "reference").items()
+            if name not in stated
+            and known.get(name, Role.LEVEL) in VALUES_TESTED
+            and len(set(map(str, few.dropna().tolist()))) == 1
+            and is_load_stamp(natural_form(read_column(before[name])), self.history.labels)
+        }
+
+    def _align(self, batch: AnyTable, settings: Settings) -> Aligned:
         """A snapshot's roles hold, whatever the batch's columns look like."""
         roles, wholes = stated_roles(settings), (self.large, large_or_none(batch))
         if self.snapshot is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,6 +18,12 @@ import pyarrow as pa
 from kmedrift.errors import InputError
 
 LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
+# An amount as a report writes it: $1,234.50, 1.234,50 €, 12%. A comma before three digits marks thousands.
+AMOUNT = re.compile(
+    r"\s*(?P<sign>-?)[$€£¥₹]? ?"
+    r"(?:(?P<point>-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?)|(?P<comma>-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d\d))"
+    r"\s?[$€£¥₹%]?\s*"
+)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 
@@ -163,6 +170,8 @@ def as_numbers(column: Levels) -> tuple[Numbers, np.ndarray]:
     text = column.labels.astype("string").str.strip().str.lower()
     parsed = _floats(pd.to_numeric(pd.Series(text, dtype=object), errors="coerce"))
     parsed = np.where(np.isnan(parsed), _floats(pd.Series(text, dtype=object).map(_TRUTH)), parsed)
+    unread = np.flatnonzero(np.isnan(parsed))
+    parsed[unread] = [_amount(label) for label in text[unread].tolist()]
     is_word = np.isnan(parsed) & ~text.isin(["", "nan"])
     return Numbers(column.spread(parsed, np.nan)), is_word
 
@@ -188,6 +197,14 @@ def stack(columns: Sequence[Column]) -> Column:
     if isinstance(first, Times):
         raise TypeError("timestamps are not stacked: only their nulls are tested")
     return type(first)(np.concatenate([column.values for column in columns if isinstance(column, Numbers | Vectors)]))
+
+
+def _amount(label: str) -> float:
+    match = AMOUNT.fullmatch(label)
+    if match is None:
+        return np.nan
+    digits = match["point"].replace(",", "") if match["point"] else match["comma"].replace(".", "").replace(",", ".")
+    return -float(digits) if match["sign"] else float(digits)
 
 
 def _floats(series: pd.Series) -> np.ndarray:

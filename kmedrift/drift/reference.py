@@ -27,6 +27,7 @@ from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
 REFERENCE_ROWS, REFERENCE_CELLS = 200_000, 10_000_000
 _FEWEST_SAMPLE_ROWS = 250
+_SETTLING_ROWS = 100
 _METADATA = b"kmedrift"
 
 
@@ -123,6 +124,11 @@ class Reference:
     @property
     def roles(self) -> dict[str, Role]:
         return {name: reading.role for name, reading in self.readings.items()}
+
+    @property
+    def settled_roles(self) -> dict[str, Role]:
+        """The roles that later batches keep. A guess from a handful of rows is made again."""
+        return self.roles if self.rows >= _SETTLING_ROWS else {}
 
     @property
     def rows(self) -> int:

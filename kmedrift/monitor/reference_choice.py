@@ -40,7 +40,8 @@ def compare_batch(
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
         snapshot = None
         if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
-            snapshot = Reference.of(frame, monitor.settings, start=time, roles=against.roles if against else None)
+            roles = against.settled_roles if against else None
+            snapshot = Reference.of(frame, monitor.settings, start=time, roles=roles)
         return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress, keeper)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
