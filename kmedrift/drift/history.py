@@ -17,6 +17,7 @@ from kmedrift.settings import FEWEST_PERIODS, Settings
 
 MOST_PERIODS = 10_000  # the latest ones
 _ROWS_OUTSIDE_A_PART = 0.2
+_LONGEST_PAUSE = 4  # periods
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,13 @@ class History:
     @property
     def count(self) -> int:
         return int(self.labels.max(initial=-1)) + 1
+
+    @property
+    def keeps_up(self) -> bool:
+        """Whether a table's periods lead up to the batch, give or take a long weekend, so that it may gain more."""
+        if self.cut is None or self.start is None or not self.sizes:
+            return False
+        return 0 < self.cut.number(self.start) - self.cut.number(self.sizes[-1][0]) <= _LONGEST_PAUSE
 
 
 def history_of_batches(reference: Reference, start: datetime | None) -> History:
@@ -158,6 +166,6 @@ def _same_part(offsets: np.ndarray, used: np.ndarray, first: int, last: int, len
 
 def _numbered(numbers: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels from 0 for the latest periods among the used rows, and those periods' numbers."""
-    distinct = np.sort(pd.unique(numbers[used]))[-MOST_PERIODS :]
+    distinct = np.sort(pd.unique(numbers[used]))[-MOST_PERIODS:]
     labels = np.searchsorted(distinct, numbers)
     return np.where(used & (numbers >= distinct[:1].sum()), labels, -1), distinct

@@ -87,13 +87,18 @@ def judge(
         *baseline.changed_roles(batch, aligned, settings),
         *census.repeated_keys(batch, settings.unique_key),
     ]
+    knows_batches = len(earlier or ()) >= FEWEST_PERIODS
     if settings.volume:
         faults += _repeat(repeats or baseline.repeated_period(batch, settings, start), settings)
-        if earlier is not None and len(earlier) >= FEWEST_PERIODS:
+        if earlier and knows_batches:
             faults += volume.unusual_row_count(len(batch), start, earlier)
         elif history is not None:
             faults += volume.unusual_row_count(len(batch), history.start or start, history.sizes)
-    if history is not None and settings.rule == "usual" and history.count < FEWEST_PERIODS:
+    is_short = history is not None and settings.rule == "usual" and history.count < FEWEST_PERIODS
+    if history and is_short and baseline.snapshot is None and (not history.keeps_up or knows_batches):
+        # A table that is not growing would let every batch through for ever.
+        settings, is_short = replace(settings, rule="plain"), False
+    if history and is_short:
         result = warming_up(result, history.count)
     elif aligned.reference:
         with single_threaded_blas():

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,7 @@ def test_an_outcome_travels_as_json_and_evaluating_writes_nothing(tmp_path, webh
     assert (list(tmp_path.iterdir()), webhook.messages) == ([], [])
     text = json.dumps(outcome.to_dict(), allow_nan=False)
     assert "127.0.0.1" not in text
-    assert Outcome.from_dict(json.loads(text)) == outcome
+    assert Outcome.from_dict(json.loads(text)) == replace(outcome, artifacts={})
     receipt = record(Outcome.from_dict(json.loads(text)), store=store, channels=monitor.channels)
     assert "price" in webhook.messages[0]["message"]
     assert json.loads(json.dumps(receipt.to_dict(), allow_nan=False))["incident_id"] == 1
@@ -161,3 +162,36 @@ receipt = run(Monitor(name="m"), numpy.arange(50.0) ** 0.5, reference=numpy.aran
 print(receipt.error, "sqlalchemy" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "None False\n"
+
+
+def against_days(store, number, days):
+    """The rule and whether a gate passes, for a gross fault on day `number` against a table of those days."""
+    table = history(number + 1)
+    of_day = np.arange(len(table)) // 300
+    monitor = Monitor(name="orders", time_column="ts", n_resamples=199)
+    batch = table[of_day == number].assign(price=lambda frame: frame["price"] + 5)
+    result = run(monitor, batch, reference=table[np.isin(of_day, days)], time=day(number), store=store).result
+    return str(result.rule), result.passes
+
+
+def test_a_short_table_warms_up_only_while_it_may_grow(store):
+    assert against_days(None, 3, [0, 1, 2]) == ("warming_up", True)
+    assert against_days(None, 7, [0, 1, 2]) == ("plain", False)
+    sliding = [against_days(store, number, [number - 2, number - 1]) for number in range(2, 10)]
+    assert sliding == [("warming_up", True)] * 7 + [("plain", False)]
+
+
+def test_stamps_of_the_load_page_nobody(store):
+    monitor = Monitor(name="orders", n_resamples=199)
+    for number in range(9):
+        stamps = {"load_id": number, "source_file": f"{number}.csv", "ds": f"{day(number):%Y%m%d}", "build": 3 * number}
+        result = run(monitor, orders(number).assign(**stamps), time=day(number), store=store).result
+    assert (result.status, set(result.left_out)) == ("ok", set(stamps))
+
+
+def test_a_tiny_first_batch_does_not_settle_what_is_an_identifier(store):
+    monitor = Monitor(name="orders", n_resamples=199)
+    for number, rows in enumerate([6, 300, 300]):
+        batch = orders(number, rows=rows).assign(customer=[f"private {number} {row}" for row in range(rows)])
+        sample = run(monitor, batch, time=day(number), store=store).outcome.sample
+    assert set(pq.read_table(pa.BufferReader(sample))["customer"].to_pylist()) == {"-"}
