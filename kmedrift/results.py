@@ -11,6 +11,8 @@ from typing import Any
 
 from kmedrift.version import __version__
 
+EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
+
 
 class Status(StrEnum):
     OK = "ok"

@@ -11,12 +11,12 @@ from kmedrift.drift.batches.embedding import MOST_CELLS, MOST_ROWS, Embedding
 from kmedrift.drift.columns import Times, named_columns, read_column
 from kmedrift.drift.large import AnyTable, sample_of
 from kmedrift.drift.roles import natural_form
+from kmedrift.results import EMBEDDING, Result
 from kmedrift.store import embeddings
 
 if TYPE_CHECKING:
     from kmedrift.drift.reference import Reference
     from kmedrift.monitor.definition import Monitor
-    from kmedrift.results import Result
     from kmedrift.store import Store
 
 _FEWEST_ROWS = 500  # of a wide table
@@ -46,4 +46,4 @@ def embedding_artifact(
             earlier = next(
                 (Embedding.from_bytes(row.content) for row in embeddings.latest(connection, monitor.name, 1)), None
             )
-    return {embeddings.NAME: Embedding.of(table, earlier).to_bytes()}
+    return {EMBEDDING: Embedding.of(table, earlier).to_bytes()}

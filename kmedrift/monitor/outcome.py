@@ -13,7 +13,7 @@ from kmedrift.alerts import Alert
 from kmedrift.errors import KmedriftError
 from kmedrift.monitor import times
 from kmedrift.monitor.definition import Monitor, check_name
-from kmedrift.results import Result, Status
+from kmedrift.results import EMBEDDING, Result, Status
 
 PICTURES = "pictures"  # the artifact that a stored report is drawn from
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
@@ -80,11 +80,13 @@ class Outcome:
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
         """Strict JSON without secrets. Only with `rows` does it hold the sample that a rolling reference needs."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
+        embedding = {name: content for name, content in self.artifacts.items() if name == EMBEDDING}
+        artifacts = self.all_artifacts() if rows else embedding
         return plain | {
             **{name: plain[name].isoformat() for name in _TIMES if plain[name]},
             "result": self.result.to_dict(),
             "sample": _encode(self.sample) if rows and self.sample else None,
-            "artifacts": {name: _encode(content) for name, content in self.all_artifacts().items()} if rows else {},
+            "artifacts": {name: _encode(content) for name, content in artifacts.items()},
         }
 
     @classmethod

@@ -7,15 +7,14 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from kmedrift.results import EMBEDDING
 from kmedrift.store.schema import artifacts, results
-
-NAME = "embedding"
 
 _STORED = (
     sa.select(
         *results.c["id", "batch_key", "batch_time", "status", "reason", "passes", "incident_id"], artifacts.c.content
     )
-    .join_from(results, artifacts, (artifacts.c.result_id == results.c.id) & (artifacts.c.name == NAME))
+    .join_from(results, artifacts, (artifacts.c.result_id == results.c.id) & (artifacts.c.name == EMBEDDING))
     .where(results.c.superseded_at.is_(None), results.c.monitor == sa.bindparam("monitor"))
     .order_by(results.c.batch_time.desc(), results.c.arrived_at.desc())
 )
