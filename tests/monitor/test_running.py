@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -36,7 +35,7 @@ def test_an_outcome_travels_as_json_and_evaluating_writes_nothing(tmp_path, webh
     assert (list(tmp_path.iterdir()), webhook.messages) == ([], [])
     text = json.dumps(outcome.to_dict(), allow_nan=False)
     assert "127.0.0.1" not in text
-    assert Outcome.from_dict(json.loads(text)) == replace(outcome, artifacts={})
+    assert Outcome.from_dict(json.loads(text)) == outcome
     receipt = record(Outcome.from_dict(json.loads(text)), store=store, channels=monitor.channels)
     assert "price" in webhook.messages[0]["message"]
     assert json.loads(json.dumps(receipt.to_dict(), allow_nan=False))["incident_id"] == 1
