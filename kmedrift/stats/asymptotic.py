@@ -8,6 +8,7 @@ from scipy.special import gammaincc, ndtr
 from kmedrift.kernels.rows import Floats
 
 SMALLEST_PVALUE = 1e-12  # an approximation says nothing finer
+_NORMAL_FROM = 5000  # terms
 
 
 def weighted_chi2_pvalue(value: float, weights: Floats) -> float:
@@ -34,3 +35,11 @@ def skewed_pvalue(value: float, variance: float, third_moment: float) -> float:
     score, skewness = value / np.sqrt(variance), third_moment / variance**1.5
     shape = 4 / max(skewness, 1e-3) ** 2
     return max(float(gammaincc(shape, max(shape + score * np.sqrt(shape), 0))), SMALLEST_PVALUE)
+
+
+def symmetric_pvalue(value: float, variance: float, fourth_cumulant: float) -> float:
+    """The tail of a sum of products of two normal variables, with as many terms as give these cumulants."""
+    if not 0 < 6 * variance**2 < _NORMAL_FROM * fourth_cumulant:
+        return skewed_pvalue(value, variance, 0.0)
+    terms = max(int(6 * variance**2 / fourth_cumulant), 1)
+    return weighted_chi2_pvalue(value, np.repeat([1, -1], terms) * np.sqrt(variance / terms) / 2)

@@ -15,7 +15,7 @@ import numpy as np
 from kmedrift.kernels.base import Gram
 from kmedrift.kernels.rows import Floats
 from kmedrift.settings import MAX_BLOCK_SIZE
-from kmedrift.stats.asymptotic import skewed_pvalue
+from kmedrift.stats.asymptotic import skewed_pvalue, symmetric_pvalue
 from kmedrift.stats.centring import checked
 from kmedrift.stats.mmd import Estimate
 from kmedrift.stats.multipliers import signs
@@ -67,15 +67,17 @@ def paired_mmd(
     starts, seed = range(0, design.count, step), int(rng.integers(2**63))
 
     def summarise(start: int) -> tuple[Floats, Floats, Floats | float]:
-        """The sum of each tile's terms; their moments under random signs; and their resampled sum."""
+        """The sum of each tile's terms; two cumulants of their total under random signs; and that total resampled."""
         with np.errstate(over="ignore", invalid="ignore"):
             tiles = checked(gram(couples[start : start + step, 0], couples[start : start + step, -1]))
         terms = (tiles[:, :size, :size] - tiles[:, :size, size:]) + (tiles[:, size:, size:] - tiles[:, size:, :size])
         terms[np.abs(terms) <= 1e-13 * np.abs(tiles[:, :size, :size])] = 0  # rounding must not pass for evidence
         if design.within:
             terms[:, range(size), range(size)] = 0
-        third = 8 * np.vdot(terms @ terms, terms) if design.within and n_resamples is None else 0
-        moments = np.array([(1 + design.within) * np.vdot(terms, terms), third])
+        moments = np.array([(1 + design.within) * np.vdot(terms, terms), 0])
+        if n_resamples is None and size > 1:
+            products = terms @ terms.mT
+            moments[1] = 8 * np.vdot(products, terms) if design.within else 6 * np.vdot(products, products)
         if n_resamples is None or flips_tiles:
             return terms.sum(axis=(1, 2)), moments, 0.0
         return terms.sum(axis=(1, 2)), moments, _with_signs(terms, design, n_resamples, [seed, start])
@@ -88,7 +90,7 @@ def paired_mmd(
     totals = np.concatenate(sums)
     total, error = float(totals.sum()), float(np.sqrt(checked(moments)[0]))
     if n_resamples is None:
-        pvalue = skewed_pvalue(total, *moments)
+        pvalue = (skewed_pvalue if design.within else symmetric_pvalue)(total, *moments)
     else:
         if flips_tiles:
             merged = np.bincount(np.arange(design.count) % (8 * _FEWEST_TO_FLIP), totals)

@@ -82,6 +82,14 @@ def test_constant_samples_give_a_pvalue_of_one(estimator, null):
         assert mmd_test(constant, constant, kernel=kernel, estimator=estimator, null=null, n_resamples=19).pvalue == 1
 
 
+def test_one_tile_has_heavier_tails_than_a_normal_distribution(rng):
+    x, y = rng.normal(size=(2, 128))
+    how = {"kernel": Linear(), "estimator": "incomplete", "n_resamples": 39_999}
+    exact, limit = (mmd_test(x, y - y.mean() + x.mean() + 0.55, null=null, **how).pvalue for null in NULLS)
+    assert limit == pytest.approx(exact, abs=0.003)
+    assert limit > 1e-5
+
+
 def test_more_pairs_give_more_power(rng):
     x, y = rng.normal(size=(2, 4000, 4))
     how = {"kernel": Gaussian(2), "null": "asymptotic"}
