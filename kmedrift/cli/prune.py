@@ -20,11 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from kmedrift.store.retention import prune
 
+    monitor = monitor_options.monitor_from(arguments.monitor) if arguments.monitor else None
     if arguments.before is not None:
-        before = times.parse_time(arguments.before)
+        before = times.parse_time(arguments.before, monitor.timezone if monitor else None)
     else:
         before = times.now() - times.parse_duration(arguments.older_than)
-    monitor = monitor_options.monitor_from(arguments.monitor) if arguments.monitor else None
     with monitor_options.store_of(arguments, monitor) as store:
         pruned = prune(store, before, monitor=monitor.name if monitor else None, dry_run=arguments.dry_run)
     verb = "Would delete" if arguments.dry_run else "Deleted"

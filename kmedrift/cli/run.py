@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="MONITOR.yaml", help="the monitor's definition")
     parser.add_argument("batch", nargs="?", metavar="BATCH", help="a file to test instead of the monitor's source")
     parser.add_argument("--batch-key", metavar="KEY", help="the batch's name (default: its time)")
-    parser.add_argument("--batch-time", metavar="T", help="the start of its period (default: the last that has ended)")
+    parser.add_argument(
+        "--batch-time", metavar="T", help="the start of its period (default: the source's last, or now)"
+    )
     parser.add_argument("--backfill", action="store_true", help="page nobody")
     parser.add_argument("--from", dest="first", metavar="T", help="backfill each period from this time")
     parser.add_argument("--to", dest="last", metavar="T", help="... to this one (default: the last that has ended)")
@@ -71,6 +73,8 @@ def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
         for time in inputs.periods(monitor, first, last):
             receipt = monitoring.run(monitor, time=time, store=store, backfill=True)
             receipts.append(receipt.to_dict())
+            for failure in receipt.failures:
+                output.warn(failure)
             if not arguments.json:
                 line = f"{receipt.outcome.batch_key}  {receipt.result.status:<12}  {receipt.result.reason}"
                 print(output.printable(line), flush=True)

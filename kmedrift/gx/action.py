@@ -55,7 +55,7 @@ class RecordDriftAction(ValidationAction):
         if key is None and time is None:  # an expectation cannot see the run
             key, time = run_id.run_name, None if run_id.run_name else run_id.run_time
         with opened(monitor.store or self.store) as store:
-            key, time = identify_batch(monitor, key, time, store, from_source=False)
+            key, time = identify_batch(monitor, key, time, store)
             outcome = replace(evaluation.outcome, monitor=monitor.name, batch_key=key, batch_time=time)
             receipt = record(outcome, store=store, channels=[*parse_channels(monitor.channels), *(self.channels or ())])
         for failure in receipt.failures:

@@ -97,7 +97,7 @@ def backtest(
         for done, (start, rows) in enumerate(periods):
             pairs_with_last = monitor.test.needs_keys and not isinstance(monitor.reference, Fixed)
             last_batch = frame.iloc[periods[done - 1][1] if done else []] if pairs_with_last else None
-            shortcut = judge if monitor.test.kind == "mmd" else None  # a replay knows the default test only
+            shortcut = judge if monitor.test.kind == "mmd" else monitor.test.judge  # only the default has a short cut
             receipt = run(monitor, frame.iloc[rows], time=start, reference=last_batch, store=store, judge=shortcut)
             if isinstance(receipt.error, ConfigurationError):
                 raise receipt.error

@@ -35,7 +35,7 @@ def evaluate(
     `judge` stands in for that of the monitor's test, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
-        key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
+        key, time = identify_batch(monitor, key, time, opened_store)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
         test, settings = monitor.test.without_reference() if is_alone else monitor.test, monitor.settings
@@ -49,9 +49,12 @@ def evaluate(
 
 
 def identify_batch(
-    monitor: Monitor, key: str | None, time: times.When | None, store: Store | None, *, from_source: bool
+    monitor: Monitor, key: str | None, time: times.When | None, store: Store | None
 ) -> tuple[str, datetime]:
-    """Without a time, a rerun keeps that of its first run, and a source is read for the last period that has ended."""
+    """Without a time, a rerun keeps that of its first run, and a source's batch is the last period that has ended.
+
+    So is a batch that is given in its place. Dated now, it would turn the next scheduled run into a silent backfill.
+    """
     if time is None and key is not None and store is not None and store.exists():
         from kmedrift.store.timeline import Timeline
 
@@ -59,7 +62,7 @@ def identify_batch(
             earlier = Timeline(connection, monitor.name).find(str(key))
         in_key = time_in_key(key, monitor.timezone)
         time = earlier.batch_time if earlier and earlier.batch_time != in_key else None
-    if time is None and from_source and monitor.period and not time_in_key(key, monitor.timezone):
+    if time is None and monitor.source is not None and monitor.period and not time_in_key(key, monitor.timezone):
         time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
 

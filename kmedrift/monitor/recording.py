@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
@@ -13,13 +14,14 @@ from kmedrift.monitor.evaluation import evaluate, identify_batch
 from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.paging import lone_alert
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
-from kmedrift.monitor.times import When
+from kmedrift.monitor.times import When, format_time, now
 from kmedrift.settings import Progress
 
 if TYPE_CHECKING:
     from kmedrift.monitor.comparison import Judge
 
 _ORIGIN_KEYS = ("dag_id", "task_id", "run_id")
+_FURTHEST_AHEAD = timedelta(days=2)  # a mistyped year would make every real batch a backfill, which pages nobody
 
 
 def run(
@@ -41,7 +43,9 @@ def run(
     If reading or testing raises, the run is recorded as an `error`, and the receipt holds the exception.
     """
     with opened_if_any(store, monitor.store) as opened_store:
-        key, time = identify_batch(monitor, key, time, opened_store, from_source=batch is None)
+        key, time = identify_batch(monitor, key, time, opened_store)
+        if opened_store and judge is None and time > now() + _FURTHEST_AHEAD:  # a replay's store is its own
+            raise ConfigurationError(f"the batch's time, {format_time(time)}, is in the future")
         error = None
         try:
             outcome = evaluate(

@@ -112,3 +112,15 @@ def test_a_mistake_gets_one_line(kmedrift, line, cause):
     status, printed = kmedrift(line)
     assert (status, len(printed.splitlines())) == (2, 1)
     assert cause in printed
+
+
+def test_a_run_by_hand_does_not_silence_the_scheduled_one(kmedrift, webhook, monkeypatch):
+    monkeypatch.setattr("kmedrift.monitor.times.now", lambda: pd.Timestamp("2024-03-12T15:00Z").to_pydatetime())
+    kmedrift("run orders.yaml --from 2024-03-01 --to 2024-03-10")
+    pd.read_parquet("orders.parquet")[2390:2630].to_parquet("by_hand.parquet")
+    assert [kmedrift("run orders.yaml by_hand.parquet")[0] for _ in range(2)] == [0, 0]
+    status, printed = kmedrift("run orders.yaml by_hand.parquet --batch-time 2042-03-11")
+    assert (status, "2042-03-11, is in the future" in printed) == (2, True)
+
+    monkeypatch.setattr("kmedrift.monitor.times.now", lambda: pd.Timestamp("2024-03-13T06:00Z").to_pydatetime())
+    assert (kmedrift("run orders.yaml")[0], webhook.events) == (1, ["opened"])
