@@ -19,6 +19,7 @@ from kmedrift.drift.columns import (
     Vectors,
     as_levels,
     as_numbers,
+    group_numbers,
     named_columns,
     only_nulls,
     read_column,
@@ -148,9 +149,7 @@ def _groups(
     def numbered(columns: Mapping[str, pd.Series], side: str) -> np.ndarray:
         if group is None or group not in columns:
             raise InputError(f"the {side} has no column {group!r} to group its rows by")
-        codes, distinct = pd.factorize(columns[group])
-        codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))  # a row without a group stands alone
-        return codes
+        return group_numbers(columns[group])
 
     return (numbered(reference, "reference"), numbered(batch, "batch")) if group else None
 

@@ -42,7 +42,7 @@ class Baseline:
             raise InputError("the reference has no rows")
         before, after = named_columns(frame, "reference"), named_columns(batch, "batch")
         if len(batch.columns):
-            known = [*before, *after, *(snapshot.unwatched if snapshot else ())]
+            known = dict.fromkeys([*before, *after, *(snapshot.unwatched if snapshot else ())])
             for argument in ("time_column", "tolerances", "segments", "unique_key"):
                 names = getattr(settings, argument)
                 require_columns([names] if isinstance(names, str) else names or (), known, argument)

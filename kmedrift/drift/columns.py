@@ -181,6 +181,13 @@ def only_nulls(column: Column) -> Numbers:
     return Numbers(np.where(column.missing(), np.float32("nan"), np.float32(0)))
 
 
+def group_numbers(series: pd.Series) -> np.ndarray:
+    """Groups numbered from 0. A row without a group stands alone."""
+    codes, distinct = pd.factorize(series)
+    codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))
+    return codes
+
+
 def stack(columns: Sequence[Column]) -> Column:
     """The rows of several columns of one kind, one after the other. Levels are matched by label and sorted."""
     first = columns[0]

@@ -14,11 +14,11 @@ import pyarrow as pa
 
 from kmedrift.drift.alignment import VALUES_TESTED, monitored_columns, require_columns
 from kmedrift.drift.census import Census, Cut
-from kmedrift.drift.columns import Column, Times, named_columns, read_column
+from kmedrift.drift.columns import Column, Times, group_numbers, named_columns, read_column
 from kmedrift.drift.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.drift.periods import Calendar, Clock, only_clock, read_times, timestamp_columns
 from kmedrift.drift.roles import Reading
-from kmedrift.drift.samples import fix_roles, group_numbers, sample_rows, stored_array
+from kmedrift.drift.samples import fix_roles, sample_rows, stored_array
 from kmedrift.drift.volume import distinct_share, fingerprint
 from kmedrift.errors import InputError
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings

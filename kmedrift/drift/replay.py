@@ -13,11 +13,11 @@ import pandas as pd
 
 from kmedrift.drift import census, verdict, volume
 from kmedrift.drift.alignment import Aligned, align
-from kmedrift.drift.columns import named_columns
+from kmedrift.drift.columns import group_numbers, named_columns
 from kmedrift.drift.history import history_of_batches
 from kmedrift.drift.period_views import Dealt, PeriodViews
 from kmedrift.drift.reference import PERIOD_ROWS, Reference
-from kmedrift.drift.samples import group_numbers, sample_rows, stated_roles
+from kmedrift.drift.samples import sample_rows, stated_roles
 from kmedrift.drift.usual import unusualness
 from kmedrift.results import Result, Rule, Status
 from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings

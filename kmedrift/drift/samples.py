@@ -68,13 +68,6 @@ def _as_role(column: Column, natural: Column, role: Role) -> Column | None:
     return natural if isinstance(natural, Numbers if role is Role.NUMBER else Vectors) else None
 
 
-def group_numbers(series: pd.Series) -> np.ndarray:
-    """Groups numbered from 0. A row without a group stands alone."""
-    codes, distinct = pd.factorize(series)
-    codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))
-    return codes
-
-
 def sample_rows(rows: np.ndarray, size: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
     """About `size` of the rows, in their order. A group is taken whole or not at all."""
     if len(rows) <= size:

@@ -10,13 +10,12 @@ import pandas as pd
 
 from kmedrift.drift import wording
 from kmedrift.drift.alignment import align, monitored_columns, require_columns
-from kmedrift.drift.columns import Numbers, named_columns, read_column
+from kmedrift.drift.columns import Numbers, group_numbers, named_columns, read_column
 from kmedrift.drift.fit.measuring import FEWEST_ROWS, Misfit, measure_misfit, scores_at
 from kmedrift.drift.fit.models import Score
 from kmedrift.drift.large import AnyTable, sample_of
 from kmedrift.drift.methods.judging import beyond_usual
 from kmedrift.drift.roles import natural_form
-from kmedrift.drift.samples import group_numbers
 from kmedrift.drift.verdict import drift_reason
 from kmedrift.errors import InputError
 from kmedrift.results import Finding, Result, Rule, Status

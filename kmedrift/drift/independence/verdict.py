@@ -10,14 +10,23 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.drift.alignment import require_columns
-from kmedrift.drift.columns import Column, Levels, Table, as_levels, as_numbers, named_columns, only_nulls, read_column
+from kmedrift.drift.columns import (
+    Column,
+    Levels,
+    Table,
+    as_levels,
+    as_numbers,
+    group_numbers,
+    named_columns,
+    only_nulls,
+    read_column,
+)
 from kmedrift.drift.explanation.sample import explained_dependence
 from kmedrift.drift.independence.findings import dependent_pairs, named
 from kmedrift.drift.independence.fusion import check_column_counts, fit_sides, measure_dependence
 from kmedrift.drift.independence.sides import left_out_of
 from kmedrift.drift.large import AnyTable, sample_of, sampled_at_source
 from kmedrift.drift.roles import natural_form
-from kmedrift.drift.samples import group_numbers
 from kmedrift.errors import ConfigurationError
 from kmedrift.results import Finding, Result, Status
 from kmedrift.settings import Role, Settings, check_bounds
