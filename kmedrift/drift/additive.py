@@ -235,7 +235,7 @@ def _curves(variable: Variable, allowance: int, rows: int) -> np.ndarray:
         order = np.argsort(-counts, kind="stable")[: min(4 * allowance, 100)]
         return np.equal.outer(order[counts[order] * rows >= 4 * counts.sum()], np.arange(len(counts))).astype("float32")
     step, counts = variable.steps
-    knots = min(np.count_nonzero(counts), allowance - 1, 8 + rows // 1000)
+    knots = min(int(np.count_nonzero(counts)), allowance - 1, 8 + rows // 1000)
     if knots < 3:
         return np.zeros((0, len(step) + 1), "float32")
     ranks = (np.cumsum(counts > 0) - 1) / (knots - 1) if knots == np.count_nonzero(counts) else mid_ranks(counts)

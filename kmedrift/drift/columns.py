@@ -160,7 +160,9 @@ def as_levels(column: Column) -> Levels:
     if isinstance(column, Levels):
         return column
     if isinstance(column, Vectors):
-        return _label_objects(np.where(column.missing(), None, [str(row) for row in column.values.tolist()]))
+        return _label_objects(
+            _or_none(~column.missing(), np.array([str(row) for row in column.values.tolist()], object))
+        )
     codes, distinct = pd.factorize(column.values)
     return _relabel(codes, distinct)
 
@@ -248,16 +250,14 @@ def _read_objects(cells: np.ndarray) -> Column:
         return Numbers(_fill(present, values.astype("float64")))
     if kind in ("datetime", "datetime64", "date"):
         zones = {getattr(value, "tzinfo", None) for value in values}
-        return Times(
-            pd.DatetimeIndex(pd.to_datetime(np.where(present, cells, None), utc=len(zones) > 1, errors="coerce"))
-        )
+        return Times(pd.DatetimeIndex(pd.to_datetime(_or_none(present, cells), utc=len(zones) > 1, errors="coerce")))
     if kind in ("timedelta", "timedelta64"):
         return Numbers(_fill(present, pd.to_timedelta(values).total_seconds().to_numpy()))
     if all(isinstance(value, dt.time) for value in values):
         return Numbers(_fill(present, np.array([3600.0 * t.hour + 60 * t.minute + t.second for t in values])))
     if (matrix := _as_matrix(values)) is not None:
         return Vectors(_fill(present, matrix))
-    return _label_objects(np.where(present, cells, None))
+    return _label_objects(_or_none(present, cells))
 
 
 def _as_matrix(values: np.ndarray) -> np.ndarray | None:
@@ -278,6 +278,10 @@ def _fill(present: np.ndarray, values: np.ndarray) -> np.ndarray:
     filled = np.full((len(present), *values.shape[1:]), np.nan, values.dtype)
     filled[present] = values
     return filled
+
+
+def _or_none(present: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return np.where(present, cells, np.array(None))
 
 
 def _label_objects(cells: np.ndarray) -> Levels:

@@ -172,7 +172,7 @@ def _some_labels(column: Levels) -> list[str]:
 
 
 def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> Reading:
-    rows, distinct = int(reference.counts.sum()), np.count_nonzero(reference.counts)
+    rows, distinct = int(reference.counts.sum()), _distinct(reference)
     if rows >= 20 and distinct > 0.95 * rows:
         return Reading(Role.IDENTIFIER, "an identifier or free text: nearly every value is different")
     if _are_many(distinct, rows) and all(map(_PERSONAL.fullmatch, _some_labels(reference))):
@@ -207,7 +207,7 @@ def _role_of_numbers(
     )
     if (is_epoch and named_time) or (is_date and (named_time or moved_on)):
         return Reading(Role.TIMESTAMP, "a timestamp, written as a number")
-    distinct = 1 + np.count_nonzero(np.diff(ordered))
+    distinct = 1 + int(np.count_nonzero(np.diff(ordered)))
     are_many = _are_many(distinct, len(values))
     if named_id and whole and (distinct > max(len(values) / 20, 50) or (are_many and moved_on and later.max() > high)):
         return Reading(Role.IDENTIFIER, "an identifier, by its name and its values")

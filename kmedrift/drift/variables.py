@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,7 +44,7 @@ class NumberVariable:
             is_rounding = len(distinct) <= 16 and bool((distinct != np.rint(distinct)).any())
             single = is_rounding or any(_is_float32(side.values) for side in sides)
         centre = float(np.float32(centre)) if single else centre
-        scale = 2.0 ** np.clip(np.round(np.log2(spread)), -1000, 1000)
+        scale = 2.0 ** min(max(round(math.log2(spread)), -1000), 1000)
         standard = _standardise(values, centre, scale, single)
         bins = Bins.fit(standard, RESOLUTION)
         ordered = np.sort(standard)
@@ -51,7 +52,7 @@ class NumberVariable:
         low, high = _at(ordered[np.isfinite(ordered)], (0.01, 0.99))
         reach = 3 * (high - low or 1.0)
         bounds = max(low - reach, bins.centres[0], -1e6), min(high + reach, bins.centres[-1], 1e6)
-        return cls(name, centre, float(scale), single, bins, counts, (float(bounds[0]), float(bounds[1])), aspect)
+        return cls(name, centre, scale, single, bins, counts, (float(bounds[0]), float(bounds[1])), aspect)
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         return _standardise(values, self.centre, self.scale, self.single)

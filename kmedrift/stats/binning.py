@@ -75,7 +75,7 @@ class Bins:
 
     @cached_property
     def _upper_edges(self) -> np.ndarray:
-        return np.append(self.edges, np.float32([np.nan, np.nan]))
+        return np.append(self.edges, np.full(2, np.nan, "float32"))
 
     @cached_property
     def _lowest_bin(self) -> np.ndarray:

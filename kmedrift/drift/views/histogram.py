@@ -28,7 +28,7 @@ def ordered_views(
 ) -> Iterator[ViewSet]:
     """Location, spread, shape and tails. `counts` is bins by blocks, without the null bin."""
     totals = counts.sum(axis=1)
-    occupied = np.count_nonzero(totals)
+    occupied = int(np.count_nonzero(totals))
     if occupied < 2:
         return
     one = np.array([prior])

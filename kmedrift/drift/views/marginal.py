@@ -31,8 +31,8 @@ class Marginals:
         for index, (variable, counts) in enumerate(zip(self.variables, sums, strict=True)):
             subject = (variable.name,)
             totals = counts.sum(axis=1)
-            is_number = isinstance(variable, NumberVariable)
-            if 0 < totals[-1] < totals.sum() and (not is_number or variable.aspect in (None, "length")):
+            aspect = variable.aspect if isinstance(variable, NumberVariable) else None
+            if 0 < totals[-1] < totals.sum() and aspect in (None, "length"):
                 of_nulls = partial(_explain_nulls, index, counts)
                 yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), of_nulls, rising=0.85)
             if np.count_nonzero(totals[:-1]) < 2:

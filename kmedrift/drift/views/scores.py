@@ -39,7 +39,7 @@ def scores_of(variables: list[Variable]) -> list[Score]:
         else:
             step, counts = variable.steps
             location, spread = normal_scores(counts)[:, step]
-            tables = [(location, 1, None), (spread, 2, None)][: min(np.count_nonzero(counts) // 2, 2)]
+            tables = [(location, 1, None), (spread, 2, None)][: min(int(np.count_nonzero(counts)) // 2, 2)]
         scores += [
             Score(index, variable, np.append(t, 0).astype("float32"), order, level) for t, order, level in tables
         ]
