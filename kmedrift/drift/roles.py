@@ -20,7 +20,7 @@ _ID_WORDS = {
     *("id", "uuid", "guid", "key", "pk", "sk", "seq", "hash"),
     *("rowid", "rownum", "index", "idx", "nr", "no", "number"),
 }
-_LOAD_WORDS = {"load", "batch", "run", "job", "etl", "import", "ingest", "ingestion", "snapshot", "sync", "file"}
+_LOAD_WORDS = {"load", "batch", "run", "etl", "import", "ingest", "ingestion", "snapshot", "sync", "file"}
 _JOINED_ID = re.compile(r"\b(order|user|customer|account|session|event|device|invoice|transaction|load|batch|run)id\b")
 _FILE_NAME = re.compile(r"\bfile ?(name|path)?$")
 _MONTH = r"(19|20)\d\d[-/]?(0[1-9]|1[0-2])"
@@ -147,7 +147,8 @@ def _is_named_id(words: list[str], column: Numbers | Levels) -> bool:
 def _names_a_load(words: list[str], named_id: bool, reference: Numbers | Levels, batch: Column | None) -> bool:
     """`load_id`, `run_id`, and `source_file` where the batch has other files."""
     if named_id:
-        return len(words) > 1 and words[-2] in _LOAD_WORDS
+        # A table of staff has many jobs.
+        return len(words) > 1 and (words[-2] in _LOAD_WORDS or (words[-2] == "job" and _distinct(reference) == 1))
     if not (isinstance(reference, Levels) and isinstance(batch, Levels)):
         return False
     return bool(_FILE_NAME.search(" ".join(words))) and _shared_rows(reference, batch) == 0
@@ -197,7 +198,7 @@ def _role_of_numbers(
     low, high = ordered[0], ordered[-1]
     whole = bool((ordered == np.rint(ordered)).all())
     later = _finite(batch) if batch is not None else values[:0]
-    moved_on = len(later) > 0 and np.mean(later >= ordered[int(0.99 * (len(ordered) - 1))]) >= 0.95
+    moved_on = len(later) > 0 and bool(np.mean(later >= ordered[int(0.99 * (len(ordered) - 1))]) >= 0.95)
     is_epoch = any(6e8 * unit < low and high < 4e9 * unit for unit in (1, 1e3, 1e6, 1e9))
     is_date = (
         whole

@@ -43,6 +43,7 @@ DATA = {
     "visits_7day": (whole(0, 2), one_of(0)),
     "air_quality_index": (whole(10, 120), whole(200, 400)),
     "status_id": (whole(1, 3), one_of(9)),
+    "job_id": (whole(1, 8), whole(1, 2)),
     "country_id": (one_of("DE", "FR"), one_of("de", "fr")),
     "dollars": (amounts("${:,.2f}"), amounts("${:,.2f}", 100)),
     "share": (amounts("{:.2f}%"), amounts("{:.2f}%", 100)),
