@@ -178,7 +178,9 @@ def _role_of_labels(named_id: bool, reference: Levels, batch: Levels | None) -> 
         return Reading(Role.IDENTIFIER, "an identifier or free text: nearly every value is different")
     if _are_many(distinct, rows) and all(map(_PERSONAL.fullmatch, _some_labels(reference))):
         return Reading(Role.IDENTIFIER, "an identifier: e-mail addresses or UUIDs")
-    in_runs = distinct >= 50 and rows <= 20 * distinct and np.count_nonzero(np.diff(reference.codes)) < 1.1 * distinct
+    in_runs = (
+        distinct >= 50 and rows <= 20 * distinct and int(np.count_nonzero(np.diff(reference.codes))) < 1.1 * distinct
+    )
     if batch is None:
         is_identifier = named_id and distinct >= _FEW_LEVELS and rows <= 20 * distinct
     else:
