@@ -50,6 +50,10 @@ class Baseline:
         if isinstance(reference, LargeTable):
             each = np.full(len(frame), reference.weight)
             periods = history_by_clock(before, after, settings, start, each) if wants_periods else None
+            if periods is not None and settings.volume:
+                # Sizes that are estimated from the sample vary enough to hide half a load.
+                counted = census.Census(reference, settings, periods.cut)
+                periods = replace(periods, sizes=[(begins, counted.rows(begins)) for begins, _ in periods.sizes])
             return cls(frame, reference.rows, periods, large=reference)
         if snapshot is None:
             return cls(frame, len(frame), history_by_clock(before, after, settings, start) if wants_periods else None)
@@ -134,7 +138,6 @@ class Baseline:
             candidates = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == len(batch)]
         elif self.large is not None and self.history is not None:
             counted = census.Census(self.large, settings, self.history.cut)
-            # The sample gives the sizes roughly, and it takes a pass over the reference to know more.
             alike = [begins for begins, rows in self.history.sizes[-14:] if 0.5 < rows / len(batch) < 2]
             candidates = [(begins, counted.fingerprint(begins)) for begins in alike]
         elif self.history is not None and self.history.whole is not None:
