@@ -156,7 +156,7 @@ def read_column(series: pd.Series) -> Column:
 
 
 def as_levels(column: Column) -> Levels:
-    """Labels for any column: 7, 7.0 and "7" are one level."""
+    """Labels for any column: 7, 7.0 and "7" are one level, and so are True and 1."""
     if isinstance(column, Levels):
         return column
     if isinstance(column, Vectors):
@@ -295,6 +295,6 @@ def _relabel(codes: np.ndarray, distinct: Any) -> Levels:
 
 
 def _label(value: Any) -> str:
-    if isinstance(value, float | np.floating) and value.is_integer():
+    if isinstance(value, bool | np.bool_) or (isinstance(value, float | np.floating) and value.is_integer()):
         return str(int(value))
     return str(value)

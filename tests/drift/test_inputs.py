@@ -154,6 +154,11 @@ def test_booleans_in_any_type(reference, batch, dtype):
     assert compare(reference.astype({"gift": dtype}), batch).status == "ok"
 
 
+@pytest.mark.parametrize("dtype", ["boolean", object, "int8"])
+def test_booleans_as_levels_and_segments(reference, batch, dtype):
+    assert compare(reference, batch.astype({"gift": dtype}), roles={"gift": "level"}, segments=["gift"]).status == "ok"
+
+
 @pytest.mark.parametrize("extreme", [np.inf, -np.inf, 1e300])
 def test_extreme_values_hide_nothing(reference, batch, extreme):
     reference.loc[3, "weight"] = batch.loc[7, "price"] = extreme
