@@ -79,7 +79,8 @@ def hsic(rows, *options):
     return Run("kmedrift", "hsic_test", "matrices", rows, 5, options)
 
 
-CTT = Run("Compress-Then-Test, g=0", "compress_then_test", "matrices", MILLION, 20, peer="goodpoints")
+# It first drops rows down to a power of 4, so of 1,000,000 it tests 262,144. Of 4**10, it tests them all.
+CTT = Run("Compress-Then-Test, g=0, 1,048,576 rows", "compress_then_test", "matrices", 4**10, 20, peer="goodpoints")
 FEW = ("n_resamples", 200)
 HYPPO = [
     Run(f"hyppo's HSIC, {label}", "hyppo_hsic", "matrices", 1000, 5, (FEW, ("workers", workers)), "hyppo")
@@ -94,6 +95,11 @@ JOBS = {
         [scipy_tests(MILLION, 20), CTT, evidently(MILLION, 20)],
         faster=2,
         megabytes=500,
+    ),
+    "large-thinned": Job(
+        "compare, 1,000,000 rows a side, beside a test that drops most of them",
+        compare(MILLION, 20),
+        [replace(CTT, label="Compress-Then-Test, on 26% of the rows", rows=MILLION)],
     ),
     "small": Job(
         "compare, 1,000 rows a side, 20 numeric columns",
@@ -112,7 +118,10 @@ JOBS = {
     "long": Job(
         "compare, 10,000,000 rows a side, 20 numeric columns",
         compare(10 * MILLION, 20),
-        [scipy_tests(10 * MILLION, 20), replace(CTT, rows=10 * MILLION)],
+        [
+            scipy_tests(10 * MILLION, 20),
+            replace(CTT, label="Compress-Then-Test, on 42% of the rows", rows=10 * MILLION),
+        ],
     ),
     "wide": Job(
         "compare, 1,000,000 rows a side, 200 numeric columns",

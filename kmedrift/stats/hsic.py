@@ -18,7 +18,7 @@ from kmedrift.stats.threads import thread_map
 MAX_ROWS = 50_000
 
 _STORED_ROWS = 10_000  # up to here one kernel matrix is kept, in float32, and read in permuted order
-_ENTRIES_AT_ONCE = 2**16
+_ENTRIES_AT_ONCE = 2**17
 _ORDERS_AT_ONCE = 2**24
 _MAX_RANK = 300
 _RANK_TOLERANCE = 1e-7  # of the trace; finer than float32, in which resamples are summed anyway

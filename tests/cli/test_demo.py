@@ -17,7 +17,7 @@ def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch
     untouched, rejected, flagged = map(int, re.search(r"Of (\d+) .* rejects (\d+)\. .* flags (\d+)", days).groups())
     assert rejected > 0.9 * untouched
     assert flagged <= 0.04 * untouched
-    assert re.search(r"(?s)distance.*2013-10-23.*2013-10-25", alerts)
+    assert re.search(r"(?s)2013-10-23: Drift in distance.*Resolved.*2013-10-25", alerts)
 
     path, query = re.search(r'sqlite3 (\S+) "(.*)"', suggestions).groups()
     with closing(sqlite3.connect(path)) as store:
