@@ -9,7 +9,7 @@ import numpy as np
 
 from kmedrift.drift import wording
 from kmedrift.drift.fused import FusedTest
-from kmedrift.drift.locating import most_affected_segment
+from kmedrift.drift.locating import most_affected_segment, odd_column
 from kmedrift.drift.views.base import Cause, Change, Contrast
 from kmedrift.results import Finding
 
@@ -54,7 +54,10 @@ def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tupl
     Given the `contrast`, the first few also say in which segment of the rows they are.
     """
     changed = {each.change.columns[0] for each in suspects if each.change.cause is Cause.COLUMN}
-    suspects = [*suspects, *_rivals(suspects, changed)]
+    relations = sorted((each for each in suspects if each.change.rivals), key=lambda each: -each.change.strength)[:3]
+    if contrast and relations and changed.isdisjoint(relations[0].change.columns):
+        changed.update(filter(None, [odd_column(relations[0].change, contrast)]))
+    suspects = [*suspects, *_rivals(relations, changed)]
 
     def turn(suspect: Suspect) -> tuple[int, bool, bool, float]:
         # In a broken relation, the likeliest culprit also changed by itself, or is off by a common factor.
@@ -80,10 +83,9 @@ def blame(suspects: Sequence[Suspect], contrast: Contrast | None = None) -> tupl
     return tuple(findings)
 
 
-def _rivals(suspects: Sequence[Suspect], changed: set[str]) -> Iterator[Suspect]:
+def _rivals(relations: Sequence[Suspect], changed: set[str]) -> Iterator[Suspect]:
     """A broken relation may have been noticed from the wrong end. Its other columns get a hearing too."""
-    relations = sorted((each for each in suspects if each.change.rivals), key=lambda each: -each.change.strength)
-    for suspect in relations[:3]:
+    for suspect in relations:
         for rival in filter(None, suspect.change.rivals() if suspect.change.rivals else ()):
             is_likely = rival.columns[0] in changed or rival.clarity > 1
             if is_likely and rival.strength > suspect.change.strength / 3:

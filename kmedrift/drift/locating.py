@@ -1,4 +1,4 @@
-"""Where a change is: the level of another column that holds nearly all of it."""
+"""Where a change is: in which level of another column, and in which of a relation's columns."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import numpy as np
 from kmedrift.drift import wording
 from kmedrift.drift.variables import LevelVariable, Variable
 from kmedrift.drift.views.base import Change, Contrast
+from kmedrift.drift.views.histogram import tail_cells
 
 _FEW_VALUES = 12  # a number with no more is also a label, such as a flag or a store's number
 _CLEARLY = 4.0  # standard errors, for the best of some hundred segments
@@ -29,6 +30,30 @@ def most_affected_segment(change: Change, contrast: Contrast) -> str | None:
         if clearness.max() > best:
             best, segment = clearness.max(), f"{variable.name} = {list(labels.values())[clearness.argmax()]}"
     return segment
+
+
+def odd_column(change: Change, contrast: Contrast) -> str | None:
+    """The one column of a broken relation that has unusual values in the rows that break it, if there is one."""
+    if change.marks is None:
+        return None
+    reference, batch = contrast.sample(0), contrast.sample(1)
+    broken = change.marks(batch)
+    oddness = {}
+    for index, variable in enumerate(contrast.variables):
+        if variable.name in change.columns:
+            width = len(variable.counts)
+            usual, found = (
+                np.bincount(bins, minlength=width) for bins in (reference.bins[index], batch.bins[index][broken])
+            )
+            cells = np.eye(width)
+            if not isinstance(variable, LevelVariable):
+                cells = np.vstack([cells, np.pad(tail_cells(usual[:-1] + found[:-1]), ((0, 0), (0, 1)))])
+            crowded = cells @ found * usual.sum() > cells @ usual * found.sum()
+            oddness[variable.name] = (
+                wording.deviance(cells @ usual, cells @ found, usual.sum(), found.sum()) * crowded
+            ).max()
+    first, *others = sorted(oddness, key=lambda name: -oddness[name])
+    return first if oddness[first] > max([wording.NOTABLE, *(1.5 * oddness[name] for name in others)]) else None
 
 
 def _labels(variable: Variable) -> dict[int, str]:
