@@ -90,7 +90,7 @@ def backtest(
         result = replay.judge(reference, batch, *arguments, start=start, **known)
         if result.rule == Rule.USUAL and result.status == Status.OK and isinstance(reference, Reference):
             trials.setdefault(start, _Trial([*periods_judged_by(reference, start), start.timestamp()], reference))
-        return result
+        return replace(result, explanation=None)  # or the store would draw a report that nobody can open
 
     receipts = []
     with Store("sqlite://") as store:
