@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from kmedrift.drift import wording
-from kmedrift.drift.variables import LevelVariable, Variable
+from kmedrift.drift.variables import FEW_VALUES, LevelVariable, Variable
 from kmedrift.drift.views.base import Change, Contrast
 from kmedrift.drift.views.histogram import tail_cells
 
-_FEW_VALUES = 12  # a number with no more is also a label, such as a flag or a store's number
 _CLEARLY = 4.0  # standard errors, for the best of some hundred segments
 
 
@@ -59,7 +58,7 @@ def odd_column(change: Change, contrast: Contrast) -> str | None:
 def _labels(variable: Variable) -> dict[int, str]:
     if isinstance(variable, LevelVariable):
         return {level: wording.short(label) for level, label in enumerate(variable.labels[:200])}
-    if np.count_nonzero(variable.counts[:-1]) > _FEW_VALUES:
+    if np.count_nonzero(variable.counts[:-1]) > FEW_VALUES:
         return {}
     atoms = np.flatnonzero(variable.bins.is_atom).tolist()
     return {atom: wording.number(variable.centres[atom], variable.scale) for atom in atoms}

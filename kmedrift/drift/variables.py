@@ -14,6 +14,7 @@ from kmedrift.drift.columns import LARGEST, Levels, Numbers
 from kmedrift.stats.binning import Bins
 
 MAX_LEVELS = 1024
+FEW_VALUES = 12  # a number with no more distinct values is also a label, such as a flag or a store's number
 RESOLUTION = 1e-6  # of a column's spread: closer values are equal
 NUDGE = 1e-3  # closer values are told apart by the column's own views only
 

@@ -10,13 +10,12 @@ import numpy as np
 
 from kmedrift.drift import wording
 from kmedrift.drift.encoding import Rows
-from kmedrift.drift.variables import LevelVariable, NumberVariable, Variable
+from kmedrift.drift.variables import FEW_VALUES, LevelVariable, NumberVariable, Variable
 from kmedrift.drift.views.base import Cause, Change, Contrast, Form, ViewSet, even
 from kmedrift.drift.views.histogram import countable, gaussian_gram, ordered_views
 from kmedrift.results import KernelChoice
 from kmedrift.stats.effect import Effect, Sides
 
-_FEW_VALUES = 12  # a number with no more distinct values is also a set of levels
 _RARE = 0.02
 
 
@@ -65,7 +64,7 @@ def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, expl
     if not cells.any():
         return
     share = totals / totals.sum()
-    if isinstance(variable, LevelVariable) or np.count_nonzero(totals) <= _FEW_VALUES:
+    if isinstance(variable, LevelVariable) or np.count_nonzero(totals) <= FEW_VALUES:
         if (common := cells & (share >= _RARE)).any():
             prior = np.sqrt(share[common])
             yield ViewSet("level", subject, Form.CELL, counts[common], prior / prior.sum(), explain, rising=0.7)
