@@ -31,7 +31,8 @@ test: install
 test-oldest: $(OLDEST)/.core
 	$(call PYTEST,$(OLDEST)) $(CORE_TESTS)
 
-CORE_TESTS = tests/sources tests/cli tests/drift tests/store tests/monitor tests/scale --ignore tests/scale/test_spark.py
+CORE_TESTS = tests/sources tests/cli tests/tables tests/reference tests/checks/mmd tests/checks/independence tests/explain \
+	tests/api/test_inputs.py tests/store tests/monitor --ignore tests/sources/test_spark.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -56,7 +57,7 @@ $(VENV)/.demo: pyproject.toml $(VENV)/pyvenv.cfg
 
 $(VENV)/.all: pyproject.toml $(VENV)/pyvenv.cfg
 	@echo "Installing kmedrift with Airflow and Great Expectations. The first time takes a few minutes."
-	$(BIN)/python $(PIP) --editable '.[airflow,gx,classifier,deep,demo,postgres,spark,dev]' $(TORCH)
+	$(BIN)/python $(PIP) --editable '.[airflow,gx,classifier,deep,delta,demo,excel,postgres,spark,dev]' $(TORCH)
 	@touch $@ $(VENV)/.demo
 
 $(OLDEST)/.core: pyproject.toml $(OLDEST)/pyvenv.cfg

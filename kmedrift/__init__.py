@@ -4,40 +4,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.errors import ConfigurationError, InputError, KmedriftError, StoreError
-from kmedrift.results import Finding, KernelChoice, Result, Rule, Status
+from kmedrift.verdicts import Finding, KernelChoice, Rule, Status
 from kmedrift.version import __version__
 
 if TYPE_CHECKING:
-    from kmedrift.api import compare
-    from kmedrift.explaining import herd, witness
-    from kmedrift.goodness_of_fit import ksd_test
-    from kmedrift.kernel_tests import KernelTestResult, hsic_test, mmd_test
-    from kmedrift.learned_tests import (
+    from kmedrift.api.comparing import compare
+    from kmedrift.api.explaining import herd, witness
+    from kmedrift.api.goodness_of_fit import ksd_test
+    from kmedrift.api.kernel_tests import KernelTestResult, hsic_test, mmd_test
+    from kmedrift.api.learned_tests import (
         LearnedTestResult,
         classifier_test,
         deep_kernel_test,
         learned_kernel_test,
         locations_test,
     )
-    from kmedrift.ranking import rank_columns
-    from kmedrift.summarising import summarise
+    from kmedrift.api.ranking import rank_columns
+    from kmedrift.api.summarising import summarise
+    from kmedrift.results import Result
 
 # Loaded on first use, because Airflow imports this package each time it parses a DAG file.
 _LAZY = {
-    "KernelTestResult": "kmedrift.kernel_tests",
-    "compare": "kmedrift.api",
-    "herd": "kmedrift.explaining",
-    "hsic_test": "kmedrift.kernel_tests",
-    "ksd_test": "kmedrift.goodness_of_fit",
-    "LearnedTestResult": "kmedrift.learned_tests",
-    "classifier_test": "kmedrift.learned_tests",
-    "deep_kernel_test": "kmedrift.learned_tests",
-    "learned_kernel_test": "kmedrift.learned_tests",
-    "locations_test": "kmedrift.learned_tests",
-    "mmd_test": "kmedrift.kernel_tests",
-    "rank_columns": "kmedrift.ranking",
-    "summarise": "kmedrift.summarising",
-    "witness": "kmedrift.explaining",
+    "Result": "kmedrift.results",
+    "KernelTestResult": "kmedrift.api.kernel_tests",
+    "compare": "kmedrift.api.comparing",
+    "herd": "kmedrift.api.explaining",
+    "hsic_test": "kmedrift.api.kernel_tests",
+    "ksd_test": "kmedrift.api.goodness_of_fit",
+    "LearnedTestResult": "kmedrift.api.learned_tests",
+    "classifier_test": "kmedrift.api.learned_tests",
+    "deep_kernel_test": "kmedrift.api.learned_tests",
+    "learned_kernel_test": "kmedrift.api.learned_tests",
+    "locations_test": "kmedrift.api.learned_tests",
+    "mmd_test": "kmedrift.api.kernel_tests",
+    "rank_columns": "kmedrift.api.ranking",
+    "summarise": "kmedrift.api.summarising",
+    "witness": "kmedrift.api.explaining",
 }
 
 __all__ = [

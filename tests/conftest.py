@@ -2,8 +2,9 @@ import os
 
 import pytest
 
+from tests.support.chunks import little_memory, saved  # noqa: F401
 from tests.support.postgres import shared_server
-from tests.support.stores import webhook  # noqa: F401
+from tests.support.stores import store, store_url, wait, webhook  # noqa: F401
 
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 

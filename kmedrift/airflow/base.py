@@ -17,10 +17,11 @@ from kmedrift.airflow.hooks import open_store
 from kmedrift.airflow.links import ReportLink
 from kmedrift.alerts import ChannelSpec
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor import Fixed, Monitor, Receipt, inputs, run
-from kmedrift.monitor.resolving import resolve_monitor
-from kmedrift.results import Status
+from kmedrift.monitor import Fixed, Monitor, Receipt, run
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.resolving import resolve_monitor
 from kmedrift.sources import FileSource, SqlSource, Window, source_from_spec
+from kmedrift.verdicts import Status
 from kmedrift.web.addresses import report_address
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from kmedrift.monitor import Monitor
 from kmedrift.monitor.stores import opened
 
 if TYPE_CHECKING:
-    from kmedrift.monitor.delivery import Flushed
+    from kmedrift.monitor.incidents.delivery import Flushed
     from kmedrift.store import Store
 
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from kmedrift.monitor import Monitor, inputs, times
-from kmedrift.monitor.outcome import identify, time_in_key
+from kmedrift import times
+from kmedrift.monitor import Monitor
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.identity import identify, time_in_key
 from kmedrift.sources import Window
 
 

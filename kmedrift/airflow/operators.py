@@ -9,10 +9,11 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 
 from kmedrift.airflow import identity
 from kmedrift.airflow.base import CheckOperator, MonitorOperator, without_secrets
+from kmedrift.checks.dependence_kinds import DependenceKind, dependence_test
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor import Monitor, inputs
-from kmedrift.monitor.dependence_kinds import DependenceKind, dependence_test
-from kmedrift.monitor.outcome import identify
+from kmedrift.monitor import Monitor
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.identity import identify
 
 OnDrift = Literal["fail", "skip", "continue"]
 

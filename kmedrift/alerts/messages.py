@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kmedrift.results import Finding, Result, Status
+from kmedrift.verdicts import Finding, Status, Verdict
 
 MAX_FINDINGS = 5
 MAX_LINE = 300
@@ -46,12 +46,12 @@ def title(headline: str, monitor: str) -> str:
     return f"{headline}: " + re.sub(r"[^\w .,/=+-]", "_", monitor)
 
 
-def headline(kind: AlertKind, result: Result) -> str:
+def headline(kind: AlertKind, result: Verdict) -> str:
     problem = "Drift" if result.status == Status.DRIFT else "Not tested"
     return {AlertKind.UPDATED: f"{problem} (new)", AlertKind.REMINDER: f"{problem} (still open)"}.get(kind, problem)
 
 
-def evidence(result: Result, batch_key: str, first: Sequence[Finding] = ()) -> list[str]:
+def evidence(result: Verdict, batch_key: str, first: Sequence[Finding] = ()) -> list[str]:
     """What changed, where and by how much. The findings in `first` lead."""
     findings = [*first, *(finding for finding in result.findings if finding not in first)]
     lines = [f"Batch {batch_key}: {result.reason}"]

@@ -11,7 +11,7 @@ from kmedrift.cli import monitor_options
 from kmedrift.cli.output import EXIT_ERROR, print_json, print_table, printable, warn
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor
-from kmedrift.monitor.paging import trial_alert
+from kmedrift.monitor.incidents.paging import trial_alert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +62,7 @@ def _list(arguments: argparse.Namespace) -> int:
 
 
 def _discard(arguments: argparse.Namespace) -> int:
-    from kmedrift.monitor.delivery import discard
+    from kmedrift.monitor.incidents.delivery import discard
 
     monitor = monitor_options.monitor_from(arguments.monitor)
     with monitor_options.store_of(arguments, monitor) as store:

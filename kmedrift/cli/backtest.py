@@ -12,10 +12,10 @@ from kmedrift.alerts import AlertKind
 from kmedrift.cli import monitor_options, output
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
-from kmedrift.results import Rule
+from kmedrift.verdicts import Rule
 
 if TYPE_CHECKING:
-    from kmedrift.monitor.backtest import Backtest
+    from kmedrift.monitor.backtest.running import Backtest
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -77,7 +77,7 @@ def _summary(done: Backtest) -> str:
 
 
 def _print(done: Backtest) -> None:
-    from kmedrift.drift.planting import FAULTS, share_text
+    from kmedrift.explain.smallest_faults import FAULTS, share_text
 
     print(output.printable(_summary(done)))
     alerts = [(each, alert) for each in done.receipts for alert in each.alerts]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from kmedrift import monitor
 from kmedrift.cli.output import console, print_result, print_table
-from kmedrift.results import Rule, Status
 from kmedrift.text import printable
+from kmedrift.verdicts import Rule, Status
 
 if TYPE_CHECKING:
     from kmedrift.store import Store

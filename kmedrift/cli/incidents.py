@@ -6,10 +6,11 @@ import argparse
 from typing import TYPE_CHECKING
 
 from kmedrift import monitor as monitoring
+from kmedrift import times
 from kmedrift.cli import monitor_options
 from kmedrift.cli.monitor_options import minute
 from kmedrift.cli.output import print_table, printable
-from kmedrift.monitor import Monitor, times
+from kmedrift.monitor import Monitor
 
 if TYPE_CHECKING:
     from kmedrift.store.incidents import Incident

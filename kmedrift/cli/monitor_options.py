@@ -45,7 +45,7 @@ def store_of(arguments: argparse.Namespace, monitor: Monitor | None = None) -> I
 def deliver(store: Store, monitor: Monitor) -> None:
     """Send the alerts that an action by hand has raised."""
     from kmedrift.alerts import parse_channels
-    from kmedrift.monitor.delivery import drain
+    from kmedrift.monitor.incidents.delivery import drain
 
     for failure in drain(store, monitor.name, parse_channels(monitor.channels), None).failures:
         warn(failure)

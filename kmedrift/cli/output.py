@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from kmedrift.results import Result, Rule, Status
 from kmedrift.settings import Progress
 from kmedrift.text import printable
+from kmedrift.verdicts import Rule, Status, Verdict
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -33,7 +33,7 @@ _QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
 _LOG_SECONDS = 10.0
 
 
-def exit_status(result: Result) -> int:
+def exit_status(result: Verdict) -> int:
     """The status of a monitor's run, which is a gate: one that is warming up passes."""
     return 0 if result.passes else EXIT_STATUS[result.status]
 
@@ -65,7 +65,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console().print(table)
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Verdict) -> None:
     """The verdict, then what changed, then the evidence."""
     out = console()
     out.print(result.status.upper(), style=f"bold {_COLOURS[result.status]}", end="  ")
@@ -117,7 +117,7 @@ def progress_bar(label: str) -> Iterator[Progress]:
         thread.join()
 
 
-def _evidence(result: Result) -> Iterator[tuple[str, str]]:
+def _evidence(result: Verdict) -> Iterator[tuple[str, str]]:
     sides = [
         (result.batch_rows, result.batch_rows_used, "batch"),
         (result.reference_rows, result.reference_rows_used, "reference"),

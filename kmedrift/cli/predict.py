@@ -21,10 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kmedrift.drift.alignment import require_columns
     from kmedrift.errors import InputError
-    from kmedrift.monitor.batches import predict_metric
+    from kmedrift.monitor.analysis.batches import predict_metric
     from kmedrift.sources import read_table
+    from kmedrift.tables.alignment import require_columns
 
     table = read_table(arguments.metrics)
     if table.shape[1] < 2:

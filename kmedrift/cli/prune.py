@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
+from kmedrift import times
 from kmedrift.cli import monitor_options
-from kmedrift.monitor import times
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kmedrift.ranking import rank_columns
+    from kmedrift.api.ranking import rank_columns
 
     ranking = rank_columns(arguments.table, arguments.target, exclude=arguments.exclude, group=arguments.group)
     chosen = ranking.top(arguments.top)

@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from kmedrift import monitor as monitoring
+from kmedrift import times
 from kmedrift.cli import monitor_options
 from kmedrift.cli.monitor_options import minute
 from kmedrift.cli.output import print_table, printable, warn
-from kmedrift.monitor import Fixed, Monitor, times
+from kmedrift.monitor import Fixed, Monitor
 
 if TYPE_CHECKING:
     from kmedrift.store import Store

@@ -6,10 +6,12 @@ import argparse
 from dataclasses import replace
 
 from kmedrift import monitor as monitoring
+from kmedrift import times
 from kmedrift.alerts import parse_channels
 from kmedrift.cli import monitor_options, output, report
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor import Monitor, Receipt, inputs, times
+from kmedrift.monitor import Monitor, Receipt
+from kmedrift.monitor.definition import inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

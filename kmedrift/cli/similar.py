@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kmedrift.monitor.batches import similar_batches
+    from kmedrift.monitor.analysis.batches import similar_batches
 
     monitor = monitor_options.monitor_from(arguments.monitor)
     with monitor_options.store_of(arguments, monitor) as store:

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from kmedrift.summarising import summarise
+    from kmedrift.api.summarising import summarise
 
     summary = summarise(arguments.table, arguments.count, columns=arguments.columns, exclude=arguments.exclude)
     rows = summary.rows[arguments.columns or summary.rows.columns].drop(

@@ -14,7 +14,7 @@ from kmedrift.alerts import parse_channels
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import Evaluation
 from kmedrift.monitor import Monitor, record
-from kmedrift.monitor.evaluation import identify_batch
+from kmedrift.monitor.runs.evaluation import identify_batch
 from kmedrift.monitor.stores import opened
 
 logger = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from great_expectations.render.renderer.renderer import renderer
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx import batches, rendering
 from kmedrift.monitor import Monitor, Outcome, evaluate
-from kmedrift.monitor.resolving import is_monitor_file, resolve_monitor
+from kmedrift.monitor.definition.resolving import is_monitor_file, resolve_monitor
 
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:(?!\$\{)[^/@\s]+@")
 

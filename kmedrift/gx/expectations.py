@@ -7,11 +7,11 @@ from typing import Any
 
 from great_expectations.core.suite_parameters import SuiteParameterDict
 
+from kmedrift.checks.dependence_kinds import DependenceKind
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import DriftExpectation, reference_words, renamed
 from kmedrift.monitor import Fixed, Monitor
-from kmedrift.monitor.dependence_kinds import DependenceKind
-from kmedrift.monitor.resolving import is_monitor_file
+from kmedrift.monitor.definition.resolving import is_monitor_file
 
 
 class _MatchExpectation(DriftExpectation):

@@ -7,7 +7,7 @@ from typing import Any
 
 from great_expectations.render import RenderedStringTemplateContent, RenderedTableContent
 
-from kmedrift.results import Status
+from kmedrift.verdicts import Status
 
 
 def sentence(template: str, arguments: dict[str, Any], runtime_configuration: dict | None) -> list:

@@ -4,25 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import check_channels
-from kmedrift.monitor.definition import Fixed, Monitor, Rolling
-from kmedrift.monitor.dependence_kinds import HSIC
-from kmedrift.monitor.evaluation import evaluate
-from kmedrift.monitor.kinds import MMD
+from kmedrift.checks.dependence_kinds import HSIC
+from kmedrift.checks.kinds import MMD
+from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome, Receipt
-from kmedrift.monitor.recording import record, run
+from kmedrift.monitor.runs.evaluation import evaluate
+from kmedrift.monitor.runs.recording import record, run
 
 if TYPE_CHECKING:
-    from kmedrift.monitor.batches import predict_metric, similar_batches
-    from kmedrift.monitor.delivery import flush
-    from kmedrift.monitor.on_call import acknowledge, close_incident, list_incidents, snooze
-    from kmedrift.monitor.references import create_reference, list_references, promote, roll_back
+    from kmedrift.monitor.analysis.batches import predict_metric, similar_batches
+    from kmedrift.monitor.incidents.delivery import flush
+    from kmedrift.monitor.incidents.on_call import acknowledge, close_incident, list_incidents, snooze
+    from kmedrift.monitor.references.changes import create_reference, list_references, promote, roll_back
 
 # These import SQLAlchemy, which parsing a DAG file or a comparison without a store should not pay for.
 _LAZY = {
-    "flush": "delivery",
-    **dict.fromkeys(("predict_metric", "similar_batches"), "batches"),
-    **dict.fromkeys(("acknowledge", "close_incident", "list_incidents", "snooze"), "on_call"),
-    **dict.fromkeys(("create_reference", "list_references", "promote", "roll_back"), "references"),
+    "flush": "incidents.delivery",
+    **dict.fromkeys(("predict_metric", "similar_batches"), "analysis.batches"),
+    **dict.fromkeys(("acknowledge", "close_incident", "list_incidents", "snooze"), "incidents.on_call"),
+    **dict.fromkeys(("create_reference", "list_references", "promote", "roll_back"), "references.changes"),
 }
 
 __all__ = [

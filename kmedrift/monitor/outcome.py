@@ -9,11 +9,13 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
+from kmedrift import times
 from kmedrift.alerts import Alert
 from kmedrift.errors import KmedriftError
-from kmedrift.monitor import times
-from kmedrift.monitor.definition import Monitor, check_name
-from kmedrift.results import EMBEDDING, Result, Status
+from kmedrift.monitor.definition.identity import identify
+from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.results import Result
+from kmedrift.verdicts import EMBEDDING, Status, Verdict
 
 PICTURES = "pictures"  # the artifact that a stored report is drawn from
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
@@ -46,14 +48,14 @@ class Outcome:
     artifacts: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, monitor: Monitor, result: Result, key: str | None, time: times.When | None, **rest: Any) -> Outcome:
+    def of(cls, monitor: Monitor, result: Verdict, key: str | None, time: times.When | None, **rest: Any) -> Outcome:
         key, time = identify(key, time, monitor.timezone)
         return cls(
             monitor=monitor.name,
             batch_key=key,
             # A fixed offset, since a time in the hour that a zone repeats never equals one in another zone.
             batch_time=times.parse_time(time),
-            result=result,
+            result=Result.of(result),
             severity=str(monitor.severity),
             silent_after=monitor.silent_after,
             **rest,
@@ -127,23 +129,6 @@ class Receipt:
             "alerts": [asdict(alert) for alert in self.alerts],
             "delivery_failures": list(self.failures),
         }
-
-
-def identify(key: str | None, time: times.When | None, zone: str | None) -> tuple[str, datetime]:
-    """A batch's key and time, each from the other where it is missing."""
-    moment = times.parse_time(time if time is not None else time_in_key(key, zone) or times.now(), zone)
-    key = times.format_time(moment) if key is None else str(key)
-    check_name("a batch key", key)
-    return key, moment
-
-
-def time_in_key(key: str | None, zone: str | None) -> datetime | None:
-    """The time that a key spells, unless it is a serial number that only happens to read as a date."""
-    try:
-        moment = times.parse_time(str(key), zone)
-    except KmedriftError:
-        return None
-    return moment if "-" in str(key) or 1970 <= moment.year <= times.now().year + 1 else None
 
 
 def _encode(content: bytes) -> str:

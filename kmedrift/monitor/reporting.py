@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from kmedrift.drift.explanation.pictures import Pictures
 from kmedrift.errors import ConfigurationError
-from kmedrift.monitor.batches import Batches
+from kmedrift.explain.pictures import Pictures
+from kmedrift.monitor.analysis.batches import Batches
 from kmedrift.monitor.outcome import PICTURES, Receipt
 from kmedrift.monitor.stores import StoreSpec, opened
 from kmedrift.report.batch_map import BatchMap

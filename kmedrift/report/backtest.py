@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib import colors, dates
 from matplotlib.axes import Axes
 
-from kmedrift.drift.planting import FAULTS, SHARES, Sensitivity, share_text
 from kmedrift.errors import ConfigurationError
+from kmedrift.explain.smallest_faults import FAULTS, SHARES, Sensitivity, share_text
 from kmedrift.report.style import COLOURS, WIDTH, figure, label
 from kmedrift.report.timeline import Point, draw_timeline
 

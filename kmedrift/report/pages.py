@@ -13,14 +13,14 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from kmedrift.drift import wording
-from kmedrift.drift.explanation.pictures import Pictures
+from kmedrift import wording
 from kmedrift.errors import ConfigurationError
+from kmedrift.explain.pictures import Pictures
 from kmedrift.report.batch_map import BatchMap
 from kmedrift.report.plots import picture_svg
 from kmedrift.report.style import WIDTH, figure, inline_svg, label
 from kmedrift.report.timeline import Point, draw_timeline
-from kmedrift.results import KernelChoice, Result, Rule, Status
+from kmedrift.verdicts import KernelChoice, Rule, Status, Verdict
 
 # No script, and no request: all that a page shows is in it.
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -31,7 +31,7 @@ _LONGEST_TEXT = 600
 class Report:
     """All that the page shows. Only `result` is needed; the rest is what a monitor knows."""
 
-    result: Result
+    result: Verdict
     pictures: Pictures | None = None
     monitor: str | None = None
     batch_key: str | None = None
@@ -44,7 +44,7 @@ class Report:
     batch_map: BatchMap | None = None
 
     @classmethod
-    def of(cls, result: Result, **context: Any) -> Report:
+    def of(cls, result: Verdict, **context: Any) -> Report:
         return cls(result=result, pictures=result.explanation and result.explanation.pictures, **context)
 
     def html(self, *, inline: bool = False, trail: Sequence[tuple[str, str]] = ()) -> str:
@@ -85,7 +85,7 @@ def _grouped(kernels: Sequence[KernelChoice]) -> dict[str, list[KernelChoice]]:
     return families
 
 
-def _verdict(result: Result) -> str:
+def _verdict(result: Verdict) -> str:
     if result.status == Status.INCONCLUSIVE and result.rule == Rule.WARMING_UP:
         return "warming up"
     return str(result.status)

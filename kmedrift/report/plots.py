@@ -11,9 +11,9 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from kmedrift.drift.explanation.pictures import Axis, Picture
-from kmedrift.drift.wording import percent
+from kmedrift.explain.pictures import Axis, Picture
 from kmedrift.report.style import COLOURS, WIDTH, figure, inline_svg, label
+from kmedrift.wording import percent
 
 _SIDES = COLOURS["reference"], COLOURS["batch"]
 _SURE, _FAINTEST = 1 / 3, 0.08  # witness scores: twice as common in the batch, and a sixth more common

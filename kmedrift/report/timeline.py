@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from kmedrift.report.style import COLOURS
-from kmedrift.results import Result
+from kmedrift.verdicts import Verdict
 
 MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
 _USUAL: dict[str, Any] = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
@@ -35,7 +35,7 @@ class Point:
     incident: int | None = None
 
     @classmethod
-    def of(cls, time: datetime, result: Result, incident: int | None = None) -> Point:
+    def of(cls, time: datetime, result: Verdict, incident: int | None = None) -> Point:
         measures = result.effect_size, result.usual_effect, result.unusualness, result.batch_rows
         return cls(time, str(result.status), *measures, incident)
 

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmedrift.errors import InputError
-from kmedrift.sources import numbers
-from kmedrift.sources.dates import parse_dates
 from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.names import Selection
+from kmedrift.tables import numbers
+from kmedrift.tables.dates import parse_dates
 
 # Among words, only these always mean a missing value. NA may be Namibia, and None an answer.
 _NO_LABEL = ("", "\\N", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")

@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kmedrift.drift.large import Answer
 from kmedrift.errors import InputError
 from kmedrift.sources.frames import from_arrow
 from kmedrift.stats.threads import thread_stream
+from kmedrift.tables.large import Answer
 
 HELD_BYTES = 256 << 20  # a table up to this size is read whole
 SAMPLE_BYTES = 128 << 20
@@ -29,7 +29,7 @@ _FEWEST_CHUNK_ROWS = 2048  # of fewer, the block sums cost more than the rows
 
 
 class ArrowChunks(ABC):
-    """`kmedrift.drift.large.Chunks` over Arrow tables of one schema."""
+    """`kmedrift.tables.large.Chunks` over Arrow tables of one schema."""
 
     columns: list[str]
     rows: int

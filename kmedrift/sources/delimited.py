@@ -23,7 +23,7 @@ from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.locations import LONGEST_LINE, Part, line_too_long
 from kmedrift.sources.names import Selection, refuse_too_many
-from kmedrift.sources.numbers import MISSING, PLAIN_NUMBER
+from kmedrift.tables.numbers import MISSING, PLAIN_NUMBER
 
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100

@@ -12,7 +12,7 @@ from kmedrift.sources.names import Selection
 if TYPE_CHECKING:
     import pandas as pd
 
-    from kmedrift.drift.large import AnyTable
+    from kmedrift.tables.large import AnyTable
 
 
 def read_table(source: Any, columns: Iterable[str] | None = None, *, like: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -31,8 +31,8 @@ def open_table(
     """Like `read_table`, but a source that is too large to hold stays where it is, and only a sample is read."""
     import numpy as np
 
-    from kmedrift.drift.large import sample_of
     from kmedrift.sources.chunks import ArrowChunks
+    from kmedrift.tables.large import sample_of
 
     selection = Selection(None if columns is None else tuple(columns), None if like is None else sample_of(like))
     opened = _open(source, selection, settings.group, whole=False)

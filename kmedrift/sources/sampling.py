@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kmedrift.drift.groups import Groups
-from kmedrift.drift.large import LargeTable
 from kmedrift.sources.chunks import ArrowChunks
 from kmedrift.sources.frames import from_arrow
 from kmedrift.stats.shuffle import Shuffle
+from kmedrift.tables.groups import Groups
+from kmedrift.tables.large import LargeTable
 
 
 def with_sample(chunks: ArrowChunks, group: str | None, rng: np.random.Generator) -> LargeTable:

@@ -18,10 +18,10 @@ from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from kmedrift.drift.large import Answer
 from kmedrift.errors import InputError
 from kmedrift.sources.chunks import ArrowChunks, chunk_rows, evenly, size_of
 from kmedrift.sources.names import Selection, refuse_too_many
+from kmedrift.tables.large import Answer
 
 FAN_IN = 16  # the most answers that one process adds up, the driver included
 _WHERE = "the Spark data frame"

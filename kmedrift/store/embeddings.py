@@ -7,8 +7,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from kmedrift.results import EMBEDDING
 from kmedrift.store.schema import artifacts, results
+from kmedrift.verdicts import EMBEDDING
 
 _STORED = (
     sa.select(

@@ -9,9 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from kmedrift.errors import StoreError
-from kmedrift.results import Result
 from kmedrift.store import schema
 from kmedrift.store.schema import results
+from kmedrift.verdicts import Verdict
 
 _RESULT_COLUMNS = (
     *("status", "reason", "test", "rule", "statistic", "pvalue", "alpha", "effect_size", "n_resamples", "seed"),
@@ -26,7 +26,7 @@ _PARTS = {
 }
 
 
-def add(connection: sa.Connection, result: Result, artifacts: Mapping[str, bytes], **batch: Any) -> int:
+def add(connection: sa.Connection, result: Verdict, artifacts: Mapping[str, bytes], **batch: Any) -> int:
     """Store a result. `batch` holds the other columns of its row."""
     fields = result.to_dict()
     parts = {name: fields.pop(name) for name in _PARTS}
@@ -57,7 +57,7 @@ def find_same(connection: sa.Connection, monitor: str, batch_time: datetime, dig
     return connection.scalar(sa.select(results.c.id).filter_by(monitor=monitor, batch_time=batch_time, digest=digest))
 
 
-def load(connection: sa.Connection, result_id: int) -> Result:
+def load(connection: sa.Connection, result_id: int) -> Verdict:
     row = connection.execute(results.select().where(results.c.id == result_id)).mappings().first()
     if row is None:
         raise StoreError(f"the store has no result {result_id}")
@@ -68,7 +68,7 @@ def load(connection: sa.Connection, result_id: int) -> Result:
         fields[name] = [_from_row(each, typed) for each in rows.mappings()]
     for finding in fields["findings"]:
         del finding["column_name"]
-    return Result.from_dict(fields)
+    return Verdict.from_dict(fields)
 
 
 def artifact(connection: sa.Connection, result_id: int, name: str) -> bytes | None:

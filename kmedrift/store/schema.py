@@ -91,7 +91,7 @@ results = _table(
     *_optional(sa.BigInteger, "reference_rows", "batch_rows", "reference_rows_used", "batch_rows_used", "seed"),
     *_optional(sa.Integer, "n_resamples", "reference_version"),
     _required("version", Text),
-    _required("details", Json),  # the fields of a Result that have no column
+    _required("details", Json),  # the fields of a Verdict that have no column
     *_optional(Text, "reference_kind", "reference_name", "dag_id", "task_id", "run_id", "fingerprint", "snapshot_id"),
     *_optional(Instant, "reference_from", "reference_to", "anchor_from", "anchor_to"),
     _required("beyond_anchor", sa.Boolean),

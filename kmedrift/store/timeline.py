@@ -9,8 +9,8 @@ from itertools import starmap
 
 import sqlalchemy as sa
 
-from kmedrift.results import Status
 from kmedrift.store.schema import results
+from kmedrift.verdicts import Status
 
 # From (inclusive) and until (exclusive); None leaves that end open.
 Span = tuple[datetime | None, datetime | None]

@@ -14,7 +14,7 @@ from apprise.plugins import pagerduty, slack
 from kmedrift import ConfigurationError, Finding
 from kmedrift.alerts import Channel, DeliveryError, check_channels, parse_channels, send
 from kmedrift.monitor import record
-from kmedrift.monitor.paging import lone_alert
+from kmedrift.monitor.incidents.paging import lone_alert
 from tests.support.outcomes import outcome
 from tests.support.webhook import SECRET, Webhook
 

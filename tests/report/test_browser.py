@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kmedrift
-from kmedrift.drift.independence import judge_independence
+from kmedrift.checks.independence.verdict import judge_independence
 from kmedrift.monitor import Monitor, run
 from kmedrift.monitor.reporting import receipt_report
 from tests.support.browser import chromium

@@ -7,7 +7,7 @@ import pytest
 
 import kmedrift
 from kmedrift import Finding, KernelChoice
-from kmedrift.drift.explanation import picturing
+from kmedrift.explain import picturing
 from kmedrift.monitor import Monitor, Outcome, evaluate, record, run
 from kmedrift.monitor.reporting import stored_report
 from kmedrift.store import Store

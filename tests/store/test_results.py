@@ -5,6 +5,7 @@ import pytest
 
 from kmedrift import Finding, StoreError
 from kmedrift.monitor import Monitor, Outcome, record
+from kmedrift.results import Result
 from kmedrift.store import results
 from kmedrift.store.timeline import Timeline
 from tests.support.outcomes import outcome
@@ -15,7 +16,7 @@ def test_a_result_comes_back_as_it_was_stored(store, status):
     stored = outcome(0, status, columns=["price", ("price", "weight")])
     receipt = record(stored, store=store)
     with store.read() as connection:
-        assert results.load(connection, receipt.result_id) == stored.result
+        assert Result.of(results.load(connection, receipt.result_id)) == stored.result
 
 
 def test_views_show_a_result_in_typed_columns(store):

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kmedrift.monitor import times
+from kmedrift import times
 from kmedrift.store import Store
 from tests.support.postgres import shared_server
 from tests.support.webhook import Webhook

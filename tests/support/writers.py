@@ -11,7 +11,9 @@ import sqlalchemy as sa
 import sqlalchemy.dialects.postgresql
 import sqlalchemy.dialects.sqlite
 
-from kmedrift.monitor import delivery, ledger, record  # noqa: F401
+from kmedrift.monitor import record
+from kmedrift.monitor.incidents import delivery  # noqa: F401
+from kmedrift.monitor.runs import ledger  # noqa: F401
 from tests.support.outcomes import outcome
 
 apprise.Apprise.instantiate("json://127.0.0.1")  # loads the plugins once, not in every child

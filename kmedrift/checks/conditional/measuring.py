@@ -1,0 +1,162 @@
+"""The test: at equal context, is a row's side correlated with any feature of its targets (Shah and Peters 2020)?
+
+The side and the features are both regressed on the context, so the statistic's bias is the product of two errors.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmedrift import wording
+from kmedrift.checks.conditional import coverage
+from kmedrift.checks.conditional.describe import Teller
+from kmedrift.checks.conditional.features import context_features
+from kmedrift.checks.conditional.periods import unusual_views
+from kmedrift.checks.conditional.residuals import View, residuals_of
+from kmedrift.checks.judging import Measurement
+from kmedrift.checks.mmd.findings import MOST_FINDINGS
+from kmedrift.checks.sides import Tables
+from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.features.coordinates import encoded_together
+from kmedrift.settings import Settings
+from kmedrift.stats.blocks import units_worth_using
+from kmedrift.stats.effect import Effect
+from kmedrift.stats.multipliers import Evidence, redrawn_sums, signs, sums_by
+from kmedrift.stats.ridge import Ridge
+from kmedrift.tables.columns import row_count
+from kmedrift.tables.sampling import sample_rows
+from kmedrift.verdicts import Finding, KernelChoice
+
+MAX_TARGETS = 500
+_ROWS, _CELLS = 100_000, 2_000_000  # of a side
+_GROUP_BLOCKS = 512
+_EXCESS_RIDGE, _CHANCES_RIDGE = 2.0, 10.0
+_TARGET_KERNEL = "target: mean, spread and tails of residuals, levels and nulls, alone and times the context's kernel"
+
+
+def measure_given(tables: Tables, given: Sequence[str], settings: Settings) -> Measurement:
+    targets = _targets(tables, given)
+    rng = np.random.default_rng(settings.seed)
+    tables = _sampled(tables, len(targets), rng)
+    offered = row_count(tables.batch)
+    beyond, cause = coverage.beyond_reference(tables.reference, tables.batch, given)
+    note = coverage.checked_note(beyond.sum(), offered, cause)
+    tables = tables.take(np.arange(row_count(tables.reference)), np.flatnonzero(~beyond))
+    sides = tables.reference, tables.batch
+    in_batch = np.repeat([False, True], [row_count(side) for side in sides])
+
+    context, context_rows = encoded_together([{name: side[name] for name in given} for side in sides])
+    features, kernels = context_features(context, context_rows, rng)
+    ridge = Ridge.of(features)
+    tested = np.ones(len(in_batch), bool)
+    tested[in_batch] = ~coverage.between_reference(ridge, in_batch)
+    if (~tested).sum() > beyond.sum():
+        cause = f"values of {wording.listed(given)} that are far from all its rows"
+    note = coverage.checked_note(beyond.sum() + (~tested).sum(), offered, cause)
+
+    variables, rows = encoded_together([{name: side[name] for name in targets} for side in sides])
+    residuals = residuals_of(variables, rows, ridge)
+    kernels.append(KernelChoice("residual features", tuple(targets), None, _TARGET_KERNEL))
+    used = int((~in_batch).sum()), int(tested[in_batch].sum())
+    if not (views := residuals.views):  # no target varies, so every relabeling ties
+        return Measurement(0.0, 1.0, Effect(0.0, 0.0), tuple(kernels), rows_used=used, note=note)
+    residuals.features *= tested
+    side = in_batch[None].astype("float32")
+    # Shrinkage would leave some of the context in both regressions, and their product would pass for drift.
+    excess = ridge.residuals(side, largest=_EXCESS_RIDGE)[0] * tested
+    chances = in_batch - ridge.residuals(side, largest=_CHANCES_RIDGE)[0]
+    sums = _resampled_sums(residuals.features, excess, chances, tables, settings.n_resamples, rng)
+    noise = sums[:, 1:].std(axis=1)
+    evidence = Evidence.of(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
+
+    information = float(np.square(excess).sum()) + 1e-9
+    effects = [_effect(sums[view.span, 0] / information, noise[view.span] / information) for view in views]
+    ratios = None if tables.periods is None else unusual_views(residuals, tables, tested)
+    teller = Teller(variables, context, context_rows, residuals, excess)
+    judged = _Judged(views, evidence.values[:, 0], evidence.adjusted_pvalues, effects, ratios)
+    suspects = judged.pvalues <= max(settings.alpha, judged.pvalues.min())
+    effect = max((each for each, kept in zip(effects, suspects, strict=True) if kept), key=lambda each: each.squared)
+    fused, findings = evidence.fused, judged.findings(teller, settings)
+    unusualness = None if ratios is None else float(ratios[suspects].max())
+    return Measurement(fused.observed, fused.pvalue, effect, tuple(kernels), findings, used, note, unusualness)
+
+
+@dataclass(frozen=True, eq=False)
+class _Judged:
+    """Each has an entry for each view."""
+
+    views: list[View]
+    evidence: np.ndarray
+    pvalues: np.ndarray
+    effects: list[Effect]
+    ratios: np.ndarray | None  # to the limit of the usual
+
+    def findings(self, teller: Teller, settings: Settings) -> Iterator[Finding]:
+        """One for each column. A column that changed by itself also moves its products with others."""
+        blamed: set[str] = set()
+        for at in sorted(range(len(self.views)), key=lambda at: (self.views[at].aspect == "pair", -self.evidence[at])):
+            view, size = self.views[at], self.effects[at].size
+            names = tuple(dict.fromkeys(teller.targets[index].name for index in view.targets))
+            is_usual = self.ratios is not None and self.ratios[at] <= 1
+            if self.pvalues[at] > settings.alpha or is_usual or size <= (settings.max_effect or -1):
+                continue
+            if blamed.isdisjoint(names) and len(blamed) < MOST_FINDINGS:
+                blamed.update(names)
+                # The report draws a relation against its predictors. Its other plots would show the context's change.
+                kind = "conditional" if view.aspect in ("pair", "nulls") else "relation"
+                yield Finding((*names, *teller.given), kind, float(self.pvalues[at]), size, teller.tell(view))
+
+
+def _targets(tables: Tables, given: Sequence[str]) -> list[str]:
+    for name in given:
+        if name not in tables.reference:
+            raise ConfigurationError(
+                f"the reference holds no values of {name!r} to serve as context: it is an identifier or a timestamp "
+                "(add a column such as its hour, or set `roles`), or the reference was stored for another test"
+            )
+    targets = [name for name in tables.reference if name not in given]
+    if not 0 < len(targets) <= MAX_TARGETS:
+        raise InputError(
+            f"a conditional test takes 1 to {MAX_TARGETS} columns beside its context, not {len(targets):,}"
+        )
+    return targets
+
+
+def _sampled(tables: Tables, width: int, rng: np.random.Generator) -> Tables:
+    """Periods need rows of their own, so with them the reference is used beyond what the batch's size would ask."""
+    counts = row_count(tables.reference), row_count(tables.batch)
+    most = min(_ROWS, _CELLS // width)
+    wanted = units_worth_using(*counts) * (1 if tables.periods is None else 3), units_worth_using(*counts[::-1])
+    groups = tables.groups or (None, None)
+    sides = zip(counts, wanted, groups, strict=True)
+    return tables.take(*(sample_rows(np.arange(count), min(size, most), own, rng) for count, size, own in sides))
+
+
+def _resampled_sums(
+    features: np.ndarray,
+    excess: np.ndarray,
+    chances: np.ndarray,
+    tables: Tables,
+    n_resamples: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Features by resamples, the observed first. Rows get their sides drawn again; groups get their signs flipped."""
+    if tables.groups:
+        groups = np.concatenate([tables.groups[0], tables.groups[1] + tables.units[0]])
+        blocks = (rng.permutation(sum(tables.units)) % _GROUP_BLOCKS)[groups]
+        count = int(blocks.max()) + 1
+        return sums_by(features * excess, blocks, count) @ signs(count, n_resamples, rng)
+    share = float(chances.mean())
+    chances = np.clip(chances, 0.05 * share, 1 - 0.05 * (1 - share))
+    return np.column_stack([features @ excess, redrawn_sums(features, chances, n_resamples, rng)])
+
+
+def _effect(shifts: np.ndarray, errors: np.ndarray) -> Effect:
+    """A shift of d standard deviations is the correlation d / √(d² + 4), which it would have between equal sides."""
+    squared = float(np.square(shifts).sum() - np.square(errors).sum())
+    error = float(np.sqrt(4 * np.square(shifts * errors).sum() + 2 * (errors**4).sum()))
+    total = 4 + max(squared, 0)
+    return Effect(squared / total, 4 * error / total**2)

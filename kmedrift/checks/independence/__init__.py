@@ -1,0 +1,1 @@
+"""Tests of dependence between columns: HSIC, fused over many kernels, and the monitors built on it."""

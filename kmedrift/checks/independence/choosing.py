@@ -1,0 +1,34 @@
+"""The columns of one table that a dependence test takes when it is not told which."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from kmedrift import wording
+from kmedrift.errors import InputError
+from kmedrift.reference.samples import fix_roles
+from kmedrift.settings import Settings
+from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns
+from kmedrift.tables.columns import named_columns, read_column
+
+
+def columns_to_test(
+    frame: pd.DataFrame, settings: Settings, besides: Collection[str]
+) -> tuple[list[str], dict[str, str]]:
+    """Those that the settings name, or else all but identifiers, timestamps and calendar columns, with why not."""
+    series = named_columns(frame, "batch")
+    names = monitored_columns(series, (), settings)
+    left_out = {}
+    if settings.columns is None:
+        readings, _ = fix_roles({name: read_column(series[name]) for name in names}, settings, {}, None)
+        left_out = {
+            name: str(each.reason)
+            for name, each in readings.items()
+            if each.role not in VALUES_TESTED and name not in besides
+        }
+    if not (chosen := [name for name in names if name not in left_out and name not in besides]):
+        causes = wording.listed([f"{name} is {why}" for name, why in left_out.items()] or ["none is left"])
+        raise InputError(f"there is no column to test: {causes}; name one in `columns`")
+    return chosen, left_out

@@ -1,0 +1,1 @@
+"""The default test: many kernels on many views, fused into one permutation test."""

@@ -1,0 +1,156 @@
+"""One statistic from all views: the log of their prior-weighted mean likelihood ratio, for every relabeling."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmedrift.features.views.base import Form, ViewSet
+from kmedrift.stats.evidence import Relabelings, degrees_of_freedom, kernel_evidence
+from kmedrift.stats.resampling import permutation_pvalue
+from kmedrift.stats.threads import thread_map
+
+# Each aspect's share of the test, before they are scaled to add up to 1. They change power, never the level.
+WEIGHTS = {
+    "location": 1.5,
+    "spread": 0.6,
+    "shape": 0.6,
+    "tail": 0.8,
+    "level": 3.0,
+    "rare level": 2.5,
+    "value": 2.5,
+    "unusual values": 0.25,
+    "mix": 0.5,
+    "nulls": 1.0,
+    "null pattern": 0.7,
+    "correlation": 1.0,
+    "curvature": 0.25,
+    "joint spread": 0.7,
+    "ripples": 0.8,
+    "all correlations": 0.15,
+    "residual location": 0.7,
+    "residual spread": 1.5,
+    "residual tail": 5.0,
+    "all locations": 1.0,
+    "all spreads": 0.2,
+    "common move": 0.25,
+    "vector mean": 6.0,
+    "vector cluster": 2.5,
+    "vector mix": 1.0,
+    "joint": 0.5,
+    "cluster share": 0.2,
+    "cluster radius": 0.25,
+    "cluster shape": 0.5,
+}
+# Fine structure can be seen in few dimensions only, so that is where these aspects get their weight.
+_FINE_STRUCTURE = ("shape", "ripples", "joint", "cluster shape")
+_VALUES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """`statistics` and `largest` have one entry for each relabeling, the observed labelling first."""
+
+    statistics: np.ndarray
+    largest: np.ndarray  # the weighted evidence of the strongest view
+    observed: list[np.ndarray]  # the weighted evidence of each view, for each set
+    by_aspect: dict[str, np.ndarray]  # each aspect's term in the statistic
+
+    @property
+    def pvalue(self) -> float:
+        # Evidence is on a log scale and comes from float32 sums of some hundred terms.
+        return permutation_pvalue(self.statistics[0], self.statistics[1:], scale=10 + 10 * abs(self.statistics[0]))
+
+    def adjusted_pvalues(self, evidence: np.ndarray) -> np.ndarray:
+        """Westfall and Young's single-step p-values, never below that of the whole test."""
+        return np.maximum(permutation_pvalue(evidence, self.largest[1:], scale=10 + 10 * np.abs(evidence)), self.pvalue)
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """Some views of one set."""
+
+    position: int
+    views: ViewSet
+    span: slice
+
+
+def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> Fused:
+    resamples = relabelings.labels.shape[1]
+    priors: Counter[str] = Counter()
+    for views in view_sets:
+        priors[views.aspect] += views.prior.sum()
+    weights = {aspect: WEIGHTS[aspect] * (1 + (aspect in _FINE_STRUCTURE) * 20 / dimension**2) for aspect in priors}
+    total = sum(weights.values())
+
+    def weigh(slab: list[_Piece]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        aspect = slab[0].views.aspect
+        evidence = _evidence(slab, relabelings)
+        prior = np.concatenate([piece.views.prior[piece.span] for piece in slab])
+        evidence += np.log(prior * (weights[aspect] / total / priors[aspect])).astype("float32")[:, None]
+        observed, largest = evidence[:, 0].copy(), evidence.max(axis=0)
+        evidence -= largest
+        np.exp(np.maximum(evidence, -60, out=evidence), out=evidence)
+        return observed, largest, largest + np.log(evidence.sum(axis=0), dtype="float64")
+
+    slabs = list(_slabs(view_sets, max(_VALUES_AT_ONCE // resamples, 64)))
+    observed = [np.empty(len(views.prior)) for views in view_sets]
+    largest = np.full(resamples, -np.inf)
+    by_aspect: dict[str, np.ndarray] = {}
+    for slab, (first, most, fused) in zip(slabs, thread_map(weigh, slabs), strict=True):
+        aspect = slab[0].views.aspect
+        by_aspect[aspect] = np.logaddexp(by_aspect.get(aspect, -np.inf), fused)
+        largest = np.maximum(largest, most)
+        for piece in slab:
+            size = len(observed[piece.position][piece.span])
+            observed[piece.position][piece.span], first = first[:size], first[size:]
+    statistics = np.logaddexp.reduce(list(by_aspect.values())) if by_aspect else np.zeros(resamples)
+    return Fused(statistics, largest, observed, by_aspect)
+
+
+def _slabs(view_sets: list[ViewSet], features: int) -> Iterator[list[_Piece]]:
+    """Pieces of one aspect, together about so many features: few NumPy calls, on arrays that fit the cache."""
+    slab: list[_Piece] = []
+    size = 0
+    for position, views in sorted(enumerate(view_sets), key=lambda each: each[1].aspect):
+        step = len(views.prior) if views.form is Form.KERNEL else features
+        for start in range(0, len(views.prior), step):
+            if slab and (size >= features or slab[0].views.aspect != views.aspect):
+                yield slab
+                slab, size = [], 0
+            slab.append(_Piece(position, views, slice(start, start + step)))
+            size += len(views.sums) if views.form is Form.KERNEL else len(views.prior[start : start + step])
+    if slab:
+        yield slab
+
+
+def _evidence(slab: list[_Piece], relabelings: Relabelings) -> np.ndarray:
+    first = slab[0].views
+    if first.form is Form.KERNEL:
+        return _kernel_evidence([piece.views for piece in slab], relabelings)
+    sums = np.concatenate([piece.views.sums[piece.span] for piece in slab])
+    if first.form is Form.SCORE:
+        return relabelings.score_evidence(sums)
+    evidence, rose = relabelings.cell_evidence(sums)
+    evidence += np.float32(np.log(2 * (1 - first.rising)))
+    evidence += rose * np.float32(np.log(first.rising / (1 - first.rising)))
+    return evidence
+
+
+def _kernel_evidence(view_sets: list[ViewSet], relabelings: Relabelings) -> np.ndarray:
+    step = max(4 * _VALUES_AT_ONCE // relabelings.labels.shape[1], 64)
+    statistics, degrees = [], []
+    for views in view_sets:
+        assert views.weights is not None
+        statistics.append(
+            sum(
+                views.weights[:, start : start + step]
+                @ np.square(relabelings.standard_scores(views.sums[start : start + step]))
+                for start in range(0, len(views.sums), step)
+            )
+        )
+        degrees.append(degrees_of_freedom(views.weights.astype("float64")))
+    return kernel_evidence(np.concatenate(statistics), np.concatenate(degrees))

@@ -1,0 +1,87 @@
+"""Testing each segment by itself, with one level for all of them and the whole table together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from kmedrift import wording
+from kmedrift.checks.mmd.fusion import Fused
+from kmedrift.errors import InputError
+from kmedrift.tables.columns import Levels, as_levels, read_column, stack
+from kmedrift.verdicts import Finding
+
+MAX_SEGMENTS = 250
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    name: str
+    reference_rows: np.ndarray
+    batch_rows: np.ndarray
+
+
+def segments_of(
+    reference: Mapping[str, pd.Series], batch: Mapping[str, pd.Series], columns: Sequence[str]
+) -> list[Segment]:
+    """One for each combination of the columns' values in the batch."""
+    if not columns or any(name not in side for name in columns for side in (reference, batch)):
+        return []
+    pooled = [as_levels(stack([as_levels(read_column(side[name])) for side in (reference, batch)])) for name in columns]
+    split = len(reference[columns[0]])
+    codes = np.zeros(len(pooled[0]), int)
+    for column in pooled:
+        codes = pd.factorize(codes * (len(column.labels) + 1) + column.codes + 1, sort=True)[0]
+    present, firsts = np.unique(codes[split:], return_index=True)
+    if len(present) > MAX_SEGMENTS:
+        raise InputError(
+            f"{wording.listed(columns)} would make {len(present):,} segments, and the limit is {MAX_SEGMENTS}"
+        )
+    return [
+        Segment(
+            ", ".join(_named(name, column, split + first) for name, column in zip(columns, pooled, strict=True)),
+            np.flatnonzero(codes[:split] == code),
+            np.flatnonzero(codes[split:] == code),
+        )
+        for code, first in zip(present, firsts, strict=True)
+    ]
+
+
+def _named(name: str, column: Levels, row: int) -> str:
+    code = column.codes[row]
+    return f"{name} is null" if code < 0 else f"{name} = {wording.short(column.labels[code])}"
+
+
+def jointly(tests: Sequence[Fused]) -> list[Fused]:
+    """The tests, each against the largest statistic of them all in every resample (Westfall and Young).
+
+    Segments are relabelled independently, as they are independent under the null hypothesis. The whole table's test
+    is not independent of them, and treating it so errs on the safe side.
+    """
+    statistics = np.max([test.statistics for test in tests], axis=0)
+    largest = np.max([test.largest for test in tests], axis=0)
+    return [replace(test, statistics=np.append(test.statistics[0], statistics[1:]), largest=largest) for test in tests]
+
+
+def placed(overall: Sequence[Finding], by_segment: Mapping[str, Sequence[Finding]]) -> Iterator[Finding]:
+    """Each fault once: in its segments if it is in at most half of them, and otherwise as the whole table's."""
+
+    def subject(finding: Finding) -> tuple[str, bool]:
+        return finding.columns[0], finding.kind == "nulls"
+
+    local: dict[tuple[str, bool], list[Finding]] = {}
+    for segment, findings in by_segment.items():
+        for finding in findings:
+            local.setdefault(subject(finding), []).append(replace(finding, segment=segment))
+    for finding in overall:
+        own = local.pop(subject(finding), [])
+        is_local = 0 < len({each.segment for each in own}) <= len(by_segment) / 2
+        yield from sorted(own, key=_weakness) if is_local else [finding]
+    yield from sorted((each for findings in local.values() for each in findings), key=_weakness)
+
+
+def _weakness(finding: Finding) -> tuple[float, float]:
+    return finding.pvalue or 1, -(finding.effect_size or 0)

@@ -1,0 +1,107 @@
+"""For each finding, the reference against the batch in the form that suits it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from kmedrift import wording
+from kmedrift.explain.axes import MOST_LEVELS, Binning, binning_of, level_axis, number_binning
+from kmedrift.explain.lenses import Binned
+from kmedrift.explain.pictures import Example, Picture, Pictures
+from kmedrift.explain.sample import Explanation
+from kmedrift.explain.witness import Part, combined, standing_for_drift
+from kmedrift.tables.columns import Numbers, Table, Vectors, row_count, take
+from kmedrift.text import printable
+
+EXAMPLES = 6
+_HISTOGRAM_BINS = 48
+_MOST_GRID_BINS = 36
+_LONGEST_KEY = 120
+
+
+def pictures_of(explanation: Explanation) -> Pictures:
+    witness, samples = explanation.witness, [explanation.reference, explanation.batch]
+    scores = [witness.by_finding(sample) for sample in samples]
+    overall = [combined(side) for side in scores]
+    pictures = [
+        _picture(part, samples, [side[position] for side in scores], explanation.dates)
+        for position, part in enumerate(witness.parts)
+    ]
+    pictures.append(_counted(None, [_of_scores("witness score", overall)], overall))
+    rows = standing_for_drift(explanation.batch, scores[1], EXAMPLES)
+    examples = [
+        Example(
+            int(explanation.positions[row]),
+            float(overall[1][row]),
+            witness.parts[scores[1][:, row].argmax()].subject.position,
+            printable(", ".join(map(str, key)) if isinstance(key, tuple) else key)[:_LONGEST_KEY],
+        )
+        for row, key in zip(rows, explanation.keys[rows].tolist(), strict=True)
+    ]
+    examples.sort(key=lambda example: (example.finding, -example.witness))
+    names = ", ".join(printable(name) for name in explanation.keys.names if name is not None)
+    is_position = not names and np.array_equal(explanation.keys[rows].to_numpy(), explanation.positions[rows])
+    sides = ("if independent", "observed") if explanation.is_shuffled else ("reference", "batch")
+    return Pictures(pictures, examples, sides, None if is_position else names or "index")
+
+
+def _picture(part: Part, samples: list[Table], scores: list[np.ndarray], dates: frozenset[str]) -> Picture:
+    finding, position, segment = part.subject.finding, part.subject.position, None
+    inside = [np.flatnonzero(part.inside(sample)) for sample in samples]
+    if all(map(len, inside)) and len(inside[1]) < len(scores[1]):
+        samples, segment = [take(*each) for each in zip(samples, inside, strict=True)], finding.segment
+        scores = [side[rows] for side, rows in zip(scores, inside, strict=True)]
+    if finding.kind == "nulls":
+        return _of_nulls(position, finding.columns[:MOST_LEVELS], samples, segment)
+
+    def of_column(name: str, size: int) -> Binning:
+        return binning_of(name, [sample[name] for sample in samples], size, is_date=name in dates)
+
+    names, lens = finding.columns, part.lens
+    size = int(np.clip(np.sqrt(min(map(len, scores))), 10, _MOST_GRID_BINS))
+    if any(isinstance(samples[0][name], Vectors) for name in names) or (len(names) > 2 and finding.kind != "relation"):
+        binnings = [_of_scores(f"witness score of {wording.listed(names)}", scores)]
+    elif len(names) == 1:
+        binnings = [of_column(names[0], min(size + 12, _HISTOGRAM_BINS))]
+    elif isinstance(lens, Binned) and lens.implied and len(lens.predictors) + (not _is_number(samples, names[1])) > 1:
+        implied = f"{names[0]} as implied by {wording.listed(lens.predictors, 2)}"
+        binnings = [number_binning(implied, list(map(lens.implied, samples)), size), of_column(names[0], size)]
+    else:
+        binnings = [of_column(name, size) for name in names[:2]][:: -1 if finding.kind == "relation" else 1]
+    return _counted(position, binnings, scores, segment)
+
+
+def _is_number(samples: list[Table], name: str) -> bool:
+    return isinstance(samples[0][name], Numbers)
+
+
+def _of_scores(name: str, scores: list[np.ndarray]) -> Binning:
+    # The highest scores are the point of this picture, however few rows have them.
+    span = min(-0.01, *(side.min() for side in scores)), max(0.01, *(side.max() for side in scores))
+    return number_binning(name, scores, _HISTOGRAM_BINS, span=span)
+
+
+def _of_nulls(position: int, names: tuple[str, ...], samples: list[Table], segment: str | None) -> Picture:
+    rows = row_count(samples[0]), row_count(samples[1])
+    before, after = (np.array([sample[name].missing().sum() for name in names]) for sample in samples)
+    shares = before / rows[0], after / rows[1]
+    witness = (shares[1] - shares[0]) / np.maximum(shares[0] + shares[1], 1e-12)
+    axis = level_axis("nulls in", [wording.short(name) for name in names])
+    return Picture(position, [axis], rows, before.tolist(), after.tolist(), witness.round(2).tolist(), segment)
+
+
+def _counted(
+    position: int | None, binnings: list[Binning], scores: list[np.ndarray], segment: str | None = None
+) -> Picture:
+    axes = [binning.axis for binning in binnings]
+    shape = [axis.size for axis in axes]
+    counts, sums = [], []
+    for side, own in enumerate(scores):
+        cells = np.array([binning.cells[side] for binning in binnings])
+        shown = (cells >= 0).all(axis=0)
+        flat = np.ravel_multi_index(tuple(cells[:, shown]), shape)
+        counts.append(np.bincount(flat, minlength=np.prod(shape)))
+        sums.append(np.bincount(flat, own[shown], np.prod(shape)))
+    witness = (sums[0] + sums[1]) / np.maximum(counts[0] + counts[1], 1)
+    rows = len(scores[0]), len(scores[1])
+    return Picture(position, axes, rows, counts[0].tolist(), counts[1].tolist(), witness.round(2).tolist(), segment)

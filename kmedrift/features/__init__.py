@@ -1,0 +1,1 @@
+"""Encodings and feature maps of typed tables."""

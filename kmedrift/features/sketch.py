@@ -1,0 +1,140 @@
+"""A feature map for all views, and a table's block sums in it. Sums add up, so any chunks of rows will do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kmedrift.features.encoding import Encoder, Prepared, Rows
+from kmedrift.features.views.base import Family, ViewSet
+from kmedrift.features.views.clusters import Clusters
+from kmedrift.features.views.joint import Joint, coordinates_of
+from kmedrift.features.views.marginal import Marginals
+from kmedrift.features.views.means import TableMeans
+from kmedrift.features.views.pair import Pairs
+from kmedrift.features.views.patterns import NullPatterns
+from kmedrift.features.views.residual import Residuals
+from kmedrift.features.views.ripples import Ripples
+from kmedrift.features.views.scores import by_dependence, scores_of
+from kmedrift.features.views.vector import VectorViews
+from kmedrift.stats.effect import Effect, Sides
+from kmedrift.stats.threads import thread_stream
+from kmedrift.tables.columns import Table, stack
+from kmedrift.verdicts import KernelChoice
+
+_MODEL_ROWS = 2048
+_FEWEST_FITTING_ROWS = 4096
+_CHUNK_ROWS = 1 << 16
+_CHUNK_CELLS = 1 << 24
+_ALL_ROWS_UP_TO = 20_000  # for the costly families; of more rows, they see one in 32
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """The rows in each block, and each family's feature sums."""
+
+    rows: np.ndarray
+    sums: list[list[np.ndarray]]
+
+    def add(self, other: Sketch) -> Sketch:
+        """In place."""
+        np.add(self.rows, other.rows, out=self.rows)
+        for own, more in zip(self.sums, other.sums, strict=True):
+            for total, part in zip(own, more, strict=True):
+                total += part
+        return self
+
+    def beside(self, other: Sketch) -> Sketch:
+        """The blocks of both, which are emptied meanwhile: with thousands of columns, each takes hundreds of MB."""
+        sums = [
+            [np.hstack([own.pop(0), more.pop(0)]) for _ in range(len(own))]
+            for own, more in zip(self.sums, other.sums, strict=True)
+        ]
+        return Sketch(np.concatenate([self.rows, other.rows]), sums)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMap:
+    encoder: Encoder
+    families: list[Family]  # the first is the marginal one
+    costly: list[Family]
+    means: TableMeans
+
+    @classmethod
+    def fit(cls, samples: list[Table], rng: np.random.Generator) -> FeatureMap:
+        """Nothing that is fitted depends on which of the samples a row is in."""
+        encoder = Encoder.fit(samples)
+        pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in samples[0]})
+        sample = encoder.encode(pooled, rng.permutation(len(pooled)))
+        del pooled
+        variables, few = encoder.variables, sample.head(_MODEL_ROWS)
+        scores = scores_of(variables)
+        ranked = by_dependence(scores, few)
+        coordinates = coordinates_of(scores, ranked)
+        families = [
+            Marginals(variables),
+            NullPatterns.fit(variables, sample),
+            Pairs.fit(scores, ranked),
+            Ripples.fit(variables),
+            Residuals.fit(variables, ranked, sample),
+            *(VectorViews.fit(name, axes, few) for name, axes in encoder.axes.items()),
+        ]
+        costly = [Joint.fit(coordinates, few), Clusters.fit(coordinates, few)]
+        return cls(encoder, [f for f in families if f], [f for f in costly if f], TableMeans.fit(scores, few))
+
+    def sketch(
+        self,
+        table: Prepared,
+        blocks: np.ndarray,
+        n_blocks: int,
+        costly: np.ndarray | None = None,
+        advance: Callable[[int], None] = lambda rows: None,
+    ) -> Sketch:
+        """`blocks` is each row's block. The costly families see only the rows that `costly` marks."""
+        width = len(table.arrays) + sum(vectors.shape[1] for vectors in table.vectors.values())
+        step = min(_CHUNK_ROWS, max(_CHUNK_CELLS // width, 8192))
+
+        def sketch_chunk(start: int) -> Sketch:
+            labels = blocks[start : start + step]
+            order = np.argsort(labels, kind="stable") + start
+            counts = np.bincount(labels, minlength=n_blocks)
+            rows = self.encoder.encode(table, order, np.concatenate([[0], np.cumsum(counts)]))
+            return self._sums(rows, rows if costly is None else rows.take(np.flatnonzero(costly[order])))
+
+        starts = range(0, max(len(blocks), 1), step)
+        total = None
+        for part in thread_stream(sketch_chunk, starts, worthwhile=len(starts) > 1):
+            advance(int(part.rows.sum()))
+            if total is None:
+                total = Sketch(part.rows, [[f.pop(0).astype("float64") for _ in range(len(f))] for f in part.sums])
+            else:
+                total.add(part)
+        assert total is not None
+        return total
+
+    def views(self, sketch: Sketch) -> Iterator[ViewSet]:
+        for family, sums in zip(self.families + self.costly, sketch.sums, strict=True):
+            yield from family.views(sums)
+        yield from self.means.views(sketch.sums[0])
+
+    def effects(self, sketch: Sketch, sides: Sides) -> Iterator[Effect]:
+        for family, sums in zip(self.families + self.costly, sketch.sums, strict=True):
+            yield from family.effects(sums, sides)
+
+    def kernels(self) -> tuple[KernelChoice, ...]:
+        return tuple(choice for family in self.families + self.costly for choice in family.kernels())
+
+    def _sums(self, rows: Rows, some: Rows) -> Sketch:
+        sums = [family.sums(rows) for family in self.families] + [family.sums(some) for family in self.costly]
+        return Sketch(np.diff(rows.starts), sums)
+
+
+def fitting_rows(rows: int, columns: int) -> int:
+    """How many of so many pooled rows the map is fitted on: enough to meet a fault in 0.05% of them, if they fit."""
+    return min(rows, int(np.clip(rows // 40, 32_768, 131_072)), max(_CHUNK_CELLS // columns, _FEWEST_FITTING_ROWS))
+
+
+def costly_share(rows: int) -> float:
+    return min(1.0, max(_ALL_ROWS_UP_TO / rows, 1 / 32))

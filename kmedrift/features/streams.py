@@ -1,0 +1,68 @@
+"""Block sums over all rows of a large table. A row's block follows from its number, so each chunk is dealt alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.features.sketch import FeatureMap, Sketch
+from kmedrift.stats.blocks import Blocks
+from kmedrift.tables.chunk_forms import Form
+from kmedrift.tables.columns import Table
+from kmedrift.tables.large import LargeTable
+
+# From a chunk and the number of its first row: each row's block, or -1 if it takes no part.
+Dealer = Callable[[pd.DataFrame, int], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """One side of a test, with the form of each column that is tested."""
+
+    table: LargeTable
+    forms: Mapping[str, Form]
+
+    @property
+    def units(self) -> int:
+        return self.table.chunks.rows if self.table.groups is None else len(self.table.groups)
+
+    def rows_of(self, units: int) -> int:
+        """In the first so many units. Those hold the sample, so a map that is fitted on it is blind to the side."""
+        return units if self.table.groups is None else int(self.table.groups.rows[:units].sum())
+
+    def sketch(
+        self,
+        feature_map: FeatureMap,
+        blocks: Blocks,
+        side: int,
+        units: int,
+        costly: float,
+        rng: np.random.Generator,
+        advance: Callable[[int], None],
+    ) -> Sketch:
+        """Of the first `units`, of whose rows the costly families see a share. `advance` counts all rows read."""
+        deal, forms, n_blocks = self._dealer(blocks, side, units, rng), dict(self.forms), blocks.full[side] + 1
+        key = rng.integers(2**64, dtype="uint64")
+
+        def sketch_chunk(frame: pd.DataFrame, start: int) -> Sketch:
+            dealt = deal(frame, start)
+            rows = np.flatnonzero(dealt >= 0)
+            used = frame if len(rows) == len(frame) else frame.take(rows)
+            table: Table = {name: form.read(used[name]) for name, form in forms.items()}
+            some = pd.util.hash_array((rows + start).astype("uint64") ^ key) < costly * 2.0**64
+            return feature_map.sketch(feature_map.encoder.prepare(table), dealt[rows].astype("uint16"), n_blocks, some)
+
+        groups = self.table.groups
+        columns = [*forms, *([] if groups is None else [groups.column])]
+        return self.table.chunks.fold(sketch_chunk, Sketch.add, columns, advance)
+
+    def _dealer(self, blocks: Blocks, side: int, units: int, rng: np.random.Generator) -> Dealer:
+        shuffle = self.table.shuffle
+        if self.table.groups is None:
+            return lambda frame, start: blocks.of_places(side, shuffle.places(start, len(frame)), units)
+        groups = self.table.groups.take(slice(units))
+        dealt = np.append(blocks.deal(side, units, rng).astype("int16"), np.int16(-1))
+        return lambda frame, start: dealt[groups.numbers(frame, start)]

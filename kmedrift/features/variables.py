@@ -1,0 +1,150 @@
+"""Variables: the binned scalars that views are built on, and the encoding of a table's rows as variables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from kmedrift.stats.binning import Bins
+from kmedrift.tables.columns import LARGEST, Levels, Numbers
+
+MAX_LEVELS = 1024
+FEW_VALUES = 12  # a number with no more distinct values is also a label, such as a flag or a store's number
+RESOLUTION = 1e-6  # of a column's spread: closer values are equal
+NUDGE = 1e-3  # closer values are told apart by the column's own views only
+
+
+@dataclass(frozen=True, eq=False)
+class NumberVariable:
+    """A number, as float32 standard units (value - centre) / scale, and its bins."""
+
+    name: str
+    centre: float
+    scale: float
+    single: bool  # whether values are rounded to float32 first, so that a float32 copy encodes alike
+    bins: Bins
+    counts: np.ndarray  # rows of the fitting sample in each bin
+    bounds: tuple[float, float]  # standard units beyond which a value has no more leverage
+    aspect: str | None = None  # what it measures, when it is derived from a vector
+
+    @classmethod
+    def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
+        values = np.concatenate([side.values for side in sides], dtype="float64")
+        # Distinct values, so that a frequent default such as -999 does not set the units.
+        distinct = np.unique(values[np.isfinite(values)].clip(-LARGEST, LARGEST))
+        low, centre, high = _at(distinct, (0.25, 0.5, 0.75))
+        spread = high - low or abs(centre) or 1.0
+        single = 1e-30 < spread < 1e30 and abs(centre) < 1e30
+        if single and spread < 1e-3 * abs(centre):
+            # Far from zero, float32 would hide real changes. But a few close fractions are one value, rounded.
+            is_rounding = len(distinct) <= 16 and bool((distinct != np.rint(distinct)).any())
+            single = is_rounding or any(_is_float32(side.values) for side in sides)
+        centre = float(np.float32(centre)) if single else centre
+        scale = 2.0 ** min(max(round(math.log2(spread)), -1000), 1000)
+        standard = _standardise(values, centre, scale, single)
+        bins = Bins.fit(standard, RESOLUTION)
+        ordered = np.sort(standard)
+        counts = np.bincount(bins(ordered), minlength=len(bins))
+        low, high = _at(ordered[np.isfinite(ordered)], (0.01, 0.99))
+        reach = 3 * (high - low or 1.0)
+        bounds = max(low - reach, bins.centres[0], -1e6), min(high + reach, bins.centres[-1], 1e6)
+        return cls(name, centre, scale, single, bins, counts, (float(bounds[0]), float(bounds[1])), aspect)
+
+    def standardise(self, values: np.ndarray) -> np.ndarray:
+        return _standardise(values, self.centre, self.scale, self.single)
+
+    def bounded(self, standard: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Standard units within the bounds. A null becomes the lower bound."""
+        return np.fmin(np.fmax(standard, self.bounds[0], out=out), self.bounds[1], out=out)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """A typical value of each bin but the null one, in the column's own units."""
+        return self.in_own_units(self.bins.centres)
+
+    def in_own_units(self, standard: np.ndarray) -> np.ndarray:
+        reach = LARGEST / max(self.scale, 1)
+        return standard.astype("float64").clip(-reach, reach) * self.scale + self.centre
+
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each bin's step, and each step's rows. Bins that all but coincide share a step, as ranks should."""
+        step = np.cumsum(np.diff(self.bins.centres, prepend=self.bins.centres[0]) > NUDGE)
+        return step, np.bincount(step, self.counts[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class LevelVariable:
+    """A label. Bins are the frequent levels, most frequent first, then all other levels together, then null."""
+
+    name: str
+    labels: pd.Index
+    counts: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, pooled: Levels) -> LevelVariable:
+        order = np.argsort(-pooled.counts, kind="stable")[:MAX_LEVELS]
+        kept = order[pooled.counts[order] >= (1 if len(pooled.labels) <= 64 else 3)]
+        counts = pooled.counts[kept]
+        rest = [pooled.counts.sum() - counts.sum(), pooled.missing().sum()]
+        return cls(name, pooled.labels[kept], np.append(counts, rest))
+
+    def bins(self, column: Levels) -> np.ndarray:
+        position = self.labels.get_indexer(column.labels)
+        other = len(self.labels)
+        return column.spread(np.where(position < 0, other, position).astype(np.int16), other + 1)
+
+
+Variable = NumberVariable | LevelVariable
+
+
+def mid_ranks(counts: np.ndarray) -> np.ndarray:
+    """Each ordered bin's middle, as a share of all rows."""
+    return (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
+
+
+def normal_scores(counts: np.ndarray) -> np.ndarray:
+    """The first two orthonormal polynomials of each ordered bin's normal score: location and spread."""
+    total = max(counts.sum(), 1)
+    mass = counts / total
+    first = unit_variance(ndtri(np.clip(mid_ranks(counts), 0.002, 0.998)), mass)
+    second = first**2 - (mass @ first**3) * first
+    return np.stack([first, unit_variance(second, mass)])
+
+
+def rank_cosines(counts: np.ndarray, waves: int) -> np.ndarray:
+    """Centred cosines of each ordered bin's rank, with 1, 2, ... half periods."""
+    cosines = np.cos(np.outer(np.arange(1, waves + 1), np.pi * mid_ranks(counts)).astype("float32"))
+    cosines -= (cosines @ counts / counts.sum())[:, None]
+    return cosines
+
+
+def unit_variance(feature: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """Centred and scaled under the bins' `mass`; all zero if it is constant."""
+    centred = feature - feature @ mass
+    variance = centred**2 @ mass
+    return centred / np.sqrt(variance) if variance > 1e-12 else np.zeros_like(centred)
+
+
+def _at(ordered: np.ndarray, shares: tuple[float, ...]) -> list[float]:
+    return [float(ordered[round(share * (len(ordered) - 1))]) if len(ordered) else 0.0 for share in shares]
+
+
+def _is_float32(values: np.ndarray) -> bool:
+    """Whether the values vary, and are float32 numbers: as such, or as the shortest text for one."""
+    some = np.unique(values[np.isfinite(values)][:200]).astype("float64")
+    with np.errstate(over="ignore"):
+        single = some.astype("float32")
+    return len(some) > 1 and bool(((single == some) | (single.astype(str).astype("float64") == some)).all())
+
+
+def _standardise(values: np.ndarray, centre: float, scale: float, single: bool) -> np.ndarray:
+    with np.errstate(over="ignore", invalid="ignore"):
+        standard = np.subtract(values, centre, dtype="float32" if single else "float64", casting="unsafe")
+        standard *= float(1 / scale)
+        return standard.astype("float32", copy=False)

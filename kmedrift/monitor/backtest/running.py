@@ -1,0 +1,160 @@
+"""Replaying a table's history through a monitor, in a store that lasts only for the replay."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kmedrift import times
+from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.explain.smallest_faults import Sensitivity
+from kmedrift.monitor.backtest import planting
+from kmedrift.monitor.backtest.replay import Replay, periods_judged_by
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.monitor import Fixed, Monitor
+from kmedrift.monitor.outcome import Receipt
+from kmedrift.monitor.runs.recording import run
+from kmedrift.reference.snapshot import Reference
+from kmedrift.settings import Progress
+from kmedrift.sources import read_table
+from kmedrift.stats.threads import thread_map
+from kmedrift.store import Store
+from kmedrift.tables.alignment import require_columns
+from kmedrift.tables.calendar import Calendar, Clock, only_clock, read_times
+from kmedrift.tables.columns import named_columns
+from kmedrift.verdicts import Rule, Status, Verdict
+
+MAX_PERIODS = 10_000
+_TRIALS = 3  # batches in which faults are planted
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """What the monitor made of each period, oldest first, and the smallest faults that it would have caught."""
+
+    monitor: str
+    receipts: Sequence[Receipt]
+    sensitivities: Sequence[Sensitivity]
+
+    def to_dict(self) -> dict[str, Any]:
+        batches = [
+            {
+                "batch_time": receipt.outcome.batch_time.isoformat(),
+                "rows": receipt.result.batch_rows,
+                "status": str(receipt.result.status),
+                "reason": receipt.result.reason,
+                "unusualness": receipt.result.unusualness,
+                "incident": receipt.incident_id,
+                "alerts": [{"kind": str(each.kind), "title": each.title, "body": each.body} for each in receipt.alerts],
+            }
+            for receipt in self.receipts
+        ]
+        smallest = {each.column: dict(each.smallest) for each in self.sensitivities}
+        return {"monitor": self.monitor, "batches": batches, "smallest_faults": smallest}
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A batch that passed, and the periods that it was judged by."""
+
+    starts: list[float]
+    reference: Reference
+
+
+def backtest(
+    monitor: Monitor,
+    table: Any = None,
+    *,
+    first: times.When | None = None,
+    last: times.When | None = None,
+    faults: bool = True,
+    progress: Progress | None = None,
+) -> Backtest:
+    """Run the monitor on each period of `table` (by default its source), from `first` to `last`. Nobody is paged."""
+    if isinstance(monitor.reference, Fixed) and monitor.reference.source is None:
+        raise ConfigurationError("a backtest has no store: its reference must be rolling, or fixed with a source")
+    frame = _history(monitor, table)
+    columns = named_columns(frame, "table")
+    time_column = monitor.time_column or inputs.window_column(monitor) or only_clock(columns)
+    require_columns([time_column], columns, "time_column")
+    monitor = replace(monitor, time_column=time_column, period=monitor.period or "1D", channels=(), store=None)
+    periods = _periods(monitor, time_column, columns[time_column], first, last)
+    replay = Replay(frame, {start.timestamp(): rows for start, rows in periods})
+    trials: dict[datetime, _Trial] = {}
+
+    def judge(reference: Any, batch: pd.DataFrame, *arguments: Any, start: datetime, **known: Any) -> Verdict:
+        result = replay.judge(reference, batch, *arguments, start=start, **known)
+        if result.rule == Rule.USUAL and result.status == Status.OK and isinstance(reference, Reference):
+            trials.setdefault(start, _Trial([*periods_judged_by(reference, start), start.timestamp()], reference))
+        return replace(result, explanation=None)  # or the store would draw a report that nobody can open
+
+    receipts = []
+    with Store("sqlite://") as store:
+        for done, (start, rows) in enumerate(periods):
+            pairs_with_last = monitor.test.needs_keys and not isinstance(monitor.reference, Fixed)
+            last_batch = frame.iloc[periods[done - 1][1] if done else []] if pairs_with_last else None
+            shortcut = judge if monitor.test.kind == "mmd" else monitor.test.judge  # only the default has a short cut
+            receipt = run(monitor, frame.iloc[rows], time=start, reference=last_batch, store=store, judge=shortcut)
+            if isinstance(receipt.error, ConfigurationError):
+                raise receipt.error
+            outcome = replace(receipt.outcome, sample=None, artifacts={})
+            receipts.append(replace(receipt, outcome=outcome))
+            if progress:
+                progress((done + 1) / len(periods) * (0.85 if faults else 1))
+    found = _sensitivities(replay, list(trials.values()), monitor) if faults and trials else []
+    return Backtest(monitor.name, receipts, found)
+
+
+def _history(monitor: Monitor, table: Any) -> pd.DataFrame:
+    if table is None:
+        if monitor.source is None or (inputs.varies_by_batch(monitor) and not inputs.window_column(monitor)):
+            raise ConfigurationError("a backtest needs one table that holds all the periods: give its file")
+        table = inputs.filled(replace(monitor.source, window=None), monitor, "", times.now())
+    needed = monitor.settings.needed_columns()
+    return read_table(table, needed if monitor.time_column else None)
+
+
+def _periods(
+    monitor: Monitor, name: str, series: pd.Series, first: times.When | None, last: times.When | None
+) -> list[tuple[datetime, np.ndarray]]:
+    """Every period's start and rows. One without rows is an empty batch, as it would have been at the time."""
+    stamps = read_times(name, series)
+    if monitor.timezone:
+        zoned = stamps.values.tz_convert(monitor.timezone) if stamps.values.tz else stamps.values
+        clock = replace(Clock.of(replace(stamps, values=zoned)), zone=times.parse_zone(monitor.timezone))
+    else:
+        clock = Clock.of(stamps)
+    if not clock.known.any():
+        raise InputError(f"the table has no rows with a time in {name!r}")
+    calendar = Calendar.of(monitor.period or "1D")
+    ends = [
+        end if given is None else int(pd.Timestamp(times.parse_time(given).replace(tzinfo=None)).timestamp())
+        for given, end in zip((first, last), clock.span(), strict=True)
+    ]
+    low, high = calendar.number(np.array(ends))
+    if not 0 <= high - low < MAX_PERIODS:
+        raise ConfigurationError(f"a backtest takes 1 to {MAX_PERIODS:,} periods, not {max(high - low + 1, 0):,}")
+    dated = np.flatnonzero(clock.known)
+    numbers = calendar.number(clock.seconds[dated])
+    order = np.argsort(numbers, kind="stable")
+    wanted = np.arange(low, high + 1)
+    rows = np.split(dated[order], np.searchsorted(numbers[order], np.append(wanted, high + 1)))[1:-1]
+    starts = [times.parse_time(clock.moment(each).to_pydatetime()) for each in calendar.start(wanted)]
+    # The hour that the clocks skip starts when the next one does, and is no period.
+    return list(dict(zip(starts, rows, strict=True)).items())
+
+
+def _sensitivities(replay: Replay, passed: list[_Trial], monitor: Monitor) -> list[Sensitivity]:
+    """In batches spread over the later half of the history, where the reference is at its fullest."""
+    positions = np.unique(np.linspace(len(passed) // 2, len(passed) - 1, _TRIALS).astype(int))
+    roles = passed[-1].reference.roles
+    dealt = [replay.dealt(passed[position].starts, roles, monitor.settings) for position in positions]
+    faults = planting.faults_for(dealt[-1][0].table, dealt[-1][1].roles)
+    trials = thread_map(lambda each: planting.caught(each[0], faults, monitor.settings), dealt)
+    order = {str(name): position for position, name in enumerate(replay.table.columns)}
+    return sorted(planting.sensitivities(faults, trials), key=lambda each: order[each.column])

@@ -1,0 +1,1 @@
+"""What a monitor is: its keys, its file, and where its batches are."""

@@ -1,0 +1,156 @@
+"""The one definition of a monitor that the command line, the operators and the expectations share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal
+
+from kmedrift.alerts import ChannelSpec, Severity, parse_channels
+from kmedrift.checks.kinds import MMD, Kind
+from kmedrift.checks.registry import KINDS
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.stores import StoreSpec
+from kmedrift.settings import FEWEST_PERIODS, Settings
+from kmedrift.sources import FileSource, SqlSource, source_from_spec
+from kmedrift.sources.definitions import is_path
+from kmedrift.times import parse_duration, parse_zone
+from kmedrift.validation import build, coerce_fields
+
+MAX_NAME = 500
+MAX_BATCHES = 400
+
+# A path, a FileSource or a SqlSource, or a mapping of the arguments of one.
+SourceSpec = Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixed:
+    """A reference that is read from `source` for each batch, or else stored under `name` (by default the monitor's)."""
+
+    kind: Literal["fixed"] = "fixed"
+    name: str | None = None
+    source: SourceSpec = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        coerce_fields(self)
+        object.__setattr__(self, "source", _as_source(self.source))
+        if self.name is not None and self.source is not None:
+            raise ConfigurationError("a fixed reference has a name or a source, not both")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rolling:
+    """The monitor's latest batches that did not drift. docs/monitors.md explains adoption and the anchor."""
+
+    kind: Literal["rolling", "same_weekday"] = "rolling"
+    batches: int = 56
+    adopt_after: int | None = FEWEST_PERIODS
+    anchor: bool = True
+
+    def __post_init__(self) -> None:
+        coerce_fields(self)
+        for name in ("batches", "adopt_after"):
+            count = getattr(self, name)
+            if count is not None and not FEWEST_PERIODS <= count <= MAX_BATCHES:
+                raise ConfigurationError(f"{name} must be from {FEWEST_PERIODS} to {MAX_BATCHES}, not {count}")
+
+
+_KINDS: dict[str, dict[str, Any]] = {
+    "test": KINDS,
+    "reference": {"fixed": Fixed, "rolling": Rolling, "same_weekday": Rolling},
+}
+_DEFAULTS = {"same_weekday": {"batches": 12}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Monitor(Settings):
+    """What to test, against what, and whom to tell. docs/monitors.md describes every field.
+
+    `test` and `reference` may be given as their `kind`, or as a mapping that has one.
+    """
+
+    name: str
+    source: SourceSpec = field(default=None, repr=False)
+    timezone: str | None = None
+    test: Kind = field(default_factory=MMD)
+    reference: Fixed | Rolling = field(default_factory=Rolling)
+    severity: Severity = Severity.CRITICAL
+    channels: ChannelSpec = ()
+    silent_after: str | None = None
+    store: StoreSpec = field(default=None, repr=False)
+
+    _BUILT_BY_HAND: ClassVar = ("test", "reference", "channels")
+
+    def __post_init__(self) -> None:
+        for name, kinds in _KINDS.items():
+            object.__setattr__(self, name, _of_kind(name, kinds, getattr(self, name)))
+        object.__setattr__(self, "channels", parse_channels(self.channels))
+        object.__setattr__(self, "source", _as_source(self.source))
+        coerce_fields(self, skip=self._BUILT_BY_HAND)
+        super().__post_init__()
+        if self.given:
+            raise ConfigurationError("`given` is an option of a test: write test: {kind: conditional, given: [...]}")
+        self.test.check(self)
+        check_name("a monitor's name", self.name)
+        if not 0 <= self.seed < 2**63:
+            raise ConfigurationError("seed must be from 0 to 2**63 - 1")
+        if self.silent_after not in (None, "never"):
+            parse_duration(self.silent_after)
+        if self.timezone is not None:
+            parse_zone(self.timezone)
+        if isinstance(self.store, Mapping | list | int):
+            raise ConfigurationError("store must be a URL or a path")
+
+    @classmethod
+    def from_dict(cls, definition: Mapping[str, Any]) -> Monitor:
+        return build(cls, definition)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Monitor:
+        """Read a YAML file. Its relative paths start from its folder."""
+        from kmedrift.monitor.definition.files import read_definition
+
+        try:
+            return cls.from_dict(read_definition(path))
+        except ConfigurationError as error:
+            raise ConfigurationError(f"{os.fspath(path)}: {error}") from None
+
+    @property
+    def settings(self) -> Settings:
+        return self.test.scope(Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)}))
+
+    @property
+    def reference_name(self) -> str:
+        return (self.reference.name if isinstance(self.reference, Fixed) else None) or self.name
+
+
+def parse_test(given: Any) -> Kind:
+    return _of_kind("test", KINDS, given)
+
+
+def check_name(what: str, name: str) -> None:
+    if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
+        raise ConfigurationError(f"{what} must be one line of 1 to {MAX_NAME} printable characters")
+
+
+def _as_source(spec: SourceSpec) -> FileSource | SqlSource | None:
+    if spec is None or isinstance(spec, FileSource | SqlSource):
+        return spec
+    if not (is_path(spec) or isinstance(spec, Mapping)):
+        raise ConfigurationError("source must be a path, or a mapping with a path or a url")
+    return source_from_spec(spec)
+
+
+def _of_kind(name: str, kinds: Mapping[str, Any], given: Any) -> Any:
+    if isinstance(given, tuple(kinds.values())):
+        return given
+    options = dict(given) if isinstance(given, Mapping) else {"kind": given}
+    kind = options.get("kind")
+    if not isinstance(kind, str) or kind not in kinds:
+        raise ConfigurationError(f"{name}: its kind must be one of {', '.join(kinds)}")
+    try:
+        return build(kinds[kind], _DEFAULTS.get(kind, {}) | options)
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{name}: {error}") from None

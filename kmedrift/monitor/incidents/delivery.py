@@ -1,0 +1,137 @@
+"""Draining the outbox: at least once, in order for each channel, and by one process at a time.
+
+A sender claims a delivery for a little longer than a send can take, and holds no lock while it sends. If it is killed,
+the claim runs out and the next process sends the alert, perhaps for the second time.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from kmedrift import times
+from kmedrift.alerts import Alert, Channel, ChannelSpec, Connections, DeliveryError, parse_channels, send
+from kmedrift.alerts.sending import TIMEOUT_SECONDS
+from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.monitor.incidents import silence
+from kmedrift.monitor.stores import StoreSpec, opened
+from kmedrift.store import Store, monitors, outbox
+from kmedrift.store.outbox import Delivery
+
+CLAIM = timedelta(seconds=TIMEOUT_SECONDS + 5)
+_POLL_SECONDS = 0.1
+
+
+@dataclass
+class Flushed:
+    """`failures` has a line for each channel that still has alerts waiting. `silent` names the overdue monitors."""
+
+    delivered: int = 0
+    failures: list[str] = field(default_factory=list)
+    silent: list[str] = field(default_factory=list)
+
+
+def flush(
+    store: StoreSpec = None,
+    *,
+    monitors: Iterable[Monitor] = (),
+    channels: ChannelSpec = (),
+    connections: Connections | None = None,
+) -> Flushed:
+    """Page for the monitors that have gone silent, then send every alert that is waiting.
+
+    The store knows a channel's variable or connection, but never its URL. A channel that was given as a URL is found
+    by its name in its own monitor, if that is among `monitors`, or else in `channels`.
+    """
+    own = {monitor.name: parse_channels(monitor.channels) for monitor in monitors}
+    common = parse_channels(channels)
+    with opened(store) as opened_store:
+        flushed = Flushed(silent=_page_for_silence(opened_store, own, common))
+        with opened_store.read() as connection:
+            waiting = sorted({delivery.message["monitor"] for delivery in outbox.pending(connection)})
+        for name in waiting:
+            drained = drain(opened_store, name, own.get(name, ()), connections, fallback=common)
+            flushed.delivered += drained.delivered
+            flushed.failures += [f"{name}: {failure}" for failure in drained.failures]
+    return flushed
+
+
+def drain(
+    store: Store,
+    monitor: str,
+    channels: Sequence[Channel],
+    connections: Connections | None,
+    fallback: Sequence[Channel] = (),
+) -> Flushed:
+    """Send what is waiting for one monitor. A channel that fails keeps its later alerts, and holds up no other."""
+    flushed = Flushed()
+    with store.read() as connection:
+        names = sorted({delivery.channel for delivery in outbox.pending(connection, monitor)})
+    for name in names:
+        try:
+            while delivery := _claim_next(store, monitor, name):
+                _deliver(store, delivery, [*channels, *_stored(delivery), *fallback], connections)
+                flushed.delivered += 1
+        except DeliveryError as error:
+            flushed.failures.append(f"could not alert {name}: {error}; the alert waits for `kmedrift alerts flush`")
+    return flushed
+
+
+def discard(store: StoreSpec, monitor: str, channel: str | None = None) -> int:
+    """Give up on a monitor's waiting alerts, as for a channel that no longer exists. Returns how many."""
+    with opened(store) as opened_store:
+        with opened_store.read() as connection:
+            monitors.require(connection, monitor)
+        with opened_store.write(monitor) as connection:
+            waiting = [each for each in outbox.pending(connection, monitor) if channel in (None, each.channel)]
+            for delivery in waiting:
+                outbox.discard(connection, delivery)
+    return len(waiting)
+
+
+def _page_for_silence(store: Store, own: dict[str, tuple[Channel, ...]], common: Sequence[Channel]) -> list[str]:
+    with store.read() as connection:
+        overdue = [state.name for state in monitors.find(connection) if silence.is_silent(state, times.now())]
+    silent = []
+    for name in overdue:
+        with store.write(name) as connection:
+            locators = {channel.name: channel.locator for channel in own.get(name) or common}
+            if silence.page_if_silent(connection, name, locators, times.now()):
+                silent.append(name)
+    return silent
+
+
+def _claim_next(store: Store, monitor: str, channel: str) -> Delivery | None:
+    """Waits out another process's claim, which may be that of a killed one."""
+    give_up_at = time.monotonic() + CLAIM.total_seconds() + 1
+    while time.monotonic() < give_up_at:
+        with store.write(monitor) as connection:
+            delivery = next((each for each in outbox.pending(connection, monitor) if each.channel == channel), None)
+            if delivery is None:
+                return None
+            if delivery.claimed_until is None or delivery.claimed_until <= times.now():
+                outbox.claim(connection, delivery, times.now() + CLAIM)
+                return delivery
+        time.sleep(_POLL_SECONDS)
+    raise DeliveryError("another process is still sending to it")
+
+
+def _stored(delivery: Delivery) -> list[Channel]:
+    return [Channel(delivery.channel, delivery.locator)] if delivery.locator else []
+
+
+def _deliver(store: Store, delivery: Delivery, known: Sequence[Channel], connections: Connections | None) -> None:
+    alert = Alert(**delivery.message)
+    try:
+        channel = next((each for each in known if each.name == delivery.channel), None)
+        if channel is None:
+            raise DeliveryError("its URL is not stored, so give it again with --alert or the monitor's file")
+        send(alert, channel, connections)
+    except DeliveryError as error:
+        with store.write(alert.monitor) as connection:
+            outbox.mark_failed(connection, delivery, str(error))
+        raise
+    with store.write(alert.monitor) as connection:
+        outbox.mark_delivered(connection, delivery, times.now())

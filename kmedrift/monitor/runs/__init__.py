@@ -1,0 +1,1 @@
+"""One run of a monitor: `evaluate` reads and tests, `record` stores and alerts."""

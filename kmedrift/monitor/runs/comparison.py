@@ -1,0 +1,91 @@
+"""One batch under an MMD test, with what the store remembers of the batches before it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.monitor.outcome import Outcome
+from kmedrift.reference.census import fingerprint
+from kmedrift.reference.snapshot import Reference
+from kmedrift.settings import Progress
+from kmedrift.tables.large import AnyTable
+from kmedrift.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+Judge = Callable[..., Verdict]
+
+_COUNTS_REMEMBERED = 28
+
+
+@dataclass(frozen=True)
+class Comparison:
+    monitor: Monitor
+    key: str
+    time: datetime
+    batch: AnyTable
+    snapshot: Reference | None  # of the batch, if a later reference may be made of it
+    store: Store | None  # only one that exists
+    judge: Judge
+    progress: Progress | None
+    embeds_for: Store | None = None  # the store that will keep the batch's embedding
+
+    def against(
+        self, reference: AnyTable | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
+    ) -> Verdict:
+        options = {"start": self.time, "repeats": self._repeats, "earlier": earlier}
+        return self.judge(reference, self.batch, self.monitor.settings, self.progress, **options)
+
+    def outcome(self, result: Verdict, **reference: Any) -> Outcome:
+        sample = self.snapshot.to_bytes() if self.snapshot else None
+        own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
+        return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
+
+    def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]] | None:
+        """Drifted batches count too, or a lasting change in volume would never become usual."""
+        if self.store is None:
+            return None
+        from kmedrift.store.timeline import Timeline
+
+        with self.store.read() as connection:
+            entries = Timeline(connection, self.monitor.name).latest(_COUNTS_REMEMBERED, before=self.time)
+        return [
+            (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
+            for entry in entries
+            if entry.batch_rows and entry.batch_key != self.key and (since is None or entry.batch_time >= since)
+        ] or None
+
+    def _embedding(self, result: Verdict) -> dict[str, bytes]:
+        if self.embeds_for is None or self.batch.empty:
+            return {}
+        from kmedrift.monitor.runs.embedding import embedding_artifact
+
+        try:
+            return embedding_artifact(self.batch, self.monitor, self.snapshot, result, self.embeds_for)
+        except Exception as error:  # it must never cost a verdict
+            logging.getLogger("kmedrift").warning("the batch will have no embedding: %s", type(error).__name__)
+            return {}
+
+    @cached_property
+    def _fingerprint(self) -> str | None:
+        if self.snapshot:
+            return self.snapshot.periods[0].fingerprint
+        return None if self.batch.empty else fingerprint(self.batch, self.monitor.settings)
+
+    @cached_property
+    def _repeats(self) -> str | None:
+        """The key of the first batch with the same content, if that came before this one."""
+        if self.store is None or self._fingerprint is None:
+            return None
+        from kmedrift.store.timeline import Timeline
+
+        with self.store.read() as connection:
+            first = next(iter(Timeline(connection, self.monitor.name).with_content(self._fingerprint)), None)
+        return first.batch_key if first and first.batch_key != self.key and first.batch_time <= self.time else None

@@ -1,0 +1,84 @@
+"""Reading a batch and testing it. Nothing here writes."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from kmedrift import times
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.identity import identify, time_in_key
+from kmedrift.monitor.definition.monitor import MAX_BATCHES, Fixed, Monitor, Rolling
+from kmedrift.monitor.outcome import Outcome
+from kmedrift.monitor.stores import StoreSpec, opened_if_any
+from kmedrift.settings import Progress, Settings
+from kmedrift.sources import open_table
+
+if TYPE_CHECKING:
+    from kmedrift.monitor.runs.comparison import Judge
+    from kmedrift.store import Store
+
+
+def evaluate(
+    monitor: Monitor,
+    batch: Any = None,
+    *,
+    key: str | None = None,
+    time: times.When | None = None,
+    reference: Any = None,
+    store: StoreSpec = None,
+    progress: Progress | None = None,
+    judge: Judge | None = None,
+) -> Outcome:
+    """Test one batch as the monitor defines, and write nothing.
+
+    `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
+    monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
+    `judge` stands in for that of the monitor's test, so that a replay can take a short cut.
+    """
+    with opened_if_any(store, monitor.store) as opened_store:
+        key, time = identify_batch(monitor, key, time, opened_store)
+        batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
+        is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
+        test, settings = monitor.test.without_reference() if is_alone else monitor.test, monitor.settings
+        if not test.needs_reference:
+            table = open_table(batch, Settings(seed=monitor.seed), test.columns_read() or settings.needed_columns())
+            known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if test.learns_usual else {}
+            return Outcome.of(monitor, test.judge(None, table, settings, progress, **known), key, time)
+        from kmedrift.monitor.runs.reference_choice import compare_batch
+
+        return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
+
+
+def identify_batch(
+    monitor: Monitor, key: str | None, time: times.When | None, store: Store | None
+) -> tuple[str, datetime]:
+    """Without a time, a rerun keeps that of its first run, and a source's batch is the last period that has ended.
+
+    So is a batch that is given in its place. Dated now, it would turn the next scheduled run into a silent backfill.
+    """
+    if time is None and key is not None and store is not None and store.exists():
+        from kmedrift.store.timeline import Timeline
+
+        with store.read() as connection:
+            earlier = Timeline(connection, monitor.name).find(str(key))
+        in_key = time_in_key(key, monitor.timezone)
+        time = earlier.batch_time if earlier and earlier.batch_time != in_key else None
+    if time is None and monitor.source is not None and monitor.period and not time_in_key(key, monitor.timezone):
+        time = inputs.last_period(monitor)
+    return identify(key, time, monitor.timezone)
+
+
+def _usual_effects(monitor: Monitor, time: datetime, store: Store | None) -> list[float] | None:
+    """The effect sizes of the latest batches that passed, or None where nothing will ever be remembered."""
+    if store is None or not store.exists():
+        return None if store is None else []
+    from kmedrift.store.timeline import Timeline
+
+    with store.read() as connection:
+        entries = Timeline(connection, monitor.name).latest(MAX_BATCHES, before=time)
+    return [each.effect_size for each in entries if each.passes and each.effect_size is not None][-Rolling().batches :]
+
+
+def _called(table: Any) -> Any:
+    return table() if callable(table) else table

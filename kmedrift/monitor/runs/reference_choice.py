@@ -1,0 +1,85 @@
+"""Finding what a batch is compared with: data that came with it, a stored version, or the monitor's own batches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from kmedrift import times
+from kmedrift.checks.kinds import MMD, MethodKind
+from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
+from kmedrift.monitor.outcome import Outcome
+from kmedrift.monitor.runs.comparison import Comparison, Judge
+from kmedrift.reference.snapshot import Reference
+from kmedrift.settings import Progress
+from kmedrift.tables.large import AnyTable
+
+if TYPE_CHECKING:
+    from kmedrift.store import Store
+
+# The batch is read last, because a text file takes its types from the reference.
+ReadBatch = Callable[[AnyTable | Reference | None], Comparison]
+
+
+def compare_batch(
+    monitor: Monitor,
+    batch: Any,
+    reference: Any,
+    key: str,
+    time: datetime,
+    store: Store | None,
+    judge: Judge | None,
+    progress: Progress | None,
+) -> Outcome:
+    existing = store if store and store.exists() else None
+    keeper = store if judge is None and isinstance(monitor.test, MMD | MethodKind) else None  # a replay keeps nothing
+
+    def read_batch(against: AnyTable | Reference | None) -> Comparison:
+        frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
+        snapshot = None
+        if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
+            roles = against.settled_roles if against else None
+            snapshot = Reference.of(frame, monitor.settings, start=time, roles=roles)
+        return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress, keeper)
+
+    if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
+        reference = inputs.filled(monitor.reference.source, monitor, key, time)
+    if reference is None and monitor.test.needs_keys:
+        reference = inputs.previous_source(monitor, time)
+    if reference is not None:
+        frame = inputs.read(monitor, reference)
+        comparison = read_batch(frame)
+        return comparison.outcome(comparison.against(frame, comparison.earlier_counts()), reference_kind="given")
+    if store is None:
+        raise ConfigurationError(f"monitor {monitor.name!r} needs a store for its reference, or the reference's data")
+    if isinstance(monitor.reference, Fixed):
+        return _against_stored(monitor, key, time, existing, read_batch)
+    return _against_rolling(monitor.name, monitor.reference, key, time, existing, read_batch)
+
+
+def _against_stored(monitor: Monitor, key: str, time: datetime, store: Store | None, read_batch: ReadBatch) -> Outcome:
+    from kmedrift.monitor.runs import fixed
+
+    name, stored = monitor.reference_name, None
+    if store:
+        with store.read() as connection:
+            stored = fixed.recall(connection, monitor.name, name, key, time)
+    if stored is None:
+        when = times.format_time(time)
+        raise ConfigurationError(f"the store has no reference {name!r} for {when}: see `kmedrift reference create`")
+    return fixed.decide(read_batch(stored.rows), stored)
+
+
+def _against_rolling(
+    monitor: str, spec: Rolling, key: str, time: datetime, store: Store | None, read_batch: ReadBatch
+) -> Outcome:
+    from kmedrift.monitor.runs import rolling
+
+    history = rolling.History()
+    if store:
+        with store.read() as connection:
+            history = rolling.recall(connection, monitor, spec, key, time)
+    return rolling.decide(read_batch(history.window.rows if history.window else None), history, spec.kind)

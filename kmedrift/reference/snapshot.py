@@ -1,0 +1,270 @@
+"""A reference that outlives its source: column roles and, for each period, its size and a sample of its rows."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kmedrift.errors import InputError
+from kmedrift.reference.census import Census, Cut
+from kmedrift.reference.samples import fix_roles, stored_array
+from kmedrift.reference.volume import distinct_share, fingerprint
+from kmedrift.settings import FEWEST_PERIODS, Role, Settings
+from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns, require_columns
+from kmedrift.tables.calendar import Calendar, Clock, only_clock, read_times, timestamp_columns
+from kmedrift.tables.columns import Column, Times, group_numbers, named_columns, read_column
+from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
+from kmedrift.tables.roles import Reading
+from kmedrift.tables.sampling import sample_rows
+
+# A period's sample is bounded by rows and by cells. A reference of few periods has larger samples.
+PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
+REFERENCE_ROWS, REFERENCE_CELLS = 200_000, 10_000_000
+_FEWEST_SAMPLE_ROWS = 250
+_SETTLING_ROWS = 100
+_METADATA = b"kmedrift"
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    start: datetime | None
+    rows: int  # before sampling
+    fingerprint: str
+    sample: pa.Table = field(repr=False)
+    distinct: Mapping[str, float] = field(default_factory=dict)  # the share of each identifier's values that differ
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A sample holds no excluded column, and of identifiers, timestamps and calendar columns only the nulls.
+
+    The exception is the `time_column` that the periods were cut by, if they were. Groups are numbered afresh.
+    """
+
+    periods: tuple[Period, ...]
+    readings: Mapping[str, Reading]  # a column without values has none yet
+    unwatched: tuple[str, ...] = ()  # the names of the table's other columns
+    time_column: str | None = None
+    group: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        table: AnyTable,
+        settings: Settings,
+        start: datetime | None = None,
+        roles: Mapping[str, Role] | None = None,
+    ) -> Reference:
+        """With a `start` the table is one period. `roles` are an earlier reference's, and hold where they still fit."""
+        frame = sample_of(table)
+        if not len(frame):
+            raise InputError("the reference has no rows")
+        columns = named_columns(frame, "reference")
+        kept = list(dict.fromkeys([*_watched(columns, settings, strict=start is None), *settings.segments]))
+        read = {name: read_column(columns[name]) for name in kept if name in columns}
+        time_column, times = (None, None) if start is not None else _time_column(columns, settings)
+        cut = _cut(times, settings.period or "1D") if times else [(start, np.arange(len(frame)))]
+        readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None, weight_of(table))
+        groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
+        size = _sample_size(read.values(), None if start is not None else len(cut))
+        rng = np.random.default_rng(settings.seed)
+        identifiers = [name for name, reading in readings.items() if reading.role is Role.IDENTIFIER]
+        tested = {name for name, reading in readings.items() if reading.role in VALUES_TESTED}
+        valued = {*tested, *settings.segments, *(name for name, role in settings.roles.items() if role is Role.NUMBER)}
+
+        def period(begins: datetime | None, rows: np.ndarray) -> Period:
+            chosen = sample_rows(rows, size, groups, rng)
+            arrays = {name: stored_array(column.take(chosen), values=name in valued) for name, column in read.items()}
+            if time_column and times:
+                arrays[time_column] = stored_array(times.take(chosen), values=True)
+            if settings.group and groups is not None:
+                arrays[settings.group] = pa.array(groups[chosen])
+            if isinstance(table, LargeTable):
+                calendar = Calendar.of(settings.period or "1D")
+                by_time = Cut(time_column, calendar, times.values.tz) if time_column and times else None
+                census = Census(table, settings, by_time)
+                shares = {name: census.distinct_share(name, begins) for name in identifiers}
+                return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
+            whole = frame if len(cut) == 1 else frame.iloc[rows]
+            distinct = {name: distinct_share(read[name].take(rows)) for name in identifiers}
+            return Period(begins, len(rows), fingerprint(whole, settings), pa.table(arrays), distinct)
+
+        periods = tuple(period(*each) for each in cut)
+        unwatched = tuple(name for name in columns if name not in periods[0].sample.column_names)
+        return cls(periods, readings, unwatched, time_column, settings.group if groups is not None else None)
+
+    @classmethod
+    def join(cls, references: Iterable[Reference]) -> Reference:
+        """The periods of all, oldest first, with the columns and roles of the last.
+
+        A column that older periods lack, or hold in another form, waits until enough periods have it.
+        """
+        *older, newest = references
+        forms = newest._forms
+        unlike = [{name for name, form in forms.items() if not each._fits(name, form)} for each in older]
+        alike = [each for each, names in zip(older, unlike, strict=True) if not names]
+        waiting = set[str]().union(*unlike)
+        if waiting == set(forms) or sum(len(each.periods) for each in [*alike, newest]) >= FEWEST_PERIODS:
+            older, waiting = alike, set()
+        names = [name for name in forms if name not in waiting]
+        periods = tuple(
+            period if period.sample.column_names == names else replace(period, sample=period.sample.select(names))
+            for each in [*older, newest]
+            for period in each.periods
+        )
+        readings = {name: each.readings[name] for each in [*older, newest] for name in names if name in each.readings}
+        return replace(newest, periods=periods, readings=readings, unwatched=(*newest.unwatched, *sorted(waiting)))
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return {name: reading.role for name, reading in self.readings.items()}
+
+    @property
+    def settled_roles(self) -> dict[str, Role]:
+        """The roles that later batches keep. A guess from a handful of rows is made again."""
+        return self.roles if self.rows >= _SETTLING_ROWS else {}
+
+    @property
+    def rows(self) -> int:
+        return sum(period.rows for period in self.periods)
+
+    def distinct_shares(self, identifier: str) -> tuple[list[float], list[int]]:
+        """The share of its values that differ in each period, and that period's rows."""
+        periods = [period for period in self.periods if identifier in period.distinct]
+        return [period.distinct[identifier] for period in periods], [period.rows for period in periods]
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The samples, one after the other."""
+        frame = self._table().to_pandas()
+        if self.group in frame and self.time_column is None:
+            # Each batch numbered its own groups.
+            sizes = [len(period.sample) for period in self.periods]
+            frame[self.group] += np.repeat(np.arange(len(sizes)) << 40, sizes)
+        return frame
+
+    @cached_property
+    def like(self) -> pd.DataFrame:
+        """Rows with the reference's names and types, by which to read a batch."""
+        return self.periods[-1].sample.select([name for name in self._forms if name != self.group]).to_pandas()
+
+    def to_bytes(self) -> bytes:
+        """A Parquet file of the samples, with the rest as JSON in its metadata."""
+        import pyarrow.parquet as pq
+
+        described = {
+            "periods": [
+                [each.start and each.start.isoformat(), each.rows, each.fingerprint, len(each.sample), each.distinct]
+                for each in self.periods
+            ],
+            "readings": {name: [reading.role, reading.reason] for name, reading in self.readings.items()},
+            "unwatched": self.unwatched,
+            "time_column": self.time_column,
+            "group": self.group,
+        }
+        sink = pa.BufferOutputStream()
+        table = self._table().replace_schema_metadata({_METADATA: json.dumps(described)})
+        pq.write_table(table, sink, compression="zstd", write_statistics=False)
+        return sink.getvalue().to_pybytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Reference:
+        import pyarrow.parquet as pq
+
+        try:
+            table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+            described = json.loads((table.schema.metadata or {})[_METADATA])
+        except (pa.ArrowException, OSError, KeyError, ValueError):
+            raise InputError("the stored reference is damaged") from None
+        table, periods, offset = table.replace_schema_metadata(), [], 0
+        for start, rows, digest, sampled, distinct in described["periods"]:
+            begins = start and datetime.fromisoformat(start)
+            periods.append(Period(begins, rows, digest, table.slice(offset, sampled), distinct))
+            offset += sampled
+        readings = {name: Reading(Role(role), reason) for name, (role, reason) in described["readings"].items()}
+        return cls(
+            tuple(periods), readings, tuple(described["unwatched"]), described["time_column"], described["group"]
+        )
+
+    @cached_property
+    def _forms(self) -> dict[str, Role | None]:
+        return {name: self.roles.get(name) for name in self.periods[-1].sample.column_names}
+
+    def _fits(self, name: str, role: Role | None) -> bool:
+        if name not in self._forms:
+            return False
+        own = self._forms[name]
+        return own == role or own is None or role is None or not {own, role} & {*VALUES_TESTED}
+
+    def _table(self) -> pa.Table:
+        samples = [period.sample for period in self.periods]
+        schemas = [sample.schema for sample in samples]
+        if all(schema.equals(schemas[-1]) for schema in schemas):
+            return pa.concat_tables(samples)
+        columns = {}
+        for name in schemas[-1].names:
+            parts = [sample[name] for sample in samples]
+            kinds = list(dict.fromkeys(part.type for part in reversed(parts) if part.type != pa.null())) or [pa.null()]
+            is_mixed_numbers = len(kinds) > 1 and self.roles.get(name) is Role.NUMBER
+            kind = pa.float64() if is_mixed_numbers else kinds[0]
+            columns[name] = pa.chunked_array([chunk for part in parts for chunk in _cast(part, kind).chunks], kind)
+        return pa.table(columns)
+
+
+def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """Identifiers may have changed type, and vectors their width: what cannot be cast keeps only its nulls."""
+    try:
+        return part.cast(kind, safe=False)
+    except pa.ArrowException:
+        filler = "" if pa.types.is_string(kind) else None if pa.types.is_nested(kind) else 0
+        return pa.chunked_array([pa.array([filler] * len(part), kind, mask=part.is_null().to_numpy())])
+
+
+def _watched(columns: Mapping[str, pd.Series], settings: Settings, *, strict: bool) -> list[str]:
+    """A batch may lack a column that the settings name: that is a finding, and the batch may yet become the normal."""
+    if strict:
+        require_columns(settings.segments, columns, "segments")
+        return monitored_columns(columns, (), settings)
+    named = [*(settings.columns or ()), *settings.exclude, *settings.roles, settings.time_column, settings.group]
+    return monitored_columns(columns, list(filter(None, named)), settings)
+
+
+def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[str | None, Times | None]:
+    allowed = {name: series for name, series in columns.items() if name not in settings.exclude}
+    name = settings.time_column
+    if name is None:
+        found = timestamp_columns(allowed)
+        name = only_clock(allowed) if settings.period and found else next(iter(found)) if len(found) == 1 else None
+    if name is None or name not in allowed:
+        return None, None
+    times = read_times(name, allowed[name])
+    if times.missing().all():
+        return None, None
+    first, last = Clock.of(times).span()
+    is_clock = settings.time_column or settings.period or last - first < 3 * 366 * 86_400  # not dates of birth
+    return (name, times) if is_clock else (None, None)
+
+
+def _cut(times: Times, period: str) -> list[tuple[datetime | None, np.ndarray]]:
+    """Each period's start and rows. Rows without a time come first, as a period without a start."""
+    clock, calendar = Clock.of(times), Calendar.of(period)
+    dated = np.flatnonzero(clock.known)
+    numbers = calendar.number(clock.seconds[dated])
+    order = np.argsort(numbers, kind="stable")
+    distinct, firsts = np.unique(numbers[order], return_index=True)
+    starts = [clock.moment(start).to_pydatetime() for start in calendar.start(distinct)]
+    undated = [(None, np.flatnonzero(~clock.known))] if len(dated) < len(times) else []
+    return [*undated, *zip(starts, np.split(dated[order], firsts[1:]), strict=True)]
+
+
+def _sample_size(columns: Iterable[Column], periods: int | None) -> int:
+    width = sum(np.prod(np.shape(getattr(column, "values", ()))[1:], dtype=int) for column in columns) or 1
+    size = max(min(PERIOD_ROWS, PERIOD_CELLS // width), _FEWEST_SAMPLE_ROWS)
+    return int(size if periods is None else max(size, min(REFERENCE_ROWS, REFERENCE_CELLS // width) // periods))

@@ -1,0 +1,1 @@
+"""Typed tables: column types, parsing, schemas and roles, the calendar, and chunks."""

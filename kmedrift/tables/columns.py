@@ -1,0 +1,308 @@
+"""A pandas Series of any dtype as one of four kinds of typed array."""
+
+from __future__ import annotations
+
+import datetime as dt
+import numbers
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kmedrift.errors import InputError
+
+LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
+# An amount as a report writes it: $1,234.50, 1.234,50 €, 12%. A comma before three digits marks thousands.
+AMOUNT = re.compile(
+    r"\s*(?P<sign>-?)[$€£¥₹]? ?"
+    r"(?:(?P<point>-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?)|(?P<comma>-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d\d))"
+    r"\s?[$€£¥₹%]?\s*"
+)
+_TRUTH = {"true": 1.0, "false": 0.0}
+_NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Numbers, booleans and durations. NaN is missing."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.values)
+
+    def take(self, rows: np.ndarray | slice) -> Numbers:
+        return Numbers(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Text labels: `codes` point into the distinct `labels`, and -1 is missing."""
+
+    codes: np.ndarray
+    labels: pd.Index
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def missing(self) -> np.ndarray:
+        return self.codes < 0
+
+    def take(self, rows: np.ndarray | slice) -> Levels:
+        return Levels(self.codes[rows], self.labels)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Rows for each label."""
+        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+
+    def spread(self, by_label: np.ndarray, missing: float) -> np.ndarray:
+        """One value for each label, as one value for each row."""
+        return np.append(by_label, np.array(missing, by_label.dtype))[self.codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """Dates and timestamps, in their own zone."""
+
+    values: pd.DatetimeIndex
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def missing(self) -> np.ndarray:
+        return self.values.isna()
+
+    def take(self, rows: np.ndarray | slice) -> Times:
+        return Times(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """One float32 vector a row. A vector with a value that is not finite is missing."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def missing(self) -> np.ndarray:
+        return ~np.isfinite(self.values).all(axis=1)
+
+    def take(self, rows: np.ndarray | slice) -> Vectors:
+        return Vectors(self.values[rows])
+
+
+Column = Numbers | Levels | Times | Vectors
+Table = dict[str, Column]
+
+
+class _NamedColumns(Mapping[str, pd.Series]):
+    """Fetches a Series only when it is asked for, which matters with thousands of columns."""
+
+    def __init__(self, frame: pd.DataFrame, keys: dict[str, Hashable]) -> None:
+        self._frame, self._keys = frame, keys
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return self._frame[self._keys[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._keys
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+def named_columns(frame: pd.DataFrame, side: str) -> Mapping[str, pd.Series]:
+    """The frame's columns by their names as text."""
+    keys: dict[str, Hashable] = {}
+    for key in frame.columns.tolist():
+        if str(key) in keys:
+            raise InputError(f"the {side} has two columns named {str(key)!r}")
+        keys[str(key)] = key
+    return _NamedColumns(frame, keys)
+
+
+def read_column(series: pd.Series) -> Column:
+    """Type a Series by its dtype or, for objects, by its contents. Plain numeric columns are not copied."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _read_categories(series)
+    if isinstance(dtype, pd.ArrowDtype):
+        return _read_arrow(series)
+    if dtype.kind in "biuf":
+        return Numbers(series.to_numpy() if isinstance(dtype, np.dtype) else _floats(series))
+    if dtype.kind == "M":
+        return Times(pd.DatetimeIndex(series))
+    if dtype.kind == "m":
+        return Numbers(_floats(series.dt.total_seconds()))
+    if isinstance(dtype, pd.PeriodDtype):
+        return Times(pd.DatetimeIndex(series.dt.to_timestamp()))
+    if isinstance(dtype, pd.StringDtype):
+        return Levels(*pd.factorize(series))
+    return _read_objects(series.to_numpy(dtype=object))
+
+
+def as_levels(column: Column) -> Levels:
+    """Labels for any column: 7, 7.0 and "7" are one level, and so are True and 1."""
+    if isinstance(column, Levels):
+        return column
+    if isinstance(column, Vectors):
+        return _label_objects(
+            _or_none(~column.missing(), np.array([str(row) for row in column.values.tolist()], object))
+        )
+    codes, distinct = pd.factorize(column.values)
+    return _relabel(codes, distinct)
+
+
+def as_numbers(column: Levels) -> tuple[Numbers, np.ndarray]:
+    """The numbers that labels spell, and for each label whether it is a word. Words become missing."""
+    text = column.labels.astype("string").str.strip().str.lower()
+    parsed = _floats(pd.to_numeric(pd.Series(text, dtype=object), errors="coerce"))
+    parsed = np.where(np.isnan(parsed), _floats(pd.Series(text, dtype=object).map(_TRUTH)), parsed)
+    unread = np.flatnonzero(np.isnan(parsed))
+    parsed[unread] = [_amount(label) for label in text[unread].tolist()]
+    is_word = np.isnan(parsed) & ~text.isin(["", "nan"])
+    return Numbers(column.spread(parsed, np.nan)), is_word
+
+
+def only_nulls(column: Column) -> Numbers:
+    """A column that keeps nothing but which cells are missing."""
+    return Numbers(np.where(column.missing(), np.float32("nan"), np.float32(0)))
+
+
+def group_numbers(series: pd.Series) -> np.ndarray:
+    """Groups numbered from 0. A row without a group stands alone."""
+    codes, distinct = pd.factorize(series)
+    codes[codes < 0] = len(distinct) + np.arange(np.count_nonzero(codes < 0))
+    return codes
+
+
+def stack(columns: Sequence[Column]) -> Column:
+    """The rows of several columns of one kind, one after the other. Levels are matched by label and sorted."""
+    first = columns[0]
+    if isinstance(first, Levels):
+        parts = [as_levels(column) for column in columns]
+        used = [part.labels[part.counts > 0].astype(object) for part in parts]
+        labels = pd.Index(np.concatenate(used), dtype=object).unique().sort_values()
+        codes = []
+        for part, present in zip(parts, used, strict=True):
+            position = np.full(len(part.labels), -1)
+            position[part.counts > 0] = labels.get_indexer(present)
+            codes.append(part.spread(position, -1))
+        return Levels(np.concatenate(codes), labels)
+    if isinstance(first, Times):
+        raise TypeError("timestamps are not stacked: only their nulls are tested")
+    return type(first)(np.concatenate([column.values for column in columns if isinstance(column, Numbers | Vectors)]))
+
+
+def _amount(label: str) -> float:
+    match = AMOUNT.fullmatch(label)
+    if match is None:
+        return np.nan
+    digits = match["point"].replace(",", "") if match["point"] else match["comma"].replace(".", "").replace(",", ".")
+    return -float(digits) if match["sign"] else float(digits)
+
+
+def _floats(series: pd.Series) -> np.ndarray:
+    return series.to_numpy(dtype="float64", na_value=np.nan)
+
+
+def _read_categories(series: pd.Series) -> Column:
+    codes = series.cat.codes.to_numpy().astype(np.intp)
+    categories = pd.Series(series.cat.categories)
+    inner = read_column(categories)
+    if isinstance(inner, Levels):
+        return Levels(np.append(inner.codes, -1)[codes], inner.labels)
+    return read_column(categories.reindex(codes))
+
+
+def _read_arrow(series: pd.Series) -> Column:
+    kind = series.dtype.pyarrow_dtype
+    if pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        return Levels(*pd.factorize(series))
+    array = pa.array(series)
+    if pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
+        array = array.cast(pa.float64())
+    return read_column(array.to_pandas(date_as_object=False))
+
+
+def _read_objects(cells: np.ndarray) -> Column:
+    present = ~pd.isna(cells)
+    values = cells[present]
+    kind = pd.api.types.infer_dtype(values, skipna=False)
+    if kind == "string":
+        codes, labels = pd.factorize(cells)
+        return Levels(codes, pd.Index(labels, dtype=object))
+    if kind in _NUMERIC_OBJECTS or all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in values):
+        return Numbers(_fill(present, values.astype("float64")))
+    if kind in ("datetime", "datetime64", "date"):
+        zones = {getattr(value, "tzinfo", None) for value in values}
+        return Times(pd.DatetimeIndex(pd.to_datetime(_or_none(present, cells), utc=len(zones) > 1, errors="coerce")))
+    if kind in ("timedelta", "timedelta64"):
+        return Numbers(_fill(present, pd.to_timedelta(values).total_seconds().to_numpy()))
+    if all(isinstance(value, dt.time) for value in values):
+        return Numbers(_fill(present, np.array([3600.0 * t.hour + 60 * t.minute + t.second for t in values])))
+    if (matrix := _as_matrix(values)) is not None:
+        return Vectors(_fill(present, matrix))
+    return _label_objects(_or_none(present, cells))
+
+
+def _as_matrix(values: np.ndarray) -> np.ndarray | None:
+    """Cells that are all numeric sequences of one length, as a matrix."""
+    if not all(isinstance(value, list | tuple | np.ndarray) for value in values):
+        return None
+    try:
+        with np.errstate(over="ignore"):
+            matrix = np.array(values.tolist(), dtype="float32")
+    except (TypeError, ValueError):
+        return None
+    return matrix if matrix.ndim == 2 and matrix.shape[1] else None
+
+
+def _fill(present: np.ndarray, values: np.ndarray) -> np.ndarray:
+    if present.all():
+        return values
+    filled = np.full((len(present), *values.shape[1:]), np.nan, values.dtype)
+    filled[present] = values
+    return filled
+
+
+def _or_none(present: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return np.where(present, cells, np.array(None))
+
+
+def _label_objects(cells: np.ndarray) -> Levels:
+    codes, labels = pd.factorize(np.array([None if cell is None else _label(cell) for cell in cells], dtype=object))
+    return Levels(codes, pd.Index(labels, dtype=object))
+
+
+def _relabel(codes: np.ndarray, distinct: Any) -> Levels:
+    merged, labels = pd.factorize(np.array([_label(value) for value in distinct], dtype=object))
+    return Levels(np.append(merged, -1)[codes], pd.Index(labels, dtype=object))
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, bool | np.bool_) or (isinstance(value, float | np.floating) and value.is_integer()):
+        return str(int(value))
+    return str(value)
+
+
+def row_count(table: Table) -> int:
+    return len(next(iter(table.values())))
+
+
+def take(table: Table, rows: np.ndarray) -> Table:
+    return {name: column.take(rows) for name, column in table.items()}

@@ -1,0 +1,194 @@
+"""What a test of a batch returns: the one record that the store, the alerts and every adapter share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Self
+
+from kmedrift.version import __version__
+
+EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
+
+
+class Status(StrEnum):
+    OK = "ok"
+    DRIFT = "drift"
+    INCONCLUSIVE = "inconclusive"
+    ERROR = "error"  # only in a monitor's record of a run that raised; `compare` raises instead
+
+
+class Rule(StrEnum):
+    """How the verdict was reached."""
+
+    PLAIN = "plain"  # drift when the row-level test rejects
+    USUAL = "usual"  # ... and the change is beyond what the reference's own periods show
+    WARMING_UP = "warming_up"  # too few periods to know what is usual
+
+
+@dataclass(frozen=True)
+class KernelChoice:
+    """A kernel that took part in a test. `spec` is its JSON form, when it is one of `kmedrift.kernels`."""
+
+    family: str
+    columns: tuple[str, ...]
+    bandwidth: float | None
+    chosen_by: str
+    spec: Mapping[str, Any] | None = None
+
+
+class FindingKind(StrEnum):
+    """docs/compare.md gives an example of each."""
+
+    SCHEMA = "schema"
+    ROLE = "role"
+    ROW_COUNT = "row count"
+    REPEATED_KEYS = "repeated keys"
+    REPEATED_BATCH = "repeated batch"
+    NULLS = "nulls"
+    NEW_LEVEL = "new level"
+    LOST_LEVEL = "lost level"
+    LEVELS = "levels"
+    SHIFT = "shift"
+    SPREAD = "spread"
+    VALUE = "value"
+    TAIL = "tail"
+    SHAPE = "shape"
+    RELATION = "relation"
+    DEPENDENCE = "dependence"
+    CLUSTER = "cluster"
+    JOINT = "joint"
+    CONDITIONAL = "conditional"
+    MISFIT = "misfit"
+    INDEPENDENCE = "independence"
+    MISALIGNED = "misaligned"
+    STALE = "stale"
+
+
+class Measure(StrEnum):
+    """What a finding's `before` and `after` are of."""
+
+    SHARE = "share"  # of all rows, or of all rows in the finding's segment, null or not
+    MEDIAN = "median"
+    SPREAD = "spread"
+    DEPENDENCE = "dependence"
+    COUNT = "count"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """The rows whose `column` is null, `equals` a value, or lies from `low` up to `high`. An end may be open."""
+
+    column: str
+    aspect: str | None = None  # something that is measured of each cell, such as its length, in place of its value
+    is_null: bool = False
+    equals: str | float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What a finding says, as data. Its sentence and its plot are made from these."""
+
+    measure: Measure
+    before: float | None = None
+    after: float | None = None
+    factor: float | None = None  # by which values were multiplied
+    rows: Condition | None = None  # those that a share counts, where a plain condition picks them
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that changed. `pvalue` is adjusted for all that was tested; faults that need no test have none."""
+
+    columns: tuple[str, ...]
+    kind: FindingKind
+    pvalue: float | None
+    effect_size: float | None
+    description: str
+    segment: str | None = None  # `within`, in words
+    within: tuple[Condition, ...] = ()
+    figures: Figures | None = None
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Finding:
+        figures = fields.get("figures")
+        if figures is not None:
+            rows = figures["rows"] and Condition(**figures["rows"])
+            figures = Figures(**{**figures, "measure": Measure(figures["measure"]), "rows": rows})
+        typed = {
+            "columns": tuple(fields["columns"]),
+            "kind": FindingKind(fields["kind"]),
+            "within": tuple(Condition(**each) for each in fields.get("within", ())),
+            "figures": figures,
+        }
+        return cls(**{**fields, **typed})
+
+
+@dataclass(frozen=True)
+class Location:
+    """A point in the columns' own units, and each side's mean similarity to it: about its share of rows near there."""
+
+    values: Mapping[str, Any]
+    reference: float
+    batch: float
+    pvalue: float  # adjusted for the other locations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """The verdict on one batch, with its evidence."""
+
+    status: Status
+    reason: str
+    test: str = "mmd"  # or "hsic"
+    rule: Rule = Rule.PLAIN
+    statistic: float | None = None
+    pvalue: float | None = None
+    alpha: float
+    effect_size: float | None = None
+    effect_interval: tuple[float, float] | None = None
+    periods: int | None = None  # of the reference, that the batch was judged by
+    unusualness: float | None = None  # of the most unusual view; the usual ends at 1
+    usual_effect: tuple[float, float] | None = None  # the range of those periods' own effect sizes
+    findings: tuple[Finding, ...] = ()
+    kernels: tuple[KernelChoice, ...] = field(default=(), repr=False)
+    reference_rows: int | None = None
+    batch_rows: int | None = None
+    reference_rows_used: int | None = None
+    batch_rows_used: int | None = None
+    sampled: Mapping[str, float] = field(default_factory=dict)  # "batch" or "reference": the share a database sent
+    left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
+    n_resamples: int | None = None
+    seed: int | None = None
+    version: str = __version__
+    # A bounded sample of the findings' columns, behind `witness`, `herd` and the report. It is never serialised.
+    explanation: Any = field(default=None, repr=False, compare=False)
+
+    @property
+    def passes(self) -> bool:
+        """Whether a gate lets the batch through: it is `ok`, or its monitor is still learning what is usual."""
+        return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and self.rule == Rule.WARMING_UP)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON: no NaN, tuples or enumerations."""
+        fields = asdict(replace(self, explanation=None))
+        del fields["explanation"]
+        return json.loads(json.dumps(fields, allow_nan=False))
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        interval, usual = fields["effect_interval"], fields["usual_effect"]
+        typed = {
+            "status": Status(fields["status"]),
+            "rule": Rule(fields["rule"]),
+            "effect_interval": tuple(interval) if interval else None,
+            "usual_effect": tuple(usual) if usual else None,
+            "findings": tuple(map(Finding.from_dict, fields["findings"])),
+            "kernels": tuple(KernelChoice(**{**each, "columns": tuple(each["columns"])}) for each in fields["kernels"]),
+        }
+        return cls(**{**fields, **typed})

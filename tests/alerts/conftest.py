@@ -1,1 +1,0 @@
-from tests.support.stores import webhook  # noqa: F401

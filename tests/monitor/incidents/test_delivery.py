@@ -1,0 +1,128 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+
+from kmedrift.monitor import Monitor, close_incident, flush, record, snooze
+from kmedrift.monitor.incidents.delivery import discard
+from kmedrift.monitor.incidents.silence import usual_wait
+from kmedrift.store import schema
+from tests.support.outcomes import day, outcome
+from tests.support.webhook import SECRET, Webhook
+
+
+def everything_in(store):
+    return repr([store.query(f"SELECT * FROM {table}") for table in schema.metadata.tables])
+
+
+def test_an_outage_loses_nothing_and_keeps_the_order(store, webhook):
+    webhook.status = 500
+    receipts = [
+        record(outcome(n, status), store=store, channels=webhook.url) for n, status in enumerate(["drift", "ok"])
+    ]
+    assert all("HTTP 500" in receipt.failures[0] for receipt in receipts)
+    assert len(store.query("SELECT * FROM kmedrift_results")) == 2
+    assert store.query("SELECT undelivered_alerts FROM kmedrift_monitor_health") == [{"undelivered_alerts": 2}]
+    webhook.status = 200
+    assert record(outcome(2), store=store, channels=webhook.url).failures == ()
+    assert webhook.events == ["opened", "resolved"]
+    assert SECRET not in everything_in(store)
+
+
+def test_flush_finds_a_url_in_the_variable_that_the_monitor_named(store, webhook, monkeypatch):
+    assert "HOOK is not set" in record(outcome(0, "drift"), store=store, channels="${HOOK}").failures[0]
+    monkeypatch.setenv("HOOK", webhook.url)
+    assert [flush(store).delivered, flush(store).delivered] == [1, 0]
+    assert webhook.events == ["opened"]
+    assert SECRET not in everything_in(store)
+
+
+@pytest.mark.parametrize("through", ["monitors", "channels"])
+def test_flush_must_be_given_a_literal_url_again(store, webhook, through):
+    webhook.status = 500
+    record(outcome(0, "drift"), store=store, channels=webhook.url)
+    webhook.status = 200
+    assert "its URL is not stored" in flush(store).failures[0]
+    assert flush(store, monitors=[Monitor(name="other", channels=webhook.url)]).delivered == 0
+    given = {"monitors": [Monitor(name="orders", channels=webhook.url)], "channels": webhook.url}
+    assert flush(store, **{through: given[through]}).delivered == 1
+
+
+def test_a_channel_that_got_an_alert_does_not_get_it_again_when_another_failed(store, webhook):
+    with Webhook() as flaky:
+        flaky.status = 500
+        channels = {"flaky": flaky.url, "steady": webhook.url}
+        record(outcome(0, "drift"), store=store, channels=channels)
+        flaky.status = 200
+        flush(store, channels=channels)
+    assert flaky.events == webhook.events == ["opened"]
+
+
+def test_concurrent_flushes_send_each_alert_once(store, store_url, webhook, monkeypatch):
+    for number in range(6):
+        record(outcome(number, ["drift", "ok"][number % 2]), store=store, channels="${HOOK}")
+    monkeypatch.setenv("HOOK", webhook.url)
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(flushed.delivered for flushed in pool.map(flush, [store_url] * 4)) == 6
+    assert webhook.events == ["opened", "resolved"] * 3
+
+
+def test_a_channel_added_during_an_incident_hears_of_it(store, webhook):
+    record(outcome(0, "drift"), store=store)
+    for number in (1, 2):
+        record(outcome(number, "drift"), store=store, channels=webhook.url)
+    assert webhook.events == ["opened"]
+
+
+def test_a_broken_channel_is_reported_on_a_quiet_day(store):
+    assert "does not accept" in record(outcome(0), store=store, channels="nosuch://x").failures[0]
+
+
+def test_waiting_alerts_can_be_discarded(store):
+    record(outcome(0, "drift"), store=store, channels="${GONE}")
+    assert discard(store, "orders") == 1
+    assert record(outcome(1), store=store).failures == ()
+
+
+def test_a_silent_monitor_pages_once_and_recovers(store, webhook, wait, monkeypatch):
+    monkeypatch.setenv("HOOK", webhook.url)
+    for number in range(3):
+        record(outcome(number), store=store, channels="${HOOK}")
+    wait(hours=47)
+    assert flush(store).silent == []
+    record(outcome(-5), store=store)  # neither a backfill nor a retry is a sign of life
+    record(outcome(2), store=store)
+    wait(hours=2)
+    assert flush(store).silent == flush(store).silent == ["orders"]
+    assert [message["title"] for message in webhook.messages] == ["Silent: orders"]
+    snooze(1, "1h", store=store)
+    wait(hours=2)
+    flush(store)
+    record(outcome(3), store=store, channels="${HOOK}")
+    assert webhook.events == ["opened", "reminder", "resolved"]
+    assert flush(store).silent == []
+
+
+def test_the_health_view_shows_silence_and_closing_retires_the_monitor(store, webhook, wait):
+    wait(hours=-3)
+    for name, silent_after in {"late": "2h", "on_time": "4h", "retired": "never"}.items():
+        record(outcome(0, monitor=name, silent_after=silent_after), store=store)
+    wait(hours=3)
+    assert store.query("SELECT monitor FROM kmedrift_monitor_health WHERE silent") == [{"monitor": "late"}]
+    assert flush(store, channels=webhook.url).delivered == 1
+    close_incident(1, store=store)
+    assert flush(store, channels=webhook.url).silent == []
+    assert webhook.events == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ([0, 1], None),
+        (range(30), timedelta(days=2)),
+        ([n for n in range(30) if n % 7 < 5], timedelta(days=4)),
+        ([*range(20), *range(60, 70)], timedelta(days=2)),
+    ],
+)
+def test_the_usual_wait_allows_for_weekends_but_not_for_a_past_outage(days, expected):
+    assert usual_wait([day(number) for number in days]) == expected
