@@ -12,8 +12,9 @@ import pandas as pd
 
 from kmedrift.reference import volume
 from kmedrift.settings import Settings
-from kmedrift.tables.calendar import Calendar, Clock, read_times
+from kmedrift.tables.calendar import Calendar, Clock
 from kmedrift.tables.columns import named_columns, read_column
+from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.verdicts import Finding
 

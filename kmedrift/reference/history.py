@@ -13,7 +13,8 @@ from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.reference.census import Cut
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
-from kmedrift.tables.calendar import DAY, HOUR, Calendar, Clock, calendar_for, only_clock, read_times, timestamp_columns
+from kmedrift.tables.calendar import DAY, HOUR, Calendar, Clock, calendar_for, only_clock, timestamp_columns
+from kmedrift.tables.dates import read_times
 
 MOST_PERIODS = 10_000  # the latest ones
 _ROWS_OUTSIDE_A_PART = 0.2

@@ -18,8 +18,9 @@ from kmedrift.reference.samples import fix_roles, stored_array
 from kmedrift.reference.volume import distinct_share, fingerprint
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns, require_columns
-from kmedrift.tables.calendar import Calendar, Clock, only_clock, read_times, timestamp_columns
+from kmedrift.tables.calendar import Calendar, Clock, only_clock, timestamp_columns
 from kmedrift.tables.columns import Column, Times, group_numbers, named_columns, read_column
+from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.tables.roles import Reading
 from kmedrift.tables.sampling import sample_rows

@@ -9,9 +9,9 @@ from datetime import timedelta, tzinfo
 import numpy as np
 import pandas as pd
 
-from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.errors import ConfigurationError
 from kmedrift.settings import parse_period
-from kmedrift.tables.columns import Column, Levels, Numbers, Times, read_column
+from kmedrift.tables.columns import Column, Times, read_column
 from kmedrift.tables.roles import natural_form
 
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
@@ -83,26 +83,6 @@ class Clock:
     def moment(self, seconds: int) -> pd.Timestamp:
         wall = pd.Timestamp(int(seconds), unit="s")
         return wall if self.zone is None else wall.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
-
-
-def read_times(name: str, series: pd.Series) -> Times:
-    """The column that was named as the time: timestamps, dates, ISO text, 20240131, or a count since 1970."""
-    column = natural_form(read_column(series))
-    if isinstance(column, Times):
-        return column
-    if column.missing().all():
-        return Times(pd.DatetimeIndex(np.full(len(column), np.datetime64("NaT", "s"))))
-    if isinstance(column, Numbers):
-        values = np.where(np.isfinite(column.values), column.values, np.nan)
-        typical = np.nanmedian(values)
-        if 19000101 <= typical <= 22000101:
-            parts = {"year": values // 10_000, "month": values // 100 % 100, "day": values % 100}
-            return Times(pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce")))
-        for per_second in (1, 1e3, 1e6, 1e9):
-            if 1e8 < typical / per_second < 1e10:
-                return Times(pd.to_datetime(values // per_second, unit="s", errors="coerce"))
-    found = "text that is not ISO dates" if isinstance(column, Levels) else "values that are not times"
-    raise InputError(f"the time column {name!r} holds {found}")
 
 
 def timestamp_columns(columns: Mapping[str, pd.Series]) -> dict[str, Times]:

@@ -7,11 +7,14 @@ from contextlib import suppress
 from datetime import datetime
 from itertools import product
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kmedrift.errors import InputError
+from kmedrift.tables.columns import Levels, Numbers, Times, read_column
+from kmedrift.tables.roles import natural_form
 
 _ISO = r"\d{4}-\d\d-\d\d"
 _DATES = (
@@ -21,6 +24,26 @@ _DATES = (
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _FORMATS = tuple(day + time for day, time in product(_DATES, _TIMES) if day != "%m.%d.%Y")
 _LOOKS_LIKE_DATE = re.compile(r"(\d{1,4}[-/. ]\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,? )\d")
+
+
+def read_times(name: str, series: pd.Series) -> Times:
+    """The column that was named as the time: timestamps, dates, ISO text, 20240131, or a count since 1970."""
+    column = natural_form(read_column(series))
+    if isinstance(column, Times):
+        return column
+    if column.missing().all():
+        return Times(pd.DatetimeIndex(np.full(len(column), np.datetime64("NaT", "s"))))
+    if isinstance(column, Numbers):
+        values = np.where(np.isfinite(column.values), column.values, np.nan)
+        typical = np.nanmedian(values)
+        if 19000101 <= typical <= 22000101:
+            parts = {"year": values // 10_000, "month": values // 100 % 100, "day": values % 100}
+            return Times(pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce")))
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if 1e8 < typical / per_second < 1e10:
+                return Times(pd.to_datetime(values // per_second, unit="s", errors="coerce"))
+    found = "text that is not ISO dates" if isinstance(column, Levels) else "values that are not times"
+    raise InputError(f"the time column {name!r} holds {found}")
 
 
 def parse_dates(cells: pa.ChunkedArray, date_format: str | None, column: str) -> pa.Array | pa.ChunkedArray | None:

@@ -12,8 +12,8 @@ from kmedrift.checks.independence.verdict import judge_with
 from kmedrift.explain.sample import as_days
 from kmedrift.settings import Settings
 from kmedrift.tables.alignment import require_columns
-from kmedrift.tables.calendar import read_times
 from kmedrift.tables.columns import Numbers, named_columns
+from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.verdicts import Status, Verdict
 
