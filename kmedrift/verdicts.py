@@ -56,6 +56,9 @@ class FindingKind(StrEnum):
     VALUE = "value"
     TAIL = "tail"
     SHAPE = "shape"
+    FORM = "form"
+    WORDS = "words"
+    DUPLICATES = "duplicates"
     RELATION = "relation"
     DEPENDENCE = "dependence"
     CLUSTER = "cluster"
@@ -72,14 +75,17 @@ class Measure(StrEnum):
 
     SHARE = "share"  # of all rows, or of all rows in the finding's segment, null or not
     MEDIAN = "median"
-    SPREAD = "spread"
+    MEAN = "mean"
+    SPREAD = "spread"  # the width of the middle 80% of values
     DEPENDENCE = "dependence"
     COUNT = "count"
+    OFFSET = "offset"  # the median of a column less what the finding's other columns imply
+    DISTANCE = "distance"
 
 
 @dataclass(frozen=True)
 class Condition:
-    """The rows whose `column` is null, `equals` a value, or lies from `low` up to `high`. An end may be open."""
+    """The rows whose `column` is null, `equals` a value, or has `low` <= value < `high`. An end may be open."""
 
     column: str
     aspect: str | None = None  # something that is measured of each cell, such as its length, in place of its value
@@ -87,6 +93,7 @@ class Condition:
     equals: str | float | None = None
     low: float | None = None
     high: float | None = None
+    unit: str | None = None  # as in `wording.amounts`
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,28 @@ class Figures:
     after: float | None = None
     factor: float | None = None  # by which values were multiplied
     rows: Condition | None = None  # those that a share counts, where a plain condition picks them
+    and_rows: tuple[Condition, ...] = ()  # further conditions that those rows meet
+    what: str | None = None  # what is counted or measured, in words, where the other fields do not say it
+    aspect: str | None = None  # of the first column, if a median, mean or spread is not of its values
+    unit: str | None = None  # of `before` and `after`, as in `wording.amounts`
+    ends: tuple[float, ...] = ()  # of a spread: low and high before, then low and high after
+    twin_of: str | None = None  # the known label that a level is another spelling of
+    also: tuple[Figures, ...] = ()  # more of the same change, such as the level that a new one replaced
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        return () if self.rows is None else (self.rows, *self.and_rows)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Figures:
+        typed = {
+            "measure": Measure(fields["measure"]),
+            "rows": fields["rows"] and Condition(**fields["rows"]),
+            "and_rows": tuple(Condition(**each) for each in fields.get("and_rows", ())),
+            "ends": tuple(fields.get("ends", ())),
+            "also": tuple(map(cls.from_dict, fields.get("also", ()))),
+        }
+        return cls(**{**fields, **typed})
 
 
 @dataclass(frozen=True)
@@ -116,14 +145,11 @@ class Finding:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Finding:
         figures = fields.get("figures")
-        if figures is not None:
-            rows = figures["rows"] and Condition(**figures["rows"])
-            figures = Figures(**{**figures, "measure": Measure(figures["measure"]), "rows": rows})
         typed = {
             "columns": tuple(fields["columns"]),
             "kind": FindingKind(fields["kind"]),
             "within": tuple(Condition(**each) for each in fields.get("within", ())),
-            "figures": figures,
+            "figures": figures and Figures.from_dict(figures),
         }
         return cls(**{**fields, **typed})
 

@@ -1,4 +1,4 @@
-"""The difference between two histograms, in words and in the column's own units."""
+"""Numbers, labels and lists as a person reads them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+# Units that are written in a way of their own. Any other follows its number.
+SECONDS = "seconds"
+TIME_OF_DAY = "seconds since midnight"
+DATE = "days since 1970"
+
 _LONGEST_LABEL = 40
+_DURATIONS = ((2 * 86_400, 86_400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0.1, 1, "s"), (0, 1e-3, "ms"))
 
 
 def percent(share: float) -> str:
@@ -17,14 +23,61 @@ def percent(share: float) -> str:
     return f"{two_digits(100 * share)}%"
 
 
+def percents(before: float, after: float) -> str:
+    """For example "2% to 31%", with more digits where the two would look alike."""
+    texts = [percent(before), percent(after)]
+    if texts[0] == texts[1]:
+        texts = amounts([100 * before, 100 * after])
+        return f"{texts[0]}% to {texts[1]}%"
+    return " to ".join(texts)
+
+
+def amounts(values: Sequence[float], unit: str | None = None, digits: int = 3) -> list[str]:
+    """With so many significant `digits`, or as many more as it takes to show how far apart the values are."""
+    if unit in (TIME_OF_DAY, DATE):
+        return _moments(values, unit)
+    gaps = np.diff(np.unique(np.clip(values, -1e300, 1e300)))
+    largest_gap = float(gaps.sum()) or np.inf
+
+    def text(value: float) -> str:
+        size, name = 1.0, unit
+        if unit == SECONDS:
+            size, name = next((size, name) for least, size, name in _DURATIONS if (abs(value) or 1) >= least)
+        scale = min(abs(value) * 10.0 ** (3 - digits), 10 * largest_gap) / size
+        return " ".join(filter(None, [number(value / size, scale), name]))
+
+    return [text(float(value)) for value in values]
+
+
+def exact(value: float) -> str:
+    """A value as it would be typed in a query."""
+    if float(value).is_integer() and abs(value) < 1e18:
+        return str(int(value))
+    is_single = abs(value) < 1e38 and float(np.float32(value)) == value
+    return str(np.float32(value)) if is_single else f"{value:.12g}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _moments(values: Sequence[float], unit: str) -> list[str]:
+    seconds = np.clip(np.rint(np.multiply(values, 86_400 if unit == DATE else 1)), -1e14, 1e14).astype("int64")
+    texts = [str(moment).replace("T", " ") for moment in seconds.astype("datetime64[s]")]
+    start, ends = (0, (-9, -3, None)) if unit == DATE else (-8, (-3, None))
+    end = next(end for end in ends if len({text[start:end] for text in texts}) == len(set(texts)) or end is None)
+    return [text[start:end] for text in texts]
+
+
 def two_digits(value: float) -> str:
     return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def number(value: float, scale: float) -> str:
     """With the digits that matter in a column of that scale."""
-    if not 1e-9 < scale < 1e12 or abs(value) > 1e15:
-        return f"{value:.4g}"
+    if not scale > 1e-9 or abs(value) > 1e15:
+        digits = np.log10(abs(value) / scale) + 3 if 0 < scale <= abs(value) < 1e300 else 4
+        return f"{value:.{int(np.clip(digits, 4, 15))}g}"
     decimals = max(0, 2 - int(np.floor(np.log10(scale))))
     text = f"{round(value, decimals) + 0.0:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text

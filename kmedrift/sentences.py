@@ -1,0 +1,145 @@
+"""A finding's sentence and its segment, made from its figures. Nothing reads them back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kmedrift import wording
+from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
+
+_OF_ALL_ITS_COLUMNS = (FindingKind.NULLS, FindingKind.DEPENDENCE, FindingKind.JOINT, FindingKind.REPEATED_KEYS)
+_EXACT_DIGITS = 9
+
+
+def finding(
+    columns: Sequence[str],
+    kind: FindingKind,
+    figures: Figures,
+    within: Sequence[Condition] = (),
+    *,
+    pvalue: float | None = None,
+    effect_size: float | None = None,
+) -> Finding:
+    """The figures are those of the rows `within` the segment."""
+    text = sentence(columns, kind, figures, within)
+    return Finding(tuple(columns), kind, pvalue, effect_size, text, segment(within), tuple(within), figures)
+
+
+def inside(found: Finding, conditions: Sequence[Condition]) -> Finding:
+    """A finding that was made from a segment's rows alone, as one of the whole table."""
+    within = (*conditions, *found.within)
+    text = sentence(found.columns, found.kind, found.figures, within) if found.figures else found.description
+    return replace(found, description=text, segment=segment(within), within=within)
+
+
+def sentence(columns: Sequence[str], kind: FindingKind, figures: Figures, within: Sequence[Condition] = ()) -> str:
+    """For example "origin: new level HPN, 2.1% of rows"."""
+    if not columns:
+        subject = "the row count" if kind is FindingKind.ROW_COUNT else "the batch"
+    else:
+        subject = wording.listed(columns) if kind in _OF_ALL_ITS_COLUMNS or figures.and_rows else columns[0]
+    rows = "the segment's rows" if within else "rows"
+    return f"{subject}: " + "; ".join(_clause(columns, kind, each, rows) for each in (figures, *figures.also))
+
+
+def segment(within: Sequence[Condition]) -> str | None:
+    """For example "origin = JFK, carrier is null"."""
+    return ", ".join(map(_condition, within)) or None
+
+
+def _clause(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: str) -> str:
+    before, after, unit = figures.before, figures.after or 0.0, figures.unit
+    if figures.measure is Measure.SHARE:
+        return _share(columns, kind, figures, rows)
+    if before is None:
+        return f"{figures.what or figures.measure} {wording.amounts([after], unit, digits=2)[0]}"
+    if kind is FindingKind.ROW_COUNT and before:
+        return (
+            f"{wording.counted(round(after), 'row')}, {wording.number(after / before, 1)} times the usual {before:,.0f}"
+        )
+    if figures.measure is Measure.OFFSET:
+        gap = wording.amounts([abs(after - before)], unit, digits=2)[0]
+        return f"typically {gap} {'above' if after > before else 'below'} {_implied(columns)}"
+    if figures.measure is Measure.DEPENDENCE:
+        decimals = next((places for places in (2, 3) if abs(after - before) > 2 * 10.0**-places), 4)
+        old, new = (f"{round(value, decimals) + 0.0:.{decimals}f}" for value in (before, after))
+        return f"{figures.what or 'correlation'} {old} to {new}"
+    if figures.ends:
+        (low, new_low), (high, new_high) = (wording.amounts(figures.ends[end::2], unit) for end in (0, 1))
+        values = f"its {figures.aspect}" if figures.aspect else "values"
+        return f"the middle 80% of {values} spanned {low} to {high}, now {new_low} to {new_high}"
+    change = " to ".join(wording.amounts([before, after], unit))
+    if kind is FindingKind.RELATION and figures.measure is Measure.DISTANCE:
+        return f"its typical distance from {_implied(columns)} went from {change}"
+    name = figures.what or " ".join(filter(None, [figures.measure, figures.aspect]))
+    return f"{name} {change}" + (f" ({wording.two_digits(figures.factor)} times)" if figures.factor else "")
+
+
+def _share(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: str) -> str:
+    before, after, picked = figures.before or 0.0, figures.after or 0.0, figures.rows
+    change = wording.percents(before, after)
+    if kind is FindingKind.NULLS:
+        return " ".join(filter(None, ["nulls", change, figures.what]))
+    if kind is FindingKind.RELATION and figures.factor:
+        times = wording.two_digits(figures.factor)
+        return f"{wording.percent(after - before)} of {rows} are about {times} times {_implied(columns)}"
+    if kind is FindingKind.RELATION and picked is None and figures.what is None:
+        return f"rows far from {_implied(columns)}: {change}"
+    if figures.what or picked is None:
+        return f"{figures.what or 'such rows'}: {change} of {rows}"
+    if figures.and_rows or picked.column not in columns[:1]:
+        return f"{change} of {rows} have {' and '.join(map(_condition, figures.conditions))}"
+    if not isinstance(picked.equals, str):
+        return f"{_values(picked)}: {change} of {rows}"
+    if picked.aspect:
+        return f"{picked.aspect} {wording.short(picked.equals)}: {change} of {rows}"
+    level = f"level {wording.short(picked.equals)}"
+    twin = f", another spelling of {wording.short(figures.twin_of)}," if figures.twin_of else ""
+    if before == 0:
+        return f"new {level}{twin or ','} {wording.percent(after)} of {rows}"
+    if after == 0:
+        return f"{level} is gone, from {wording.percent(before)} of {rows}"
+    return f"{level}{twin} {change} of {rows}"
+
+
+def _implied(columns: Sequence[str]) -> str:
+    others = columns[1:]
+    if not others:
+        return "what its other parts imply"
+    return f"what {wording.listed(others)} {'implies' if len(others) == 1 else 'imply'}"
+
+
+def _values(condition: Condition) -> str:
+    """For example "the value -999" or "length below 21"."""
+    if condition.is_null:
+        return f"no {condition.aspect}" if condition.aspect else "nulls"
+    if condition.equals is not None:
+        return f"{condition.aspect or 'the value'} {_value(condition)}"
+    return f"{condition.aspect or 'values'} {_range(condition)}"
+
+
+def _condition(condition: Condition) -> str:
+    name = f"{condition.column} ({condition.aspect})" if condition.aspect else condition.column
+    if condition.is_null:
+        return f"{name} is null"
+    return f"{name} {_range(condition)}" if condition.equals is None else f"{name} = {_value(condition)}"
+
+
+def _value(condition: Condition) -> str:
+    value = condition.equals
+    if isinstance(value, str):
+        return wording.short(value)
+    assert value is not None
+    return wording.amounts([value], condition.unit, digits=5)[0] if condition.unit else wording.exact(value)
+
+
+def _range(condition: Condition) -> str:
+    low, high = condition.low, condition.high
+    digits = 3 if condition.unit == wording.SECONDS else _EXACT_DIGITS
+    ends = wording.amounts([end for end in (low, high) if end is not None], condition.unit, digits)
+    if len(ends) == 2:
+        return f"from {ends[0]} to under {ends[1]}"
+    if condition.unit in (wording.DATE, wording.TIME_OF_DAY):
+        return f"before {ends[0]}" if low is None else f"from {ends[0]} on"
+    return f"below {ends[0]}" if low is None else f"of {ends[0]} or more"
