@@ -1,0 +1,169 @@
+"""How labels are spelt, without what they say. Each function reads the distinct labels' bytes once."""
+
+from __future__ import annotations
+
+import string
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# What programs and people write where they have no value, in lower case.
+PLACEHOLDERS = (
+    *(
+        "-",
+        "--",
+        "---",
+        ".",
+        "?",
+        "??",
+        "???",
+        "\\n",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "#n/a",
+        "nan",
+        "nat",
+        "nil",
+        "none",
+        "null",
+    ),
+    *("(null)", "<null>", "[null]", "(none)", "(blank)", "(empty)", "(not set)", "undefined", "unknown", "missing"),
+    *("tbd", "todo", "xxx", "test", "default", "error", "redacted", "[redacted]", "[deleted]", "[removed]"),
+    *("not available", "not provided", "[object object]", "[]", "{}", "#value!", "#ref!", "#div/0!", "#name?"),
+)
+SOUND = "sound"
+FLAWS = (SOUND, "blank", "placeholder", "misdecoded", "escaped", "padded")
+CASES = ("no letters", "all capitals", "all small letters", "mixed case")
+# The kinds of character. A shape writes every digit as 9, and every character beyond ASCII as é.
+SYMBOLS = "Aa9 é\t" + "-_.,:;/\\@#$%&*+=|!?\"'()[]<"
+_ALIKE = {"{": "[", "}": "]", ">": "<", "^": "*", "~": "*", "`": "'"}
+_SHAPE_BYTES, _SHAPE_SYMBOLS = 48, 8
+_ELLIPSIS = 0x85  # in Windows-1252
+_MISDECODED = "[ÃÂÐÑ][\x80-\xbf‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ€]|â€|ï»¿|\ufffd"  # noqa: RUF001
+_ESCAPED = (
+    r'&(amp|lt|gt|quot|apos|nbsp|#\d+|#x[0-9a-fA-F]+);|\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nt"])|%(20|2[CF]|3[AD])'
+)
+_PERSONAL = r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
+MAX_PLAIN_LEVELS, MIN_QUOTED_ROWS, MAX_QUOTED_LENGTH = 200, 3, 60
+
+
+def _symbol(byte: int) -> str:
+    character = chr(byte)
+    for symbol, members in ("A", string.ascii_uppercase), ("a", string.ascii_lowercase), ("9", string.digits):
+        if character in members:
+            return symbol
+    return "é" if byte > 127 else _ALIKE.get(character, character) if character.isprintable() else "\t"
+
+
+_SYMBOL_OF_BYTE = np.array([ord(_symbol(byte)) for byte in range(256)], "uint8")
+_BIT_OF_BYTE = np.array([1 << SYMBOLS.index(_symbol(byte)) for byte in range(256)], "uint32")
+
+
+def as_arrow(labels: pd.Index) -> pa.LargeStringArray:
+    try:
+        texts = pa.array(labels, pa.large_string())
+    except UnicodeEncodeError:  # a lone surrogate, which is itself a sign of misdecoded text
+        texts = pa.array([each.encode(errors="surrogatepass").decode(errors="replace") for each in labels])
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    return texts.cast(pa.large_string())
+
+
+def character_sets(texts: pa.LargeStringArray) -> np.ndarray:
+    """For each text, a bit for each of the `SYMBOLS` that it holds."""
+    content, offsets = _bytes(texts)
+    sets, filled = np.zeros(len(texts), "uint32"), np.flatnonzero(np.diff(offsets))
+    for some in np.array_split(filled, len(content) // (1 << 22) + 1):
+        if len(some):
+            bits = _BIT_OF_BYTE.take(content[offsets[some[0]] : offsets[some[-1] + 1]])
+            sets[some] = np.bitwise_or.reduceat(bits, offsets[some] - offsets[some[0]])
+    return sets
+
+
+def symbols_in(character_set: int) -> str:
+    return "".join(symbol for bit, symbol in enumerate(SYMBOLS) if character_set >> bit & 1)
+
+
+def cases(sets: np.ndarray) -> np.ndarray:
+    """Positions in `CASES`, from `character_sets`."""
+    return (sets & 3).astype(np.intp)
+
+
+def shapes(texts: pa.LargeStringArray) -> tuple[np.ndarray, list[str]]:
+    """Each text's position among the distinct shapes. A run of one kind is one symbol: `ORD-0042` is `A-9`."""
+    content, offsets = _bytes(pc.binary_slice(texts.cast(pa.large_binary()), 0, _SHAPE_BYTES))
+    symbols = np.append(_SYMBOL_OF_BYTE.take(content), np.uint8(0))
+    begins_run = np.append(True, symbols[1:] != symbols[:-1])
+    begins_run[offsets] = True
+    runs = np.flatnonzero(begins_run)
+    first, symbols = runs.searchsorted(offsets), symbols[runs]
+    packed = np.zeros((len(texts), _SHAPE_SYMBOLS), "uint8")
+    for place in range(_SHAPE_SYMBOLS):
+        packed[:, place] = symbols.take(first[:-1] + place, mode="clip") * (np.diff(first) > place)
+    packed[np.diff(first) > _SHAPE_SYMBOLS, -1] = _ELLIPSIS
+    codes, distinct = pd.factorize(packed.view("uint64").ravel())
+    return codes, [each.decode("cp1252") for each in distinct.view("S8").tolist()]
+
+
+def flaws(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
+    """Positions in `FLAWS`: the first that applies."""
+
+    def among(symbols: str, pattern: str) -> np.ndarray:
+        suspects = np.flatnonzero(sets & sum(1 << SYMBOLS.index(each) for each in symbols))
+        found = np.zeros(len(texts), bool)
+        if len(suspects):
+            found[suspects] = pc.match_substring_regex(texts.take(suspects), pattern).to_numpy(zero_copy_only=False)
+        return found
+
+    trimmed = pc.utf8_trim_whitespace(texts)
+    size, trimmed_size = (pc.binary_length(each).to_numpy() for each in (texts, trimmed))
+    found = [
+        trimmed_size == 0,
+        is_placeholder(trimmed),
+        among("é", _MISDECODED),
+        among("&\\%", _ESCAPED),
+        trimmed_size < size,
+    ]
+    return np.select(found, range(1, len(FLAWS)), 0)
+
+
+def is_placeholder(texts: pa.LargeStringArray) -> np.ndarray:
+    return pc.is_in(pc.ascii_lower(texts), _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+
+
+def is_plain_category(counts: np.ndarray) -> bool:
+    """Whether a column with so many rows for each label has few levels, most of whose rows share theirs with many."""
+    counts = counts[counts > 0]
+    rows = counts.sum()
+    return bool(0 < len(counts) <= min(MAX_PLAIN_LEVELS, rows / 4) and counts[counts >= 8].sum() >= rows / 2)
+
+
+def quotable(labels: pd.Index, counts: np.ndarray, *, is_category: bool = True) -> np.ndarray:
+    """Which labels may be stored or shown: common placeholders, and the shared levels of a plain category.
+
+    This is the one gate between a column's text and a store, an alert or a report. `is_category` is whether the
+    column's role is `level`: a fault that fills a column of names with one name does not make it a category.
+    """
+    allowed = np.zeros(len(labels), bool)
+    shared = np.flatnonzero(counts >= MIN_QUOTED_ROWS)
+    texts = as_arrow(labels[shared])
+    allowed[shared] = is_placeholder(pc.utf8_trim_whitespace(texts))
+    if is_category and is_plain_category(counts):
+        is_short = pc.less_equal(pc.utf8_length(texts), MAX_QUOTED_LENGTH)
+        is_plain = pc.and_not(is_short, pc.match_substring_regex(texts, _PERSONAL))
+        allowed[shared] |= is_plain.to_numpy(zero_copy_only=False)
+    return allowed
+
+
+def _bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """All the texts' bytes, and where each begins."""
+    _, offsets, content = texts.buffers()
+    if not len(texts) or content is None:
+        return np.zeros(0, "uint8"), np.zeros(len(texts) + 1, "int64")
+    starts = np.frombuffer(offsets, "int64")[texts.offset : texts.offset + len(texts) + 1]
+    return np.frombuffer(content, "uint8")[starts[0] : starts[-1]], starts - starts[0]
+
+
+_PLACEHOLDERS = pa.array(PLACEHOLDERS, pa.large_string())
