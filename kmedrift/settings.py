@@ -6,12 +6,12 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
 from enum import StrEnum
 from numbers import Real
 from typing import Any
 
 from kmedrift.errors import ConfigurationError
+from kmedrift.times import parse_period
 
 MAX_COLUMNS = 10_000
 MAX_RESAMPLES = 99_999
@@ -19,8 +19,6 @@ ESTIMATORS = ("unbiased", "biased", "linear", "block", "incomplete")
 MAX_BLOCK_SIZE = 1024
 FEWEST_PERIODS = 7  # fewer cannot show what is usual
 
-_PERIOD = re.compile(r"([1-9]\d{0,3})? ?(M[SE]?|(?i:s|min|h|d|w))")
-_UNITS = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+) ?%")
 
 # Called with the share of the work that is done, from 0 to 1.
@@ -92,17 +90,6 @@ class Estimation:
     def fewest_rows(self) -> int:
         """Of a side. With fewer, a limit is no guide, and the signs of a few terms cannot give a small p-value."""
         return 50 if self.null == "asymptotic" else 2 if self.is_quadratic else 40
-
-
-def parse_period(text: str) -> tuple[int, timedelta]:
-    """A period as a number of months, or else as a length of time."""
-    match = _PERIOD.fullmatch(text.strip()) if isinstance(text, str) else None
-    if match is None:
-        raise ConfigurationError(f"{text!r} is not a period such as 15min, 1h, 1D, 1W or 1M")
-    count, unit = int(match[1] or 1), match[2]
-    if unit.lower() in _UNITS:
-        return 0, timedelta(**{_UNITS[unit.lower()]: count})
-    return count, timedelta()
 
 
 def check_bounds(min_effect: float | None, max_effect: float | None, **others: float | None) -> None:

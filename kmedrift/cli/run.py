@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--batch-time", metavar="T", help="the start of its period (default: the source's last, or now)"
     )
     parser.add_argument("--backfill", action="store_true", help="page nobody")
-    parser.add_argument("--from", dest="first", metavar="T", help="backfill each period from this time")
+    parser.add_argument("--from", dest="first", metavar="T", help="backfill each period from the one that holds T")
     parser.add_argument("--to", dest="last", metavar="T", help="... to this one (default: the last that has ended)")
     parser.add_argument("--alert", action="append", default=[], metavar="URL", help="one more channel")
     monitor_options.add_store(parser)
@@ -66,13 +66,13 @@ def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
         raise ConfigurationError("a range of batches takes --from and perhaps --to, and no batch, key, time or --html")
     if not inputs.varies_by_batch(monitor):
         raise ConfigurationError("the source is the same for every batch: give the monitor a time_column and a period")
-    first = times.parse_time(arguments.first, monitor.timezone)
+    first = times.parse_time(arguments.first, monitor.timezone or "UTC")
     last = times.parse_time(arguments.last, monitor.timezone) if arguments.last else inputs.last_period(monitor)
-    if first > last:
+    if next(inputs.calendar(monitor).starts(first, last), None) is None:
         raise ConfigurationError(f"--from is after the last batch, {times.format_time(last)}")
     receipts = []
     with monitor_options.store_of(arguments, monitor) as store:
-        for time in inputs.periods(monitor, first, last):
+        for time in inputs.calendar(monitor).starts(first, last):
             receipt = monitoring.run(monitor, time=time, store=store, backfill=True)
             receipts.append(receipt.to_dict())
             for failure in receipt.failures:

@@ -10,15 +10,14 @@ from datetime import datetime, tzinfo
 import numpy as np
 import pandas as pd
 
+from kmedrift.periods import Calendar, instant_of
 from kmedrift.reference import volume
 from kmedrift.settings import Settings
-from kmedrift.tables.calendar import Calendar, Clock
+from kmedrift.tables.calendar import UNDATED, Clock
 from kmedrift.tables.columns import named_columns, read_column
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.verdicts import Finding
-
-_UNDATED = np.iinfo("int64").min
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,11 @@ class Cut:
     zone: tzinfo | None
 
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        like = Clock(np.zeros(0), np.zeros(0), self.zone)
-        clock = Clock.of(read_times(self.column, frame[self.column]), like)
-        return np.where(clock.known, self.calendar.number(np.where(clock.known, clock.seconds, 0)), _UNDATED)
+        """For each row, the number by which its period is known."""
+        return Clock.of(read_times(self.column, frame[self.column]), self.zone).period_starts(self.calendar)
 
     def number(self, start: datetime | None) -> int:
-        if start is None:
-            return _UNDATED
-        return int(self.calendar.number(np.array([start.replace(tzinfo=None)], "datetime64[s]").astype("int64"))[0])
+        return UNDATED if start is None else instant_of(start)
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.periods import DAY, HOUR, Calendar, moment_at, wall_of
 from kmedrift.reference.census import Cut
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
-from kmedrift.tables.calendar import DAY, HOUR, Calendar, Clock, calendar_for, only_clock, timestamp_columns
+from kmedrift.tables.calendar import Clock, calendar_for, only_clock, timestamp_columns
 from kmedrift.tables.dates import read_times
 
-MOST_PERIODS = 10_000  # the latest ones
+MAX_PERIODS = 10_000  # the latest ones
 _ROWS_OUTSIDE_A_PART = 0.2
 _LONGEST_PAUSE = 4  # periods
 
@@ -39,9 +40,11 @@ class History:
     @property
     def keeps_up(self) -> bool:
         """Whether a table's periods lead up to the batch, give or take a long weekend, so that it may gain more."""
-        if self.cut is None or self.start is None or not self.sizes:
+        latest = self.sizes[-1][0] if self.sizes else None
+        if self.cut is None or self.start is None or latest is None:
             return False
-        return 0 < self.cut.number(self.start) - self.cut.number(self.sizes[-1][0]) <= _LONGEST_PAUSE
+        number = self.cut.calendar.number
+        return 0 < number(wall_of(self.start)) - number(wall_of(latest)) <= _LONGEST_PAUSE
 
 
 def history_of_batches(reference: Reference, start: datetime | None) -> History:
@@ -75,7 +78,7 @@ def history_by_clock(
     before, after = Clock.of(times), None
     if name in batch:
         try:
-            after = Clock.of(read_times(name, batch[name]), like=before)
+            after = Clock.of(read_times(name, batch[name]), before.zone)
         except InputError:
             after = None  # a finding about the batch, and no reason to leave the rest untested
     after = after if after is not None and after.known.any() else None
@@ -99,7 +102,7 @@ def _by_unnamed_clock(
     found = []
     for name, times in timestamp_columns({name: batch[name] for name in old}).items():
         before = Clock.of(old[name])
-        after = Clock.of(times, like=before)
+        after = Clock.of(times, before.zone)
         if not (before.known.any() and after.known.any()):
             continue
         first, last = after.span()
@@ -131,23 +134,22 @@ def _cut(name: str, before: Clock, after: Clock | None, calendar: Calendar, weig
     first, last = after.span() if after else (0, 0)
     if after:
         calendar = calendar.around(first, last)
-    numbers = calendar.number(np.where(used, before.seconds, 0))
+    numbers = before.period_starts(calendar)
     if after:
-        own = calendar.number(np.array([first, last]))
-        start = after.moment(calendar.start(own)[0]).to_pydatetime()
+        own = after.period_starts(calendar)[(after.seconds >= first) & (after.seconds <= last)]
+        start = moment_at(int(own.min()), after.zone)
         inside = used & (before.seconds >= first) & (before.seconds <= last)
         if inside.sum() < used.sum() / 2:
             used &= ~inside  # a reference never contains the batch
     whole, distinct = _numbered(numbers, used)
     counts = np.bincount(whole[whole >= 0], None if weights is None else weights[whole >= 0], len(distinct))
-    moments = [before.moment(each).to_pydatetime() for each in calendar.start(distinct)]
+    moments = [moment_at(each, before.zone) for each in distinct.tolist()]
     sizes: list[tuple[datetime | None, float]] = list(zip(moments, counts.tolist(), strict=True))
     used = whole >= 0
-    if after and own[0] == own[1]:
-        offsets = before.seconds - calendar.start(numbers)
-        begins = int(calendar.start(own)[0])
-        part = _same_part(offsets, used, first - begins, last - begins, calendar.length)
-        same_hour = part & ((calendar.start(numbers) - begins) % DAY == 0)
+    if start is not None and own.min() == own.max():
+        walls, begins = np.array([*map(wall_of, moments), 0])[whole], wall_of(start)
+        part = _same_part(before.seconds - walls, used, first - begins, last - begins, calendar.length)
+        same_hour = part & ((walls - begins) % DAY == 0)
         used = next((rows for rows in (same_hour, part) if len(np.unique(numbers[rows])) >= FEWEST_PERIODS), used)
     # The ends of a reference often fall within a period, and what is left of it says little.
     labels, _ = _numbered(numbers, used)
@@ -167,6 +169,6 @@ def _same_part(offsets: np.ndarray, used: np.ndarray, first: int, last: int, len
 
 def _numbered(numbers: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels from 0 for the latest periods among the used rows, and those periods' numbers."""
-    distinct = np.sort(pd.unique(numbers[used]))[-MOST_PERIODS:]
+    distinct = np.sort(pd.unique(numbers[used]))[-MAX_PERIODS:]
     labels = np.searchsorted(distinct, numbers)
     return np.where(used & (numbers >= distinct[:1].sum()), labels, -1), distinct

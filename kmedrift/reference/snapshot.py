@@ -13,12 +13,13 @@ import pandas as pd
 import pyarrow as pa
 
 from kmedrift.errors import InputError
+from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
 from kmedrift.reference.samples import fix_roles, stored_array
 from kmedrift.reference.volume import distinct_share, fingerprint
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns, require_columns
-from kmedrift.tables.calendar import Calendar, Clock, only_clock, timestamp_columns
+from kmedrift.tables.calendar import Clock, only_clock, timestamp_columns
 from kmedrift.tables.columns import Column, Times, group_numbers, named_columns, read_column
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
@@ -71,7 +72,8 @@ class Reference:
         kept = list(dict.fromkeys([*_watched(columns, settings, strict=start is None), *settings.segments]))
         read = {name: read_column(columns[name]) for name in kept if name in columns}
         time_column, times = (None, None) if start is not None else _time_column(columns, settings)
-        cut = _cut(times, settings.period or "1D") if times else [(start, np.arange(len(frame)))]
+        calendar = Calendar.of(settings.period or "1D")
+        cut = Clock.of(times).periods(calendar) if times else [(start, np.arange(len(frame)))]
         readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None, weight_of(table))
         groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
         size = _sample_size(read.values(), None if start is not None else len(cut))
@@ -88,7 +90,6 @@ class Reference:
             if settings.group and groups is not None:
                 arrays[settings.group] = pa.array(groups[chosen])
             if isinstance(table, LargeTable):
-                calendar = Calendar.of(settings.period or "1D")
                 by_time = Cut(time_column, calendar, times.values.tz) if time_column and times else None
                 census = Census(table, settings, by_time)
                 shares = {name: census.distinct_share(name, begins) for name in identifiers}
@@ -251,18 +252,6 @@ def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[
     first, last = Clock.of(times).span()
     is_clock = settings.time_column or settings.period or last - first < 3 * 366 * 86_400  # not dates of birth
     return (name, times) if is_clock else (None, None)
-
-
-def _cut(times: Times, period: str) -> list[tuple[datetime | None, np.ndarray]]:
-    """Each period's start and rows. Rows without a time come first, as a period without a start."""
-    clock, calendar = Clock.of(times), Calendar.of(period)
-    dated = np.flatnonzero(clock.known)
-    numbers = calendar.number(clock.seconds[dated])
-    order = np.argsort(numbers, kind="stable")
-    distinct, firsts = np.unique(numbers[order], return_index=True)
-    starts = [clock.moment(start).to_pydatetime() for start in calendar.start(distinct)]
-    undated = [(None, np.flatnonzero(~clock.known))] if len(dated) < len(times) else []
-    return [*undated, *zip(starts, np.split(dated[order], firsts[1:]), strict=True)]
 
 
 def _sample_size(columns: Iterable[Column], periods: int | None) -> int:

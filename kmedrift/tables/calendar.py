@@ -1,77 +1,45 @@
-"""Cutting rows into periods by a time column. They follow the clock on the wall, so a day may have 23 or 25 hours."""
+"""The calendar of `kmedrift.periods`, applied to a time column."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import timedelta, tzinfo
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from kmedrift.errors import ConfigurationError
-from kmedrift.settings import parse_period
+from kmedrift.periods import DAY, WEEK, Calendar, instant_of, moment_at, wall_of
 from kmedrift.tables.columns import Column, Times, read_column
 from kmedrift.tables.roles import natural_form
 
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
-_MONDAY = 4 * DAY  # the first one after 1970-01-01, so that weeks start on Mondays
-_MONTH = 31 * DAY
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """Numbered periods of so many `months`, or else `seconds`. Times are seconds on the wall clock since 1970."""
-
-    months: int = 0
-    seconds: int = 0
-    origin: int = _MONDAY
-
-    @classmethod
-    def of(cls, period: str) -> Calendar:
-        months, length = parse_period(period)
-        return cls(months, length // timedelta(seconds=1))
-
-    @property
-    def length(self) -> int:
-        """Of the longest period."""
-        return self.seconds or self.months * _MONTH
-
-    def number(self, times: np.ndarray) -> np.ndarray:
-        if self.months:
-            return times.astype("datetime64[s]").astype("datetime64[M]").astype("int64") // self.months
-        return (times - self.origin) // self.seconds
-
-    def start(self, numbers: np.ndarray) -> np.ndarray:
-        if self.months:
-            return (numbers * self.months).astype("datetime64[M]").astype("datetime64[s]").astype("int64")
-        return numbers * self.seconds + self.origin
-
-    def around(self, first: int, last: int) -> Calendar:
-        """Moved, if need be, so that one period holds this span: a business day need not start at midnight."""
-        numbers = self.number(np.array([first, last]))
-        if numbers[0] == numbers[1] or last - first >= self.seconds:
-            return self
-        idle = self.seconds - (last - first)
-        return replace(self, origin=first - (idle // 2 if idle > self.seconds // 12 else 0))
+UNDATED = np.iinfo("int64").min
 
 
 @dataclass(frozen=True, eq=False)
 class Clock:
-    """A time column on the wall clock of `zone`. `seconds` means nothing where `known` is false."""
+    """A time column as `seconds` on the wall clock of `zone`, and as `instants`. A null is `UNDATED` in both."""
 
     seconds: np.ndarray
-    known: np.ndarray
+    instants: np.ndarray
     zone: tzinfo | None
 
     @classmethod
-    def of(cls, times: Times, like: Clock | None = None) -> Clock:
-        """In the zone of `like`, when both have one. A naive time is read as it stands."""
+    def of(cls, times: Times, zone: tzinfo | None = None) -> Clock:
+        """In `zone`, or else its own. A naive time is read as it stands."""
         values = times.values
-        if like is not None and like.zone is not None and values.tz is not None:
-            values = values.tz_convert(like.zone)
-        wall = values.tz_localize(None).to_numpy().astype("datetime64[s]")
-        return cls(wall.astype("int64"), ~np.isnat(wall), values.tz)
+        if zone is not None and values.tz is not None:
+            values = values.tz_convert(zone)
+        wall = values.tz_localize(None).to_numpy().astype("datetime64[s]").astype("int64")
+        if values.tz is None:
+            return cls(wall, wall, None)
+        return cls(wall, values.tz_convert(None).to_numpy().astype("datetime64[s]").astype("int64"), values.tz)
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return self.seconds != UNDATED
 
     def span(self) -> tuple[int, int]:
         """The first and the last time, leaving out a few rows that lie far from all others, as late arrivals do."""
@@ -80,9 +48,32 @@ class Clock:
         near = times[(times >= low - (high - low) // 2) & (times <= high + (high - low) // 2)]
         return int(near.min()), int(near.max())
 
-    def moment(self, seconds: int) -> pd.Timestamp:
-        wall = pd.Timestamp(int(seconds), unit="s")
-        return wall if self.zone is None else wall.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
+    def period_starts(self, calendar: Calendar) -> np.ndarray:
+        """For each row, the instant at which its period starts."""
+        walls, instants = self.seconds[self.known], self.instants[self.known]
+        # Rows that share a period or a day on the wall, and an offset, share a period: one is looked up for them all.
+        cells = (walls - calendar.origin) // (calendar.seconds or DAY)
+        groups, distinct = pd.factorize(cells * 2 * DAY + walls - instants)
+        examples = np.zeros(len(distinct), "int64")
+        examples[groups] = instants
+        starts = np.full(len(self.seconds), UNDATED)
+        starts[self.known] = np.array([calendar.start_of(each, self.zone) for each in examples.tolist()])[groups]
+        return starts
+
+    def periods(self, calendar: Calendar) -> list[tuple[datetime | None, np.ndarray]]:
+        """The start and the rows of each period that has any. Rows without a time come first, and have no start."""
+        starts = self.period_starts(calendar)
+        order = np.argsort(starts, kind="stable")
+        distinct, firsts = np.unique(starts[order], return_index=True)
+        moments = [None if each == UNDATED else moment_at(each, self.zone) for each in distinct.tolist()]
+        return list(zip(moments, np.split(order, firsts[1:]), strict=True))
+
+    def windows(self, bounds: Sequence[tuple[datetime, datetime]]) -> list[np.ndarray]:
+        """The rows from each start to its end. As in a source's window, a naive column meets the bounds' own clock."""
+        order = np.argsort(self.instants, kind="stable")
+        seconds = wall_of if self.zone is None else instant_of
+        edges = np.searchsorted(self.instants[order], [[seconds(start), seconds(end)] for start, end in bounds])
+        return [np.sort(order[low:high]) for low, high in edges]
 
 
 def timestamp_columns(columns: Mapping[str, pd.Series]) -> dict[str, Times]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,14 @@ from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Fixed, Monitor
 from kmedrift.monitor.outcome import Receipt
 from kmedrift.monitor.runs.recording import run
+from kmedrift.periods import moment_at
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Progress
 from kmedrift.sources import read_table
 from kmedrift.stats.threads import thread_map
 from kmedrift.store import Store
 from kmedrift.tables.alignment import require_columns
-from kmedrift.tables.calendar import Calendar, Clock, only_clock
+from kmedrift.tables.calendar import Clock, only_clock
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.dates import read_times
 from kmedrift.verdicts import Rule, Status, Verdict
@@ -124,30 +126,21 @@ def _periods(
     monitor: Monitor, name: str, series: pd.Series, first: times.When | None, last: times.When | None
 ) -> list[tuple[datetime, np.ndarray]]:
     """Every period's start and rows. One without rows is an empty batch, as it would have been at the time."""
-    stamps = read_times(name, series)
-    if monitor.timezone:
-        zoned = stamps.values.tz_convert(monitor.timezone) if stamps.values.tz else stamps.values
-        clock = replace(Clock.of(replace(stamps, values=zoned)), zone=times.parse_zone(monitor.timezone))
-    else:
-        clock = Clock.of(stamps)
+    clock, calendar = Clock.of(read_times(name, series), inputs.zone(monitor)), inputs.calendar(monitor)
     if not clock.known.any():
         raise InputError(f"the table has no rows with a time in {name!r}")
-    calendar = Calendar.of(monitor.period or "1D")
-    ends = [
-        end if given is None else int(pd.Timestamp(times.parse_time(given).replace(tzinfo=None)).timestamp())
-        for given, end in zip((first, last), clock.span(), strict=True)
-    ]
-    low, high = calendar.number(np.array(ends))
-    if not 0 <= high - low < MAX_PERIODS:
-        raise ConfigurationError(f"a backtest takes 1 to {MAX_PERIODS:,} periods, not {max(high - low + 1, 0):,}")
-    dated = np.flatnonzero(clock.known)
-    numbers = calendar.number(clock.seconds[dated])
-    order = np.argsort(numbers, kind="stable")
-    wanted = np.arange(low, high + 1)
-    rows = np.split(dated[order], np.searchsorted(numbers[order], np.append(wanted, high + 1)))[1:-1]
-    starts = [times.parse_time(clock.moment(each).to_pydatetime()) for each in calendar.start(wanted)]
-    # The hour that the clocks skip starts when the next one does, and is no period.
-    return list(dict(zip(starts, rows, strict=True)).items())
+    # By name where it has one: pandas 2 gives pytz zones, which cannot simply be attached to a time.
+    zone = inputs.zone(monitor) or getattr(clock.zone, "zone", None) or clock.zone or UTC
+    low, high = clock.span()
+    held = clock.instants[(clock.seconds >= low) & (clock.seconds <= high)]
+    ends = [moment_at(int(each), clock.zone) for each in (held.min(), held.max())]
+    ends = [times.parse_time(given or end, zone) for given, end in zip((first, last), ends, strict=True)]
+    starts = list(islice(calendar.starts(*ends), MAX_PERIODS + 1))
+    if not 0 < len(starts) <= MAX_PERIODS:
+        raise ConfigurationError(f"a backtest takes 1 to {MAX_PERIODS:,} periods, not {'more' if starts else 0}")
+    rows = clock.windows([(start, calendar.end(start)) for start in starts])
+    # With a fixed offset, since the two passes of a repeated hour are equal within their zone.
+    return list(zip(map(times.parse_time, starts), rows, strict=True))
 
 
 def _sensitivities(replay: Replay, passed: list[_Trial], monitor: Monitor) -> list[Sensitivity]:

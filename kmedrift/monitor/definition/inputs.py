@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from kmedrift import times
 from kmedrift.environment import expand
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.monitor.definition.monitor import Fixed, Monitor
-from kmedrift.settings import parse_period
+from kmedrift.periods import Calendar
 from kmedrift.sources import FileSource, SqlSource, Window, open_table
 from kmedrift.sources.definitions import is_path
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 Source = FileSource | SqlSource
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(batch_\w+)(?::([^}]*))?\}")
-_EPOCH = datetime(2001, 1, 1)  # a Monday, so that weeks start on Mondays
 
 
 def read(monitor: Monitor, table: Any, like: AnyTable | None = None) -> AnyTable:
@@ -33,9 +33,9 @@ def read(monitor: Monitor, table: Any, like: AnyTable | None = None) -> AnyTable
 
     opened = open_table(table, monitor.settings, monitor.settings.needed_columns(), like=like)
     frame, column = sample_of(opened), monitor.time_column
-    if monitor.timezone and column and getattr(frame.dtypes.get(column), "tz", None):
+    if zone(monitor) and column and getattr(frame.dtypes.get(column), "tz", None):
         frame = frame.copy(deep=False)
-        frame[column] = frame[column].dt.tz_convert(monitor.timezone)
+        frame[column] = frame[column].dt.tz_convert(zone(monitor))
     return replace(opened, sample=frame) if isinstance(opened, LargeTable) else frame
 
 
@@ -45,7 +45,7 @@ def batch_source(monitor: Monitor, key: str, time: datetime) -> Source:
         raise ConfigurationError(f"monitor {monitor.name!r} has no source, and was given no batch")
     source = filled(monitor.source, monitor, key, time)
     column = window_column(monitor)
-    return source if column is None else replace(source, window=Window(column, time, shift(monitor, time, 1)))
+    return source if column is None else replace(source, window=Window(column, time, calendar(monitor).end(time)))
 
 
 def previous_source(monitor: Monitor, time: datetime) -> Source:
@@ -55,7 +55,7 @@ def previous_source(monitor: Monitor, time: datetime) -> Source:
             f"a stored reference holds no keys: give monitor {monitor.name!r} a reference with a source, "
             "or a source with a period, whose previous batch then serves"
         )
-    return batch_source(monitor, *identify(None, shift(monitor, time, -1), monitor.timezone))
+    return batch_source(monitor, *identify(None, calendar(monitor).before(time), monitor.timezone))
 
 
 def reference_source(monitor: Monitor, data: Any, start: times.When | None, end: times.When | None) -> Any:
@@ -92,7 +92,7 @@ def filled(source: Source, monitor: Monitor, key: str, time: datetime) -> Source
     def value(name: str) -> str | datetime:
         if name not in ("batch_key", "batch_time", "batch_end"):
             raise ConfigurationError(f"{{{name}}} is not one of {{batch_key}}, {{batch_time}} and {{batch_end}}")
-        return key if name == "batch_key" else time if name == "batch_time" else shift(monitor, time, 1)
+        return key if name == "batch_key" else time if name == "batch_time" else calendar(monitor).end(time)
 
     def text(match: re.Match[str]) -> str:
         given = value(match[1])
@@ -115,40 +115,20 @@ def filled(source: Source, monitor: Monitor, key: str, time: datetime) -> Source
     return replace(source, **named, params=params, window=window)
 
 
-def shift(monitor: Monitor, time: datetime, periods: int) -> datetime:
-    """Days and months follow the clock on the wall, so that one may have 23 or 25 hours."""
-    months, length = _period(monitor)
-    if months:
-        year, month = divmod(time.year * 12 + time.month - 1 + months * periods, 12)
-        return time.replace(year=year, month=month + 1, day=min(time.day, 28))
-    if length % timedelta(days=1):
-        return (time.astimezone(UTC) + length * periods).astimezone(time.tzinfo)
-    return time + length * periods
+def calendar(monitor: Monitor) -> Calendar:
+    if monitor.period is None:
+        raise ConfigurationError(f"monitor {monitor.name!r} needs a `period`, such as 1D, to know where a batch ends")
+    return Calendar.of(monitor.period)
+
+
+def zone(monitor: Monitor) -> ZoneInfo | None:
+    """That of the monitor's periods. With neither a `timezone` nor a source to cut, they follow the time column's."""
+    return times.parse_zone(monitor.timezone or "UTC") if monitor.timezone or monitor.source else None
 
 
 def last_period(monitor: Monitor, at: times.When | None = None) -> datetime:
     """The start of the latest period that has ended by `at`, or by now."""
-    return shift(monitor, _period_start(monitor, times.parse_time(at or times.now(), monitor.timezone)), -1)
-
-
-def _period_start(monitor: Monitor, moment: datetime) -> datetime:
-    months, length = _period(monitor)
-    if months:
-        return datetime(moment.year, moment.month - (moment.month - 1) % months, 1, tzinfo=moment.tzinfo)
-    wall = moment.replace(tzinfo=None)
-    return (wall - (wall - _EPOCH) % length).replace(tzinfo=moment.tzinfo, fold=moment.fold)
-
-
-def periods(monitor: Monitor, first: datetime, last: datetime) -> Iterator[datetime]:
-    while first.timestamp() <= last.timestamp():
-        yield first
-        first = shift(monitor, first, 1)
-
-
-def _period(monitor: Monitor) -> tuple[int, timedelta]:
-    if monitor.period is None:
-        raise ConfigurationError(f"monitor {monitor.name!r} needs a `period`, such as 1D, to know where a batch ends")
-    return parse_period(monitor.period)
+    return calendar(monitor).last_ended(times.parse_time(at or times.now(), monitor.timezone or "UTC"))
 
 
 def _names_the_batch(source: Source) -> bool:
