@@ -26,6 +26,7 @@ class Rule(StrEnum):
     PLAIN = "plain"  # drift when the row-level test rejects
     USUAL = "usual"  # ... and the change is beyond what the reference's own periods show
     WARMING_UP = "warming_up"  # too few periods to know what is usual
+    CLOCK_CHANGE = "clock_change"  # the clocks skip the batch's period, so it has no rows
 
 
 @dataclass(frozen=True)
@@ -196,8 +197,9 @@ class Verdict:
 
     @property
     def passes(self) -> bool:
-        """Whether a gate lets the batch through: it is `ok`, or its monitor is still learning what is usual."""
-        return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and self.rule == Rule.WARMING_UP)
+        """Whether a gate lets the batch through: it is `ok`, its monitor is warming up, or no rows were due."""
+        is_excused = self.rule in (Rule.WARMING_UP, Rule.CLOCK_CHANGE)
+        return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and is_excused)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON: no NaN, tuples or enumerations."""

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", nargs="?", metavar="TABLE", help="a file to replay instead of the monitor's source")
     parser.add_argument("--time-column", metavar="C", help="default: the monitor's, or the only timestamp column")
     parser.add_argument("--period", metavar="P", help="a batch's length (default: the monitor's, or 1D)")
-    parser.add_argument("--timezone", metavar="ZONE", help="the zone that periods follow (default: the column's)")
+    parser.add_argument("--timezone", metavar="ZONE", help="of periods (default: the monitor's, or the column's)")
     parser.add_argument("--from", dest="first", metavar="T", help="the first period to replay")
     parser.add_argument("--to", dest="last", metavar="T", help="the last one")
     parser.add_argument("--no-faults", action="store_true", help="plant no faults")

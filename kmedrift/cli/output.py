@@ -25,6 +25,7 @@ _RULES = {
     Rule.PLAIN: "plain (drift when the test rejects)",
     Rule.USUAL: "usual variation (drift when the change is also beyond the reference's own periods)",
     Rule.WARMING_UP: "warming up (too few periods to know what is usual)",
+    Rule.CLOCK_CHANGE: "clock change (the clocks skip this period)",
 }
 _BOUNDED = ("hsic", "dependence", "paired", "time")  # tests whose bounds decide, as their reason says
 _MAX_FINDINGS = 10

@@ -17,7 +17,7 @@ from kmedrift.tables.alignment import VALUES_TESTED
 from kmedrift.tables.columns import Column, named_columns, read_column
 from kmedrift.tables.hashing import MIX, cell_hashes, combined_hashes
 from kmedrift.tables.roles import infer_role, natural_form
-from kmedrift.verdicts import Finding, FindingKind
+from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 
 _SMALLEST_RATIO = 1.6  # holidays take a third of the rows; half a load and a doubled one are well beyond
 _SPREADS = 4.5
@@ -132,7 +132,7 @@ def unusual_row_count(
     if abs(np.log(rows) - expected) > limit:
         usual = np.exp(expected)
         text = f"the row count: {rows:,} rows, {wording.number(rows / usual, 1)} times the usual {usual:,.0f}"
-        yield Finding((), FindingKind.ROW_COUNT, None, None, text)
+        yield Finding((), FindingKind.ROW_COUNT, None, None, text, figures=Figures(Measure.COUNT, float(usual), rows))
 
 
 def _forecasts(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.outcome import Outcome
+from kmedrift.monitor.runs.clock_changes import ClockChanges
 from kmedrift.reference.census import fingerprint
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Progress
@@ -41,10 +42,15 @@ class Comparison:
         self, reference: AnyTable | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
     ) -> Verdict:
         options = {"start": self.time, "repeats": self._repeats, "earlier": earlier}
-        return self.judge(reference, self.batch, self.monitor.settings, self.progress, **options)
+        return self._clocks.judged(
+            self.time,
+            self.monitor.settings,
+            lambda settings: self.judge(reference, self.batch, settings, self.progress, **options),
+        )
 
     def outcome(self, result: Verdict, **reference: Any) -> Outcome:
-        sample = self.snapshot.to_bytes() if self.snapshot else None
+        # A batch of another length would teach later ones a wrong size.
+        sample = self.snapshot.to_bytes() if self.snapshot and not self._clocks.loads(self.time) else None
         own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
         return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
@@ -56,11 +62,12 @@ class Comparison:
 
         with self.store.read() as connection:
             entries = Timeline(connection, self.monitor.name).latest(_COUNTS_REMEMBERED, before=self.time)
-        return [
+        counts = [
             (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
             for entry in entries
             if entry.batch_rows and entry.batch_key != self.key and (since is None or entry.batch_time >= since)
-        ] or None
+        ]
+        return [(start, rows) for start, rows in counts if not self._clocks.loads(start)] or None
 
     def _embedding(self, result: Verdict) -> dict[str, bytes]:
         if self.embeds_for is None or self.batch.empty:
@@ -72,6 +79,10 @@ class Comparison:
         except Exception as error:  # it must never cost a verdict
             logging.getLogger("kmedrift").warning("the batch will have no embedding: %s", type(error).__name__)
             return {}
+
+    @cached_property
+    def _clocks(self) -> ClockChanges:
+        return ClockChanges.of(self.monitor, self.batch)
 
     @cached_property
     def _fingerprint(self) -> str | None:

@@ -42,9 +42,14 @@ def evaluate(
         is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
         test, settings = monitor.test.without_reference() if is_alone else monitor.test, monitor.settings
         if not test.needs_reference:
+            from kmedrift.monitor.runs.clock_changes import ClockChanges
+
             table = open_table(batch, Settings(seed=monitor.seed), test.columns_read() or settings.needed_columns())
             known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if test.learns_usual else {}
-            return Outcome.of(monitor, test.judge(None, table, settings, progress, **known), key, time)
+            result = ClockChanges.of(monitor, table).judged(
+                time, settings, lambda settings: test.judge(None, table, settings, progress, **known)
+            )
+            return Outcome.of(monitor, result, key, time)
         from kmedrift.monitor.runs.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
