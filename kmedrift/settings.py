@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 from kmedrift.errors import ConfigurationError
+from kmedrift.options import option
 from kmedrift.times import parse_period
+from kmedrift.validation import coerce_fields
 
 MAX_COLUMNS = 10_000
 MAX_RESAMPLES = 99_999
@@ -103,26 +105,51 @@ def check_bounds(min_effect: float | None, max_effect: float | None, **others: f
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The keyword arguments of `kmedrift.compare`, which describes them."""
+    """How two tables are compared.
 
-    columns: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] = ()
-    roles: Mapping[str, Role] = field(default_factory=dict)
-    time_column: str | None = None
-    period: str | None = None
-    group: str | None = None
-    rule: str = "usual"
-    tolerances: Mapping[str, Any] = field(default_factory=dict)
-    max_effect: float | None = None
-    segments: tuple[str, ...] = ()
-    unique_key: tuple[str, ...] = ()
+    Each `option` is an argument of `kmedrift.compare`, a monitor's key, a flag, and an argument of the operators and
+    the expectations. Its type is checked by its annotation, and its range in `__post_init__`.
+    """
+
+    columns: Sequence[str] | None = option(None, "Test only these columns.")
+    exclude: Sequence[str] = option((), "Do not test these columns.")
+    roles: Mapping[str, Role] = option(
+        dict,
+        f"A column's role, where it is not what its name and values suggest: {', '.join(Role)}.",
+        metavar="COLUMN=ROLE",
+        flag="--role",
+    )
+    time_column: str | None = option(
+        None, "The column of times, by which rows are cut into periods that show what is usual.", metavar="COLUMN"
+    )
+    period: str | None = option(None, "The length of a period, such as 1D or 1h.")
+    group: str | None = option(
+        None, "A column whose rows belong together, such as the lines of an order.", metavar="COLUMN"
+    )
+    rule: Literal["usual", "plain"] = option(
+        "usual", "What drift is: a change beyond the usual ones between periods, or plainly any that the test finds."
+    )
+    tolerances: Mapping[str, Any] = option(
+        dict,
+        "For a column, a change that is not drift: a shift in its units (5), a share of its rows ('2%'), "
+        "or {'shift': '10%', 'rows': '2%', 'nulls': '1%'}.",
+        metavar="COLUMN=AMOUNT",
+        flag="--tolerance",
+    )
+    max_effect: float | None = option(None, "Tolerate effect sizes up to this, from 0 to 1.", metavar="SIZE")
+    segments: Sequence[str] = option((), "Also test within each combination of these columns' values.")
+    unique_key: Sequence[str] = option((), "Columns that together identify a row. A repeated key is drift.")
+    volume: bool = option(True, "The batch is one whole period, so that an unusual row count or a repeat is drift.")
+    alpha: float = option(0.01, "The chance of a false alarm, over all columns together.")
+    n_resamples: int = option(999, "Permutations. The smallest p-value is 1 / (n_resamples + 1).", metavar="N")
+    seed: int = option(0, "The seed of the permutations and samples.")
+
     given: tuple[str, ...] = ()  # set by a conditional test: its context, whose values count even if they are calendar
-    volume: bool = True
-    alpha: float = 0.01
-    n_resamples: int = 999
-    seed: int = 0
+
+    _BUILT_BY_HAND: ClassVar[tuple[str, ...]] = ()
 
     def __post_init__(self) -> None:
+        coerce_fields(self, skip=self._BUILT_BY_HAND)
         if not 0 < self.alpha < 1:
             raise ConfigurationError(f"alpha must be between 0 and 1, not {self.alpha}")
         if not 1 <= self.n_resamples <= MAX_RESAMPLES:
@@ -132,8 +159,8 @@ class Settings:
                 f"{self.n_resamples} resamples can never give a p-value as small as alpha={self.alpha}: "
                 "raise n_resamples or alpha"
             )
-        if self.rule not in ("usual", "plain"):
-            raise ConfigurationError(f"rule must be 'usual' or 'plain', not {self.rule!r}")
+        if self.seed < 0:
+            raise ConfigurationError(f"seed must be 0 or more, not {self.seed}")
         if self.max_effect is not None and not 0 <= self.max_effect <= 1:
             raise ConfigurationError(f"max_effect must be from 0 to 1, not {self.max_effect}")
         if self.period is not None:

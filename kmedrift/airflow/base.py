@@ -13,12 +13,14 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import Asset, BaseOperator
 
 from kmedrift.airflow import connections, identity
+from kmedrift.airflow.arguments import TEMPLATED_OPTIONS, refuse_misspelt, takes_options
 from kmedrift.airflow.hooks import open_store
 from kmedrift.airflow.links import ReportLink
 from kmedrift.alerts import ChannelSpec
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Fixed, Monitor, Receipt, run
 from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.monitor import OPTIONS
 from kmedrift.monitor.definition.resolving import resolve_monitor
 from kmedrift.sources import FileSource, SqlSource, Window, source_from_spec
 from kmedrift.verdicts import Status
@@ -27,10 +29,6 @@ from kmedrift.web.addresses import report_address
 if TYPE_CHECKING:
     from kmedrift.store import Store
 
-_MONITOR_FIELDS = (
-    *("columns", "exclude", "time_column", "period", "group", "rule", "tolerances", "segments", "unique_key"),
-    *("alpha", "n_resamples", "severity"),
-)
 _IN_ASSET_EVENT = ("monitor", "batch_key", "batch_time", "status", "reason", "pvalue", "effect_size", "incident_id")
 
 
@@ -43,6 +41,7 @@ class MonitorOperator(BaseOperator):
     def __init__(
         self, *, monitor: Any = None, store_conn_id: str | None = None, store: Any = None, **kwargs: Any
     ) -> None:
+        refuse_misspelt(type(self), kwargs)
         super().__init__(**kwargs)
         if store_conn_id and store:
             raise ConfigurationError("give store_conn_id or store, not both")
@@ -101,52 +100,39 @@ class CheckOperator(MonitorOperator):
 
     template_fields: Sequence[str] = (
         *MonitorOperator.template_fields,
-        *("batch", "reference", "batch_key", "batch_time", "columns", "exclude"),
+        *("batch", "reference", "batch_key", "batch_time"),
+        *TEMPLATED_OPTIONS,
     )
     operator_extra_links = (ReportLink(),)
     report_address = ""  # until a result is stored, the link leads to all monitors
 
+    @takes_options
     def __init__(
         self,
         *,
         batch: Any = None,
         reference: Any = None,
-        test: Any = None,
         batch_key: Any = None,
         batch_time: Any = None,
-        columns: Sequence[str] | None = None,
-        exclude: Sequence[str] | None = None,
-        time_column: str | None = None,
-        period: str | None = None,
-        group: str | None = None,
-        rule: str | None = None,
-        tolerances: Mapping[str, Any] | None = None,
-        segments: Sequence[str] | None = None,
-        unique_key: Sequence[str] | None = None,
-        alpha: float | None = None,
-        n_resamples: int | None = None,
-        severity: str | None = None,
         channels: ChannelSpec = None,
         notifiers: Sequence[Any] = (),
         drift_asset: Asset | None = None,
         **kwargs: Any,
     ) -> None:
+        options = {name: kwargs.pop(name, None) for name in OPTIONS}
         super().__init__(**kwargs)
+        for name, value in options.items():
+            setattr(self, name, value)
         self.batch, self.reference = without_secrets(batch), without_secrets(reference)
-        self.test = test
         self.batch_key, self.batch_time = batch_key, batch_time
-        self.columns, self.exclude = columns, exclude
-        self.time_column, self.period, self.group = time_column, period, group
-        self.rule, self.tolerances, self.segments, self.unique_key = rule, tolerances, segments, unique_key
-        self.alpha, self.n_resamples = alpha, n_resamples
-        self.severity, self.channels, self.notifiers = severity, channels, notifiers
+        self.channels, self.notifiers = channels, notifiers
         self.drift_asset = drift_asset
         if drift_asset is not None and drift_asset not in self.outlets:
             self.outlets = [*self.outlets, drift_asset]
 
-    def own_test(self) -> Any:
-        """The test to run in place of the monitor's, if any."""
-        return self.test
+    def monitor_options(self) -> dict[str, Any]:
+        """The options that replace the monitor's, where they are not None."""
+        return {name: getattr(self, name) for name in OPTIONS}
 
     def check_monitor(self, monitor: Monitor) -> None:
         """Raise if this operator cannot run the monitor."""
@@ -157,11 +143,10 @@ class CheckOperator(MonitorOperator):
 
     def check(self, context: Any) -> tuple[Receipt, dict[str, Any]]:
         """Test, store and alert, in that order. Returns the receipt and its XCom, or raises what the test raised."""
-        overrides = {name: getattr(self, name) for name in _MONITOR_FIELDS} | {
+        overrides = self.monitor_options() | {
             "source": self.batch if _is_source(self.batch) else None,
             "reference": self.reference if _is_source(self.reference) else None,
             "channels": self.render_unshown(self.channels, context),
-            "test": self.own_test(),
         }
         with self.opened(context, **overrides) as (monitor, store):
             self.check_monitor(monitor)

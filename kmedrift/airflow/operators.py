@@ -80,10 +80,13 @@ class HSICOperator(GateOperator):
         self.min_effect, self.max_effect = min_effect, max_effect
         self.max_change, self.max_unchanged = max_change, max_unchanged
 
-    def own_test(self) -> Any:
+    def monitor_options(self) -> dict[str, Any]:
+        """Here `max_effect` is the test's own bound."""
         names = ("kind", "x", "y", "key", "min_effect", "max_effect", "max_change", "max_unchanged")
         given = {name: getattr(self, name) for name in names}
-        return dependence_test(given, has_reference=self.reference is not None) or self.test
+        options = super().monitor_options()
+        test = dependence_test(given, has_reference=self.reference is not None) or options["test"]
+        return options | {"test": test, "max_effect": None}
 
     def check_monitor(self, monitor: Monitor) -> None:
         if not isinstance(monitor.test, DependenceKind):

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kmedrift.api.comparing import column_names, column_roles
+from kmedrift.api.arguments import settings_from
 from kmedrift.checks.independence.ranking import Ranking, rank_by_dependence
-from kmedrift.settings import Settings
 from kmedrift.sources import open_table
-from kmedrift.stats.resampling import seed_of
 
 
 def rank_columns(
@@ -35,13 +34,9 @@ def rank_columns(
     --------
     >>> Monitor(name="inputs", columns=rank_columns(training, "churned").top(5))  # doctest: +SKIP
     """
-    settings = Settings(
-        columns=None if columns is None else (*column_names(columns), str(target)),
-        exclude=column_names(exclude),
-        roles=column_roles(roles),
-        group=group,
-        alpha=alpha,
-        n_resamples=n_resamples,
-        seed=seed_of(rng),
+    settings = settings_from(
+        columns=columns, exclude=exclude, roles=roles, group=group, alpha=alpha, n_resamples=n_resamples, rng=rng
     )
+    if settings.columns is not None:
+        settings = replace(settings, columns=(*settings.columns, str(target)))
     return rank_by_dependence(open_table(table, settings, settings.needed_columns()), str(target), settings)

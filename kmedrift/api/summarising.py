@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmedrift.api.comparing import column_names, column_roles
+from kmedrift.api.arguments import settings_from
 from kmedrift.errors import InputError
 from kmedrift.explain.scoring import check_count
 from kmedrift.features.coordinates import coordinates, encoded_together
 from kmedrift.kernels import Gaussian
 from kmedrift.kernels.distances import median_distance
-from kmedrift.settings import Settings
 from kmedrift.sources import open_table
 from kmedrift.stats import herding
-from kmedrift.stats.resampling import seed_of
 from kmedrift.stats.witness import kernel_means
 from kmedrift.tables.alignment import VALUES_TESTED, align
 from kmedrift.tables.large import sample_of
@@ -56,8 +54,7 @@ def summarise(
     chosen, not drawn, so never test them as a sample or use them as a reference.
     """
     check_count(count)
-    wanted = None if columns is None else column_names(columns)
-    settings = Settings(columns=wanted, exclude=column_names(exclude), roles=column_roles(roles), seed=seed_of(rng))
+    settings = settings_from(columns=columns, exclude=exclude, roles=roles, rng=rng)
     generator = np.random.default_rng(settings.seed)
     frame = sample_of(open_table(table, settings))
     if not len(frame):

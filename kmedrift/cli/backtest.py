@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from kmedrift.alerts import AlertKind
 from kmedrift.cli import monitor_options, output
+from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
 from kmedrift.verdicts import Rule
@@ -23,14 +24,12 @@ _PICTURES = (".png", ".svg", ".pdf")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="TABLE|MONITOR.yaml", help="a table with a history, or a monitor's definition")
     parser.add_argument("table", nargs="?", metavar="TABLE", help="a file to replay instead of the monitor's source")
-    parser.add_argument("--time-column", metavar="C", help="default: the monitor's, or the only timestamp column")
-    parser.add_argument("--period", metavar="P", help="a batch's length (default: the monitor's, or 1D)")
-    parser.add_argument("--timezone", metavar="ZONE", help="of periods (default: the monitor's, or the column's)")
     parser.add_argument("--from", dest="first", metavar="T", help="the first period to replay")
     parser.add_argument("--to", dest="last", metavar="T", help="the last one")
     parser.add_argument("--no-faults", action="store_true", help="plant no faults")
     parser.add_argument("--plot", metavar="FILE", help="draw it in a .png, .svg or .pdf file")
     monitor_options.add_json(parser)
+    add_options(parser, "in place of the monitor's keys (a table alone is cut into days by its only timestamp column)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         monitor, table = Monitor(name=Path(arguments.file).name.split(".")[0] or "table"), arguments.file
     else:
         raise ConfigurationError("a backtest takes one table, or a monitor's .yaml file and then a table")
-    options = {name: getattr(arguments, name) for name in ("time_column", "period", "timezone")}
-    monitor = replace(monitor, **{name: value for name, value in options.items() if value})
+    monitor = replace(monitor, **given_options(arguments))
     with output.progress_bar("Replaying") as progress:
         done = backtest(
             monitor,

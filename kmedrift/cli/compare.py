@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import argparse
 from pathlib import PurePath
-from typing import Any
 
 from kmedrift import monitor
+from kmedrift.cli.options import add_options, given_options
 from kmedrift.cli.output import EXIT_STATUS, print_json, print_result, progress_bar, warn
 from kmedrift.cli.report import add_html, write_html
 from kmedrift.errors import ConfigurationError
-from kmedrift.settings import Role, Settings
 from kmedrift.sources import FileSource, describe
 from kmedrift.sources.definitions import FORMATS
 from kmedrift.text import printable
@@ -24,30 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
     add_html(parser)
 
-    test = parser.add_argument_group("what to test")
-    names: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
-    test.add_argument("--test", metavar="KIND", type=_test, help="such as classifier, or '{kind: locations, count: 3}'")
-    test.add_argument("--columns", help="only these columns", **names)
-    test.add_argument("--exclude", help="not these columns", default=[], **names)
-    test.add_argument("--role", metavar="COLUMN=ROLE", type=_role, action="append", default=[], help=", ".join(Role))
-    test.add_argument("--time-column", metavar="COLUMN", help="judge by the reference's own periods in this column")
-    test.add_argument("--period", help="their length, such as 1D or 1h")
-    test.add_argument("--group", metavar="COLUMN", help="a column whose rows belong together")
-    test.add_argument("--segments", help="also test within each level of these columns", default=[], **names)
-    test.add_argument("--unique-key", help="columns that no two rows may share", default=[], **names)
-    test.add_argument("--rule", choices=("usual", "plain"), help="plain ignores the reference's periods")
-    test.add_argument("--max-effect", metavar="SIZE", type=float, help="tolerate effect sizes up to this, from 0 to 1")
-    test.add_argument(
-        "--tolerance",
-        metavar="COLUMN=AMOUNT",
-        type=_tolerance,
-        action="append",
-        default=[],
-        help="a shift, or 2%% of rows",
-    )
-    test.add_argument("--alpha", type=float, default=Settings.alpha, help="the level (default: %(default)s)")
-    test.add_argument("--n-resamples", metavar="N", type=int, default=Settings.n_resamples, help="default: %(default)s")
-    test.add_argument("--seed", type=int, default=Settings.seed, help="default: %(default)s")
+    add_options(parser, "what to test")
 
     keep = parser.add_argument_group("storing and alerting")
     keep.add_argument("--store", metavar="URL", help="a SQLite path, or a SQLite or PostgreSQL URL")
@@ -95,22 +71,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _definition(arguments: argparse.Namespace) -> monitor.Monitor:
-    given = {
-        "columns": arguments.columns and tuple(arguments.columns),
-        **{name: tuple(getattr(arguments, name)) for name in ("exclude", "segments", "unique_key")},
-        "tolerances": dict(arguments.tolerance),
-        "roles": dict(arguments.role),
-        "channels": arguments.alert,
-        **{name: getattr(arguments, name) for name in ("test", "time_column", "period", "group", "rule", "max_effect")},
-    }
-    return monitor.Monitor(
-        name=arguments.monitor or printable(PurePath(describe(arguments.batch)).name) or "batch",
-        alpha=arguments.alpha,
-        n_resamples=arguments.n_resamples,
-        seed=arguments.seed,
-        volume=arguments.store is not None,  # two files by themselves may be samples of any size
-        **{name: value for name, value in given.items() if value},
-    )
+    options = given_options(arguments)
+    options.setdefault("volume", arguments.store is not None)  # two files by themselves may be samples of any size
+    name = arguments.monitor or printable(PurePath(describe(arguments.batch)).name) or "batch"
+    return monitor.Monitor(name=name, channels=arguments.alert, **options)
 
 
 def _print_receipt(receipt: monitor.Receipt) -> None:
@@ -119,31 +83,3 @@ def _print_receipt(receipt: monitor.Receipt) -> None:
         print(f"{'Stored':<12} batch {receipt.outcome.batch_key} of monitor {receipt.outcome.monitor}")
     for alert in receipt.alerts:
         print(f"{'Alert':<12} {alert.title}")
-
-
-def _test(text: str) -> Any:
-    import yaml
-
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError:
-        raise argparse.ArgumentTypeError("give a kind, or a mapping such as '{kind: locations, count: 3}'") from None
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _tolerance(text: str) -> tuple[str, str | float]:
-    column, _, amount = text.rpartition("=")
-    try:
-        return column, amount if amount.endswith("%") else float(amount)
-    except ValueError:
-        raise argparse.ArgumentTypeError("write COLUMN=AMOUNT, such as price=0.5 or price=2%") from None
-
-
-def _role(text: str) -> tuple[str, Role]:
-    column, _, role = text.rpartition("=")
-    if not column or role not in list(Role):
-        raise argparse.ArgumentTypeError(f"write COLUMN=ROLE, with one of {', '.join(Role)}")
-    return column, Role(role)

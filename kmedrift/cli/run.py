@@ -9,6 +9,7 @@ from kmedrift import monitor as monitoring
 from kmedrift import times
 from kmedrift.alerts import parse_channels
 from kmedrift.cli import monitor_options, output, report
+from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
 from kmedrift.monitor.definition import inputs
@@ -28,12 +29,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     monitor_options.add_store(parser)
     monitor_options.add_json(parser)
     report.add_html(parser)
+    add_options(parser, "in place of the monitor's keys")
 
 
 def run(arguments: argparse.Namespace) -> int:
     monitor = Monitor.load(arguments.file)
     monitoring.check_channels(arguments.alert)
-    monitor = replace(monitor, channels=[*parse_channels(monitor.channels), *arguments.alert])
+    monitor = replace(
+        monitor, channels=[*parse_channels(monitor.channels), *arguments.alert], **given_options(arguments)
+    )
     if arguments.batch is None and monitor.source is None:
         raise ConfigurationError(f"{arguments.file} has no source: add one, or give the batch's file after it")
     if arguments.first or arguments.last:

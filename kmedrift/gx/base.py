@@ -22,9 +22,24 @@ from great_expectations.render.renderer.renderer import renderer
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx import batches, rendering
 from kmedrift.monitor import Monitor, Outcome, evaluate
+from kmedrift.monitor.definition.monitor import OPTIONS
 from kmedrift.monitor.definition.resolving import is_monitor_file, resolve_monitor
+from kmedrift.validation import refuse_unknown
 
 _PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:(?!\$\{)[^/@\s]+@")
+
+
+_OPTIONS = [name for name in OPTIONS if name not in BatchExpectation.__fields__]  # GX has a severity of its own
+_SAVED_AS: dict[type, Any] = {list: list[str] | str, object: str | dict}
+
+
+def _field(shape: type) -> Any:
+    return _SAVED_AS.get(shape, shape) | SuiteParameterDict | None, None
+
+
+_WithOptions: Any = pydantic.create_model(
+    "_WithOptions", __base__=BatchExpectation, **{name: _field(OPTIONS[name].shape) for name in _OPTIONS}
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +53,7 @@ class Evaluation:
     time: Any
 
 
-class DriftExpectation(BatchExpectation):
+class DriftExpectation(_WithOptions):
     """Evaluates a monitor and writes nothing: Great Expectations validates in many places that are no pipeline run.
 
     Every default is None, since a suite's file leaves out the fields that equal theirs.
@@ -48,8 +63,6 @@ class DriftExpectation(BatchExpectation):
     store: str | SuiteParameterDict | None = None
     batch_key: str | SuiteParameterDict | None = None
     batch_time: str | SuiteParameterDict | None = None
-    alpha: float | SuiteParameterDict | None = None
-    n_resamples: int | SuiteParameterDict | None = None
     row_condition: RowConditionType = None
     condition_parser: ConditionParser | None = None
 
@@ -57,6 +70,7 @@ class DriftExpectation(BatchExpectation):
 
     @pydantic.root_validator(pre=True)
     def _as_saved_in_a_suite(cls, values: dict[str, Any]) -> dict[str, Any]:
+        refuse_unknown(values, cls.__fields__, "argument")
         plain = {name: _plain(value) for name, value in values.items()}
         for name in ("store", "reference"):
             if isinstance(plain.get(name), str | dict) and _PASSWORD_IN_URL.search(str(plain[name])):
@@ -65,7 +79,7 @@ class DriftExpectation(BatchExpectation):
 
     @abstractmethod
     def _monitor_fields(self) -> dict[str, Any]:
-        """The fields of the monitor that this kind of expectation sets."""
+        """The fields of the monitor that this kind of expectation sets, in place of any option of that name."""
 
     @classmethod
     @abstractmethod
@@ -74,15 +88,9 @@ class DriftExpectation(BatchExpectation):
 
     def _monitor(self, asset: str) -> Monitor:
         severity = self.severity.value
-        return resolve_monitor(
-            self.monitor,
-            asset,
-            store=self.store,
-            alpha=self.alpha,
-            n_resamples=self.n_resamples,
-            severity=None if severity == "critical" else severity,  # GX's default must not override a file's
-            **self._monitor_fields(),
-        )
+        options = {name: getattr(self, name) for name in _OPTIONS} | self._monitor_fields()
+        options["severity"] = None if severity == "critical" else severity  # GX's default must not override a file's
+        return resolve_monitor(self.monitor, asset, store=self.store, **options)
 
     def metrics_validate(
         self, metrics: dict, runtime_configuration: dict | None = None, execution_engine: Any = None, **kwargs: Any
@@ -104,7 +112,7 @@ class DriftExpectation(BatchExpectation):
                 "exception_traceback": "".join(traceback.format_tb(error.__traceback__)),
             }
         # Not part of what GX stores or shows, since a rolling reference's sample holds data rows.
-        validation.kmedrift = evaluation  # type: ignore[attr-defined]
+        validation.kmedrift = evaluation
         return validation
 
     def _validate(self, metrics: Any, runtime_configuration: Any = None, execution_engine: Any = None) -> dict:

@@ -14,13 +14,11 @@ from kmedrift.monitor.definition.resolving import is_monitor_file
 
 
 class _DependenceExpectation(DriftExpectation):
+    """Here `max_effect` is the test's own bound."""
+
     x: list[str] | str | SuiteParameterDict | None = None
     y: list[str] | str | SuiteParameterDict | None = None
     min_effect: float | SuiteParameterDict | None = None
-    max_effect: float | SuiteParameterDict | None = None
-    columns: list[str] | SuiteParameterDict | None = None
-    time_column: str | SuiteParameterDict | None = None
-    group: str | SuiteParameterDict | None = None
 
     kinds: ClassVar[tuple[str, ...]]
     needs: ClassVar[str]
@@ -55,7 +53,7 @@ class ExpectColumnsToBeIndependent(_DependenceExpectation):
         options = self._named("x", "y", "min_effect", "max_effect")
         if self.time_column and not (self.x or self.y):
             options["kind"] = "time"
-        return {"test": dependence_test(options), **self._named("columns", "time_column", "group")}
+        return {"test": dependence_test(options) or self.test, "max_effect": None}
 
     @classmethod
     def _sentence(cls, arguments: dict[str, Any]) -> str:
@@ -76,8 +74,6 @@ class ExpectColumnDependenceToMatchReference(_DependenceExpectation):
     max_change: float | SuiteParameterDict | None = None
     key: list[str] | str | SuiteParameterDict | None = None
     max_unchanged: float | SuiteParameterDict | None = None
-    period: str | SuiteParameterDict | None = None
-    rule: str | SuiteParameterDict | None = None
 
     kinds: ClassVar = ("dependence", "paired", "time")
     needs: ClassVar = "x and y, a key or a time_column"
@@ -86,8 +82,8 @@ class ExpectColumnDependenceToMatchReference(_DependenceExpectation):
         options = self._named("x", "y", "key", "min_effect", "max_effect", "max_change", "max_unchanged")
         if self.time_column and not (self.x or self.y or self.key or is_monitor_file(self.monitor)):
             options["kind"] = "time"
-        shared = self._named("reference", "columns", "time_column", "period", "group", "rule")
-        return {"test": dependence_test(options, has_reference=True), **shared}
+        test = dependence_test(options, has_reference=True) or self.test
+        return {"test": test, "max_effect": None, "reference": self.reference}
 
     @classmethod
     def _sentence(cls, arguments: dict[str, Any]) -> str:

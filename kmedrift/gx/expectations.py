@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from great_expectations.core.suite_parameters import SuiteParameterDict
+from great_expectations.compatibility import pydantic
 
 from kmedrift.checks.dependence_kinds import DependenceKind
 from kmedrift.errors import ConfigurationError
@@ -16,14 +16,6 @@ from kmedrift.monitor.definition.resolving import is_monitor_file
 
 class _MatchExpectation(DriftExpectation):
     reference: str | dict | None = None
-    test: str | dict | None = None
-    time_column: str | SuiteParameterDict | None = None
-    period: str | SuiteParameterDict | None = None
-    group: str | SuiteParameterDict | None = None
-    rule: str | SuiteParameterDict | None = None
-    max_effect: float | SuiteParameterDict | None = None
-    tolerances: dict | None = None
-    segments: list[str] | SuiteParameterDict | None = None
 
     def _monitor(self, asset: str) -> Monitor:
         monitor = super()._monitor(asset)
@@ -34,19 +26,12 @@ class _MatchExpectation(DriftExpectation):
             )
         return monitor
 
-    def _shared_fields(self) -> dict[str, Any]:
-        names = ("reference", "test", "time_column", "period", "group", "rule", "max_effect", "tolerances", "segments")
-        return {name: getattr(self, name) for name in names}
+    def _monitor_fields(self) -> dict[str, Any]:
+        return {"reference": self.reference}
 
 
 class ExpectTableToMatchReference(_MatchExpectation):
     """Expect the batch to come from the same distribution as a reference, in all its columns together."""
-
-    columns: list[str] | SuiteParameterDict | None = None
-    exclude: list[str] | SuiteParameterDict | None = None
-
-    def _monitor_fields(self) -> dict[str, Any]:
-        return self._shared_fields() | {"columns": self.columns, "exclude": self.exclude}
 
     @classmethod
     def _sentence(cls, arguments: dict[str, Any]) -> str:
@@ -60,8 +45,13 @@ class ExpectColumnToMatchReference(_MatchExpectation):
 
     column: str
 
+    @pydantic.validator("columns", "exclude")
+    def _one_column(cls, value: Any) -> None:
+        if value is not None:
+            raise ValueError("this expectation tests one column: use ExpectTableToMatchReference")
+
     def _monitor_fields(self) -> dict[str, Any]:
-        return self._shared_fields() | {"columns": (self.column,), "exclude": ()}
+        return super()._monitor_fields() | {"columns": (self.column,), "exclude": ()}
 
     def _monitor(self, asset: str) -> Monitor:
         """A file may serve a table and several columns, and each needs a history of its own."""

@@ -89,7 +89,7 @@ def test_a_failed_delivery_is_reported_and_changes_no_verdict(compare, webhook):
         (["clean", "--columns", "distnce"], "distnce"),
         (["clean", "--alpha", "2"], "alpha must be"),
         (["clean", "--alpha", "small"], "invalid float"),
-        (["clean", "--role", "hour=clock"], "COLUMN=ROLE"),
+        (["clean", "--role", "hour=clock"], "must be 'number', 'level'"),
         (["clean", "--alert", f"nonsense://{SECRET}"], "nonsense"),
         (["clean", "--store", "drift.db"], "--monitor"),
         (["clean", "--store", "drift.db", "--monitor", "m"], "--batch-key"),

@@ -1,10 +1,12 @@
 """The expectations and the action, in real Great Expectations."""
 
+import copy
 import json
 import subprocess
 import sys
 import uuid
 from datetime import date
+from pathlib import Path
 
 import great_expectations as gx
 import pandas as pd
@@ -224,3 +226,15 @@ def test_an_expectation_tests_given_context_and_against_a_model(project, frames,
     test = {"kind": "goodness_of_fit", "model": {"mean": [100], "covariance": [400]}}
     fit = project.validate(frames["clean"], ExpectColumnToMatchReference(column="air_time", test=test))
     assert fit.result["details"]["findings"][0]["kind"] == "misfit"
+
+
+def test_a_suite_saved_by_the_first_release_loads_and_is_saved_unchanged():
+    saved = json.loads(Path(__file__).with_name("suite_0_1_0.json").read_text())
+    suite = gx.ExpectationSuite(**copy.deepcopy(saved))
+    assert len(suite.expectations) == 4
+    assert suite.to_json_dict()["expectations"] == saved["expectations"]
+
+
+def test_the_column_expectation_takes_no_other_columns():
+    with pytest.raises(ValueError, match="tests one column"):
+        ExpectColumnToMatchReference(column="a", exclude=["b"])

@@ -6,12 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
+from zoneinfo import ZoneInfo
 
 from kmedrift.alerts import ChannelSpec, Severity, parse_channels
 from kmedrift.checks.kinds import MMD, Kind
 from kmedrift.checks.registry import KINDS
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.stores import StoreSpec
+from kmedrift.options import option, options_of
 from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.sources import FileSource, SqlSource, source_from_spec
 from kmedrift.sources.definitions import is_path
@@ -73,12 +75,16 @@ class Monitor(Settings):
 
     name: str
     source: SourceSpec = field(default=None, repr=False)
-    timezone: str | None = None
-    test: Kind = field(default_factory=MMD)
+    timezone: str | None = option(None, "The zone of periods, and of times written without one.", metavar="ZONE")
+    test: Kind = option(
+        MMD, "Another test than mmd, such as classifier or {'kind': 'locations', 'count': 3}.", metavar="KIND"
+    )
     reference: Fixed | Rolling = field(default_factory=Rolling)
-    severity: Severity = Severity.CRITICAL
+    severity: Severity = option(Severity.CRITICAL, "The severity of alerts on drift.")
     channels: ChannelSpec = ()
-    silent_after: str | None = None
+    silent_after: str | None = option(
+        None, "Page when no batch has come for this long, such as 36h, or never.", metavar="DURATION"
+    )
     store: StoreSpec = field(default=None, repr=False)
 
     _BUILT_BY_HAND: ClassVar = ("test", "reference", "channels")
@@ -88,13 +94,14 @@ class Monitor(Settings):
             object.__setattr__(self, name, _of_kind(name, kinds, getattr(self, name)))
         object.__setattr__(self, "channels", parse_channels(self.channels))
         object.__setattr__(self, "source", _as_source(self.source))
-        coerce_fields(self, skip=self._BUILT_BY_HAND)
+        if isinstance(self.timezone, ZoneInfo):
+            object.__setattr__(self, "timezone", self.timezone.key)
         super().__post_init__()
         if self.given:
             raise ConfigurationError("`given` is an option of a test: write test: {kind: conditional, given: [...]}")
         self.test.check(self)
         check_name("a monitor's name", self.name)
-        if not 0 <= self.seed < 2**63:
+        if self.seed >= 2**63:
             raise ConfigurationError("seed must be from 0 to 2**63 - 1")
         if self.silent_after not in (None, "never"):
             parse_duration(self.silent_after)
@@ -124,6 +131,10 @@ class Monitor(Settings):
     @property
     def reference_name(self) -> str:
         return (self.reference.name if isinstance(self.reference, Fixed) else None) or self.name
+
+
+# The other fields say where things are, which each interface spells in its own way.
+OPTIONS = options_of(Monitor)
 
 
 def parse_test(given: Any) -> Kind:
