@@ -10,18 +10,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from kmedrift.errors import InputError, KmedriftError
 from kmedrift.sources.cells import type_columns, type_times
 from kmedrift.sources.chunks import LocalChunks, Spool, hold, resumed, size_of
-from kmedrift.sources.definitions import FileSource, Window
+from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.delimited import read_delimited
-from kmedrift.sources.frames import from_arrow
 from kmedrift.sources.json_lines import flattened, read_json_lines
 from kmedrift.sources.locations import Part, find_parts
 from kmedrift.sources.names import Selection, needed_columns, window_column
+from kmedrift.sources.windows import is_outside, within
 
 _UNREADABLE = (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _GUIDE_ROWS, _GUIDE_BYTES = 1000, 1 << 20
@@ -48,7 +47,7 @@ class _Files:
     selection: Selection
 
     def untyped(self) -> Iterator[pa.Table]:
-        for part in self.parts:
+        for part in self._near_window():
             with _reading(part, self.source):
                 if part.format == "csv":
                     tables = read_delimited(part, self.source, self.selection)
@@ -60,6 +59,15 @@ class _Files:
                     tables = read_parquet(part, self.source, self.selection)
                 for table in tables:
                     yield _with_partitions(table, part)
+
+    def _near_window(self) -> list[Part]:
+        """Without the files whose folder shows that they are outside it. One always stays, for its columns."""
+        window = self.source.window
+        if window is None or self.source.date_format:
+            return self.parts
+        days = (part.partitions.get(window.column) for part in self.parts)
+        near = [part for part, day in zip(self.parts, days, strict=True) if not is_outside(window, day, day)]
+        return near or self.parts[-1:]
 
     def joined(self, tables: Iterable[pa.Table]) -> pa.Table:
         try:
@@ -84,9 +92,9 @@ class _Files:
         window, where = self.source.window, self.source.describe()
         if window is None:
             return table
-        times = from_arrow(table.select([window_column(window, table.column_names, where)])).iloc[:, 0]
+        times = table[window_column(window, table.column_names, where)]
         names = self.selection.choose(table.column_names, where)
-        return table.select(list(names)).filter(_within(times, window, where).to_numpy(bool))
+        return table.select(list(names)).filter(within(window, times, self.source.date_format))
 
     def in_place(self, row_bytes: float) -> LocalChunks:
         """Parquet files say how many rows they have and of what types, so they are simply read again."""
@@ -183,24 +191,3 @@ def _cause(error: Exception, part: Part, source: FileSource) -> str:
     if isinstance(error, OSError) and error.errno:
         return str(error.strerror)
     return f"it is cut short, corrupt or not {part.format} ({str(error).partition(chr(10))[0]})"
-
-
-def _within(column: pd.Series, window: Window, where: str) -> pd.Series:
-    if not pd.api.types.is_datetime64_any_dtype(column):
-        try:
-            column = pd.to_datetime(column.astype("string"), format="ISO8601")
-        except ValueError:
-            raise InputError(f"column {window.column!r} of {where} does not hold times, so it has no window") from None
-
-    def rows_from(bound: pd.Timestamp) -> pd.Series:
-        if bound.tz is None or column.dt.tz is None:
-            return column.dt.tz_localize(None) >= bound.tz_localize(None)
-        return column >= bound
-
-    start, end = window.bounds()
-    inside = column.notna()
-    if start:
-        inside &= rows_from(pd.Timestamp(start))
-    if end:
-        inside &= ~rows_from(pd.Timestamp(end))
-    return inside

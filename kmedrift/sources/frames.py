@@ -21,7 +21,7 @@ def read_frame(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    columns = {at: _to_series(column) for at, column in enumerate(table.columns)}
+    columns = {at: as_series(column) for at, column in enumerate(table.columns)}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = table.column_names
     return frame
@@ -58,7 +58,7 @@ def _from_values(values: Any) -> pd.DataFrame:
     return frame
 
 
-def _to_series(column: pa.ChunkedArray) -> pd.Series:
+def as_series(column: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_decimal(column.type) and column.type.scale > 0:
         # Through text, since Arrow's own cast is not the nearest float, and tied values would stop being tied.
         column = column.cast(pa.string()).cast(pa.float64())

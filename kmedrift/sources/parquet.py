@@ -4,24 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import date, datetime, timedelta
 
 import pyarrow as pa
 from pyarrow import parquet
 
 from kmedrift.sources.chunks import chunk_rows
-from kmedrift.sources.definitions import FileSource, Window
+from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.locations import Part
-from kmedrift.sources.names import Selection, needed_columns
+from kmedrift.sources.names import Selection, needed_columns, window_column
+from kmedrift.sources.windows import is_outside
 
 _BUFFER_BYTES = 1 << 16  # for each column; without one, a row group is read whole
-_ANY_ZONE = timedelta(hours=26)
 
 
 def read_parquet(part: Part, source: FileSource, selection: Selection) -> Iterator[pa.Table]:
     """At least one table. Row groups that lie outside the source's window are not read."""
     with _opened(part, source, selection) as (file, schema):
-        groups = [at for at in range(file.num_row_groups) if not _is_outside(source.window, file, at, part)]
+        groups = [at for at in range(file.num_row_groups) if not _is_outside(source, file, at, part)]
         yield schema.empty_table()
         stored = sum(file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups))
         rows = chunk_rows(max(stored / max(file.metadata.num_rows, 1), 8 * len(schema), 1))
@@ -55,18 +54,16 @@ def _opened(part: Part, source: FileSource, selection: Selection) -> Iterator[tu
         yield file, pa.schema([field for field in schema if field.name in needed])
 
 
-def _is_outside(window: Window | None, file: parquet.ParquetFile, group: int, part: Part) -> bool:
-    """Judged by the row group's statistics or the file's folder, with room for any time zone."""
-    if window is None:
+def _is_outside(source: FileSource, file: parquet.ParquetFile, group: int, part: Part) -> bool:
+    """Judged by the row group's statistics."""
+    if source.window is None or source.date_format:
         return False
-    span, metadata = [part.partitions.get(window.column)] * 2, file.metadata.row_group(group)
-    for column in map(metadata.column, range(metadata.num_columns)):
-        if column.path_in_schema == window.column:
-            known = column.statistics
-            span = [known.min, known.max] if known and known.has_min_max else [None, None]
-    start, end = (bound and bound.replace(tzinfo=None) for bound in window.bounds())
-    with suppress(TypeError, ValueError):
-        first, last = (datetime.fromisoformat(at.isoformat() if isinstance(at, date) else at) for at in span)  # type: ignore[arg-type]
-        is_before = start and start - last.replace(tzinfo=None) > _ANY_ZONE
-        return bool(is_before or (end and first.replace(tzinfo=None) - end > _ANY_ZONE))
+    metadata = file.metadata.row_group(group)
+    columns = {column.path_in_schema: column for column in map(metadata.column, range(metadata.num_columns))}
+    name = window_column(source.window, list({*part.partitions, *file.schema_arrow.names}), source.describe())
+    if name not in columns:
+        return False
+    known = columns[name].statistics
+    with suppress(OverflowError, ValueError):  # a year that Python does not have
+        return bool(known and known.has_min_max and is_outside(source.window, known.min, known.max))
     return False

@@ -56,7 +56,7 @@ def _open(source: Any, selection: Selection, group: str | None, *, whole: bool) 
 
         opened = open_files(FileSource(source) if is_path(source) else source, selection, whole=whole)
     elif isinstance(source, SqlSource):
-        from kmedrift.sources.sql import open_sql
+        from kmedrift.sources.sql.reading import open_sql
 
         opened = open_sql(source, selection, group, whole=whole)
     elif any(kind.__module__.startswith("pyspark.sql") for kind in type(source).__mro__):

@@ -154,7 +154,7 @@ def test_the_spool_has_no_name_and_ends_with_its_table(saved, table, tmp_path, m
 
 
 def test_a_sqlite_column_whose_type_changes_far_down(little_memory, tmp_path, monkeypatch):
-    monkeypatch.setattr("kmedrift.sources.sql._FETCH_CELLS", 9000)
+    monkeypatch.setattr("kmedrift.sources.sql.reading._FETCH_CELLS", 9000)
     engine = sa.create_engine(f"sqlite:///{tmp_path / 't.db'}")
     with engine.begin() as connection:
         connection.exec_driver_sql("CREATE TABLE t (n, word, late)")

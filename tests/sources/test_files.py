@@ -119,7 +119,7 @@ def test_a_window_needs_a_column_of_times(table, tmp_path):
     path = save(table, tmp_path / "t.csv")
     with pytest.raises(InputError, match="no column 'when'"):
         read_table(FileSource(path, window=Window("when", "2024-03-02")))
-    with pytest.raises(InputError, match="does not hold times"):
+    with pytest.raises(InputError, match="not times"):
         read_table(FileSource(path, window=Window("amount", "2024-03-02")))
     with pytest.raises(ConfigurationError, match="ISO date"):
         read_table(FileSource(path, window=Window("at", "yesterday")))

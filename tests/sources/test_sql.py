@@ -90,7 +90,7 @@ def test_names_take_the_case_of_the_reference(url):
         ({"table": "absent"}, "absent"),
         ({"query": "SELECT n FROM plain WHERE n > :least"}, "least"),
         ({"table": "plain", "window": Window("when")}, "no column 'when'"),
-        ({"table": "plain", "window": Window("n", "2024-03-02")}, "does not hold times"),
+        ({"table": "plain", "window": Window("n", "2024-03-02")}, "not times"),
     ],
 )
 def test_errors_are_one_line(url, options, cause):
