@@ -28,12 +28,13 @@ Progress = Callable[[float], None]
 
 
 class Role(StrEnum):
-    """How a column is read. Of the last three, only the nulls are tested."""
+    """How a column is read. Of the last four, only the nulls are tested."""
 
     NUMBER = "number"
     LEVEL = "level"
     VECTOR = "vector"
     IDENTIFIER = "identifier"
+    TEXT = "text"
     TIMESTAMP = "timestamp"
     CALENDAR = "calendar"
 

@@ -4,3 +4,8 @@
 def printable(text: object) -> str:
     """The text on one line, with nothing in it that could steer a terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+
+
+def encodable(text: str) -> str:
+    """The text with an escape for each lone surrogate, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

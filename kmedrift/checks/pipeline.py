@@ -163,7 +163,7 @@ def _tested(
 ) -> Verdict:
     labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
     batch, large = sample_of(table), (baseline.large, large_or_none(table))
-    before, after = (Stream(each, forms) if each else None for each, forms in zip(large, aligned.forms, strict=True))
+    before, after = (Stream(each, aligned.schema) if each else None for each in large)
     sifted = bool(baseline.history and baseline.history.sifted)
     everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), hurried)
     whole = everything

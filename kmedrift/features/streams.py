@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,8 @@ import pandas as pd
 
 from kmedrift.features.sketch import FeatureMap, Sketch
 from kmedrift.stats.blocks import Blocks
-from kmedrift.tables.chunk_forms import Form
-from kmedrift.tables.columns import Table
 from kmedrift.tables.large import LargeTable
+from kmedrift.tables.schema import Schema
 
 # From a chunk and the number of its first row: each row's block, or -1 if it takes no part.
 Dealer = Callable[[pd.DataFrame, int], np.ndarray]
@@ -20,10 +19,10 @@ Dealer = Callable[[pd.DataFrame, int], np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Stream:
-    """One side of a test, with the form of each column that is tested."""
+    """One side of a test, with the schema of the columns that are tested."""
 
     table: LargeTable
-    forms: Mapping[str, Form]
+    schema: Schema
 
     @property
     def units(self) -> int:
@@ -44,19 +43,19 @@ class Stream:
         advance: Callable[[int], None],
     ) -> Sketch:
         """Of the first `units`, of whose rows the costly families see a share. `advance` counts all rows read."""
-        deal, forms, n_blocks = self._dealer(blocks, side, units, rng), dict(self.forms), blocks.full[side] + 1
+        deal, schema, n_blocks = self._dealer(blocks, side, units, rng), self.schema, blocks.full[side] + 1
         key = rng.integers(2**64, dtype="uint64")
 
         def sketch_chunk(frame: pd.DataFrame, start: int) -> Sketch:
             dealt = deal(frame, start)
             rows = np.flatnonzero(dealt >= 0)
             used = frame if len(rows) == len(frame) else frame.take(rows)
-            table: Table = {name: form.read(used[name]) for name, form in forms.items()}
+            table = schema.tested(schema.read(used))
             some = pd.util.hash_array((rows + start).astype("uint64") ^ key) < costly * 2.0**64
             return feature_map.sketch(feature_map.encoder.prepare(table), dealt[rows].astype("uint16"), n_blocks, some)
 
         groups = self.table.groups
-        columns = [*forms, *([] if groups is None else [groups.column])]
+        columns = [*schema.columns_in(self.table), *([] if groups is None else [groups.column])]
         return self.table.chunks.fold(sketch_chunk, Sketch.add, columns, advance)
 
     def _dealer(self, blocks: Blocks, side: int, units: int, rng: np.random.Generator) -> Dealer:

@@ -12,14 +12,14 @@ import pandas as pd
 from kmedrift.errors import InputError
 from kmedrift.reference import census, volume
 from kmedrift.reference.history import History, history_by_clock, history_of_batches
-from kmedrift.reference.samples import stated_roles
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
-from kmedrift.tables.alignment import ONLY_NULLS, VALUES_TESTED, Aligned, align, require_columns
+from kmedrift.tables.alignment import Aligned, align, require_columns
 from kmedrift.tables.calendar import timestamp_columns
 from kmedrift.tables.columns import Times, named_columns, read_column
-from kmedrift.tables.large import AnyTable, LargeTable, large_or_none, sample_of
-from kmedrift.tables.roles import is_load_stamp, natural_form
+from kmedrift.tables.large import AnyTable, LargeTable, sample_of
+from kmedrift.tables.roles import natural_form
+from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import Finding, FindingKind
 
 
@@ -70,51 +70,17 @@ class Baseline:
         return cls(frame, snapshot.rows, history, snapshot, unheld)
 
     def align(self, batch: AnyTable, settings: Settings) -> Aligned:
-        stamps = self._load_stamps(settings)
-        aligned = self._align(batch, replace(settings, roles={**stamps, **settings.roles}))
-        for name in stamps.keys() & aligned.reference.keys():
-            aligned.left_out[name] = f"a stamp of the load: each period has a value of its own{ONLY_NULLS}"
-        return aligned
-
-    def _load_stamps(self, settings: Settings) -> dict[str, Role]:
-        """No single batch shows that a column which is constant in it will have a new value in every other."""
-        if self.history is None or self.history.count < FEWEST_PERIODS:
-            return {}
-        stated, known = {*stated_roles(settings), *settings.given}, self.snapshot.roles if self.snapshot else {}
-        # The rows of one period rule out nearly every column, at little cost.
-        rows = np.flatnonzero(self.history.labels == self.history.count - 1)
-        last = self.frame.iloc[rows[:: len(rows) // 8 | 1]]
-        before = named_columns(self.frame, "reference")
-        return {
-            name: Role.IDENTIFIER
-            for name, few in named_columns(last, "reference").items()
-            if name not in stated
-            and known.get(name, Role.LEVEL) in VALUES_TESTED
-            and len(set(map(str, few.dropna().tolist()))) == 1
-            and is_load_stamp(natural_form(read_column(before[name])), self.history.labels)
-        }
-
-    def _align(self, batch: AnyTable, settings: Settings) -> Aligned:
-        """A snapshot's roles hold, whatever the batch's columns look like."""
-        roles, wholes = stated_roles(settings), (self.large, large_or_none(batch))
+        periods = self.history.labels if self.history and self.history.count >= FEWEST_PERIODS else None
         if self.snapshot is None:
-            return align(self.frame, sample_of(batch), replace(settings, roles=roles), wholes)
-        fixed = self.snapshot.roles
-        for name, role in roles.items():
-            if role in VALUES_TESTED and fixed.get(name, role) not in VALUES_TESTED:
-                self.unheld.append(name)
-        # Named as columns of both sides, those that the snapshot lacks are neither misspelt nor new.
-        lacking = dict.fromkeys(self.snapshot.unwatched, np.nan)
-        frame = pd.concat([self.frame, pd.DataFrame(lacking, self.frame.index)], axis=1) if lacking else self.frame
-        dropped = [name for name in lacking if name != settings.group]
-        exclude = (*settings.exclude, *dropped, *self.unheld, *filter(None, [self.snapshot.group]))
-        if settings.group in lacking:
+            reference = self.large or self.frame
+            return align(reference, batch, settings, Schema.fit(reference, settings, periods))
+        if settings.group in self.snapshot.unwatched:
             raise InputError(f"the reference was stored without the groups of {settings.group!r}: make it again")
-        aligned = align(frame, sample_of(batch), replace(settings, roles=fixed | roles, exclude=exclude), wholes)
-        for name, reading in self.snapshot.readings.items():
-            if name in aligned.reference and reading.reason and name not in roles:
-                aligned.left_out[name] = f"{reading.reason}{ONLY_NULLS}"
-        aligned.left_out.update(dict.fromkeys(self.unheld, "the reference does not hold its values"))
+        schema = self.snapshot.schema_for(settings, periods)
+        aligned = align(self.frame, batch, settings, schema)
+        unwanted = {*settings.exclude, settings.group, *schema.fields}
+        lost = [name for name in self.snapshot.roles if name in (settings.columns or [name]) and name not in unwanted]
+        aligned.left_out.update(dict.fromkeys([*self.unheld, *lost], "the reference does not hold its values"))
         return aligned
 
     def changed_roles(self, table: AnyTable, aligned: Aligned, settings: Settings) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +16,17 @@ import pyarrow as pa
 from kmedrift.errors import InputError
 from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
-from kmedrift.reference.samples import fix_roles, stored_array
+from kmedrift.reference.samples import stored_array
 from kmedrift.reference.volume import distinct_share, fingerprint
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
-from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns, require_columns
 from kmedrift.tables.calendar import Clock, only_clock, timestamp_columns
-from kmedrift.tables.columns import Column, Times, group_numbers, named_columns, read_column
+from kmedrift.tables.columns import Column, Times, Vectors, group_numbers, named_columns, read_column
 from kmedrift.tables.dates import read_times
-from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
-from kmedrift.tables.roles import Reading
+from kmedrift.tables.fields import VALUES_TESTED, Content, Field
+from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.tables.sampling import sample_rows
+from kmedrift.tables.schema import Schema
+from kmedrift.tables.selection import monitored_columns, require_columns, stated_roles
 
 # A period's sample is bounded by rows and by cells. A reference of few periods has larger samples.
 PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
@@ -51,7 +53,7 @@ class Reference:
     """
 
     periods: tuple[Period, ...]
-    readings: Mapping[str, Reading]  # a column without values has none yet
+    schema: Schema
     unwatched: tuple[str, ...] = ()  # the names of the table's other columns
     time_column: str | None = None
     group: str | None = None
@@ -62,25 +64,30 @@ class Reference:
         table: AnyTable,
         settings: Settings,
         start: datetime | None = None,
-        roles: Mapping[str, Role] | None = None,
+        earlier: Schema | None = None,
     ) -> Reference:
-        """With a `start` the table is one period. `roles` are an earlier reference's, and hold where they still fit."""
+        """With a `start` the table is one period. An `earlier` reference's fields hold where they still fit."""
         frame = sample_of(table)
         if not len(frame):
             raise InputError("the reference has no rows")
         columns = named_columns(frame, "reference")
-        kept = list(dict.fromkeys([*_watched(columns, settings, strict=start is None), *settings.segments]))
-        read = {name: read_column(columns[name]) for name in kept if name in columns}
+        if start is None:  # a batch may lack a column that the settings name: it may yet become the normal
+            require_columns(settings.segments, columns, "segments")
+            monitored_columns(columns, (), settings)
         time_column, times = (None, None) if start is not None else _time_column(columns, settings)
         calendar = Calendar.of(settings.period or "1D")
         cut = Clock.of(times).periods(calendar) if times else [(start, np.arange(len(frame)))]
-        readings, read = fix_roles(read, settings, roles or {}, cut[-1][1] if len(cut) > 1 else None, weight_of(table))
+        labels = np.zeros(len(frame), int)
+        for position, (begins, rows) in enumerate(cut):
+            labels[rows] = position if begins else -1
+        kept = replace(settings, columns=settings.columns and (*settings.columns, *settings.segments))
+        schema = Schema.fit(table, kept, labels if len(cut) > 1 else None, earlier)
+        read = schema.read(frame)
         groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
         size = _sample_size(read.values(), None if start is not None else len(cut))
         rng = np.random.default_rng(settings.seed)
-        identifiers = [name for name, reading in readings.items() if reading.role is Role.IDENTIFIER]
-        tested = {name for name, reading in readings.items() if reading.role in VALUES_TESTED}
-        valued = {*tested, *settings.segments, *(name for name, role in settings.roles.items() if role is Role.NUMBER)}
+        identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER]
+        valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
 
         def period(begins: datetime | None, rows: np.ndarray) -> Period:
             chosen = sample_rows(rows, size, groups, rng)
@@ -100,7 +107,7 @@ class Reference:
 
         periods = tuple(period(*each) for each in cut)
         unwatched = tuple(name for name in columns if name not in periods[0].sample.column_names)
-        return cls(periods, readings, unwatched, time_column, settings.group if groups is not None else None)
+        return cls(periods, schema, unwatched, time_column, settings.group if groups is not None else None)
 
     @classmethod
     def join(cls, references: Iterable[Reference]) -> Reference:
@@ -121,17 +128,35 @@ class Reference:
             for each in [*older, newest]
             for period in each.periods
         )
-        readings = {name: each.readings[name] for each in [*older, newest] for name in names if name in each.readings}
-        return replace(newest, periods=periods, readings=readings, unwatched=(*newest.unwatched, *sorted(waiting)))
+        fields = dict(newest.schema.select(names).fields)
+        for each in [*older, newest]:  # a column without values says nothing new
+            fields |= {name: each.schema.fields[name] for name in fields if name in each.roles}
+        schema = replace(newest.schema, fields=fields)
+        return replace(newest, periods=periods, schema=schema, unwatched=(*newest.unwatched, *sorted(waiting)))
 
-    @property
+    @cached_property
     def roles(self) -> dict[str, Role]:
-        return {name: reading.role for name, reading in self.readings.items()}
+        """A column without values has none yet."""
+        return {name: own.role for name, own in self.schema.fields.items() if own.content is not Content.NOTHING}
 
     @property
-    def settled_roles(self) -> dict[str, Role]:
-        """The roles that later batches keep. A guess from a handful of rows is made again."""
-        return self.roles if self.rows >= _SETTLING_ROWS else {}
+    def settled_schema(self) -> Schema | None:
+        """The one that later batches keep. A guess from a handful of rows is made again."""
+        return self.schema if self.rows >= _SETTLING_ROWS else None
+
+    def schema_for(self, settings: Settings, periods: np.ndarray | None = None) -> Schema:
+        """Under settings that may have changed since. It has only the columns of which the samples hold enough."""
+        fields, stated = dict(self.schema.fields), stated_roles(settings)
+        unheld = [name for name in fields if stated.get(name) in VALUES_TESTED and not fields[name].is_tested]
+        for name in stated.keys() & fields.keys():
+            if stated[name] not in VALUES_TESTED:
+                fields[name] = replace(fields[name], role=stated[name], reason=f"marked as {stated[name]}")
+        unwatched = (*unheld, *(name for name in self._forms if name not in fields), *self.unwatched)
+        held = replace(settings, exclude=(*settings.exclude, *unwatched))
+        schema = Schema({}, settings.columns, settings.exclude)
+        if set(fields if settings.columns is None else settings.columns) - set(held.exclude):
+            schema = Schema.fit(self.frame, held, periods, Schema(fields))
+        return replace(schema, unwatched=(*schema.unwatched, *unwatched))
 
     @property
     def rows(self) -> int:
@@ -166,7 +191,7 @@ class Reference:
                 [each.start and each.start.isoformat(), each.rows, each.fingerprint, len(each.sample), each.distinct]
                 for each in self.periods
             ],
-            "readings": {name: [reading.role, reading.reason] for name, reading in self.readings.items()},
+            "schema": self.schema.to_dict(),
             "unwatched": self.unwatched,
             "time_column": self.time_column,
             "group": self.group,
@@ -190,20 +215,22 @@ class Reference:
             begins = start and datetime.fromisoformat(start)
             periods.append(Period(begins, rows, digest, table.slice(offset, sampled), distinct))
             offset += sampled
-        readings = {name: Reading(Role(role), reason) for name, (role, reason) in described["readings"].items()}
-        return cls(
-            tuple(periods), readings, tuple(described["unwatched"]), described["time_column"], described["group"]
-        )
+        schema = Schema.from_dict(described["schema"]) if "schema" in described else _first_format(described, table)
+        return cls(tuple(periods), schema, tuple(described["unwatched"]), described["time_column"], described["group"])
 
     @cached_property
-    def _forms(self) -> dict[str, Role | None]:
-        return {name: self.roles.get(name) for name in self.periods[-1].sample.column_names}
+    def _forms(self) -> dict[str, Field | None]:
+        """None for a column that has no values yet, or is not tested."""
+        names = self.periods[-1].sample.column_names
+        return {name: self.schema.fields[name] if name in self.roles else None for name in names}
 
-    def _fits(self, name: str, role: Role | None) -> bool:
+    def _fits(self, name: str, other: Field | None) -> bool:
         if name not in self._forms:
             return False
         own = self._forms[name]
-        return own == role or own is None or role is None or not {own, role} & {*VALUES_TESTED}
+        if own is None or other is None or not (own.is_tested or other.is_tested):
+            return True
+        return own.role == other.role and len({own.unit, other.unit} - {None}) < 2
 
     def _table(self) -> pa.Table:
         samples = [period.sample for period in self.periods]
@@ -229,13 +256,15 @@ def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
         return pa.chunked_array([pa.array([filler] * len(part), kind, mask=part.is_null().to_numpy())])
 
 
-def _watched(columns: Mapping[str, pd.Series], settings: Settings, *, strict: bool) -> list[str]:
-    """A batch may lack a column that the settings name: that is a finding, and the batch may yet become the normal."""
-    if strict:
-        require_columns(settings.segments, columns, "segments")
-        return monitored_columns(columns, (), settings)
-    named = [*(settings.columns or ()), *settings.exclude, *settings.roles, settings.time_column, settings.group]
-    return monitored_columns(columns, list(filter(None, named)), settings)
+def _first_format(described: Mapping[str, Any], table: pa.Table) -> Schema:
+    """Release 0.1.0 stored each column's role and reason, and left its parsing to the type of its sample."""
+    fields = {}
+    for name, series in table.to_pandas().items():
+        role, reason = described["readings"].get(name, (Role.NUMBER, None))
+        column = read_column(series)
+        width = column.values.shape[1] if isinstance(column, Vectors) else 0
+        fields[name] = Field(name, Role(role), reason, Content.of(column), has_words=role == Role.LEVEL, width=width)
+    return Schema(fields).select(name for name in fields if name != described["group"])
 
 
 def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[str | None, Times | None]:

@@ -17,6 +17,7 @@ from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.names import Selection
 from kmedrift.tables import numbers
 from kmedrift.tables.dates import parse_dates
+from kmedrift.tables.fields import PANDAS_NULLS
 
 # Among words, only these always mean a missing value. NA may be Namibia, and None an answer.
 _NO_LABEL = ("", "\\N", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")
@@ -63,10 +64,12 @@ class _Column:
     cells: pa.ChunkedArray
     title: str
     reference: pd.Series | None
+    keeps_units: bool
 
     @classmethod
     def of(cls, table: pa.Table, name: str, source: FileSource, selection: Selection) -> _Column:
-        return cls(table[name], f"column {name!r} of {source.describe()}", selection.reference_column(name))
+        title = f"column {name!r} of {source.describe()}"
+        return cls(table[name], title, selection.reference_column(name), selection.keeps_units)
 
     @cached_property
     def decimal_marks(self) -> str:
@@ -81,6 +84,8 @@ class _Column:
 
     def as_values(self, mark: str | None, source: FileSource) -> pa.Array | pa.ChunkedArray | None:
         """Numbers, booleans or timestamps; None for labels. `mark` is the file's decimal mark, if it shows one."""
+        if self.keeps_units and self.decimal_marks and self._plain is None and self._split[1] is not None:
+            return self._as_amounts(mark)
         if self._reference_is_text:
             return None
         if not self._has_values:
@@ -110,7 +115,7 @@ class _Column:
     def as_labels(self, markers: list[str]) -> pa.ChunkedArray:
         """The words without padding, in one Unicode form. A label that the reference has is left as it is."""
         labels = pc.unique(self.cells).drop_null()
-        missing = [*_NO_LABEL, *(markers if self.reference is None else _PERHAPS_NO_LABEL)]
+        missing = [*_NO_LABEL, *(markers if self.reference is None else PANDAS_NULLS)]
         clean = _normalised(pc.utf8_trim_whitespace(labels), "NFC")
         clean = pc.if_else(pc.is_in(clean, pa.array(missing)), None, clean)
         if clean.equals(labels):
@@ -120,9 +125,19 @@ class _Column:
             clean = pc.if_else(pc.is_in(labels, known), labels, clean)
         return clean.take(pc.index_in(self.cells, labels))
 
+    def _as_amounts(self, mark: str | None) -> pa.ChunkedArray | None:
+        """Text, since the unit is part of the value. It is respelt where only the file shows what 1,234 means."""
+        if len(self.decimal_marks) == 1 or not numbers.has_marks(self._numerals):
+            return self._values
+        values = self._as_numbers(mark)
+        if values is None or mark != ",":
+            return self._values
+        return pc.binary_join_element_wise(values.cast(pa.string()), self._split[1], " ")
+
     def _as_numbers(self, mark: str | None) -> pa.ChunkedArray | None:
         cells = self.cells if self._plain is not None else self._numerals
-        if not self._reference_is("iuf") and numbers.is_code(cells):
+        has_strays = self._plain is None and numbers.is_code_with_strays(self.cells)
+        if not self._reference_is("iuf") and (has_strays or numbers.is_code(cells)):
             return None
         if len(self.decimal_marks) == 1:
             mark = self.decimal_marks
@@ -141,13 +156,20 @@ class _Column:
 
     @cached_property
     def _values(self) -> pa.ChunkedArray:
-        """The cells without padding, and with a null for every marker of a missing value."""
-        trimmed = pc.utf8_trim_whitespace(self.cells)
-        return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(numbers.MISSING)), None, trimmed)
+        return numbers.without_missing(self.cells)
+
+    @cached_property
+    def _split(self) -> tuple[pa.ChunkedArray, pa.ChunkedArray | None]:
+        """The cells without their currency or unit and, if all have the same one, that unit."""
+        if numbers.split_units(self._values.drop_null().slice(0, 1))[1].null_count:
+            return self._values, None
+        numerals, units = numbers.split_units(self._values)
+        is_same = units.null_count == self._values.null_count and pc.count_distinct(units).as_py() == 1
+        return (numerals, units) if is_same else (self._values, None)
 
     @cached_property
     def _numerals(self) -> pa.ChunkedArray:
-        cells = numbers.without_unit(self._values)
+        cells = self._split[0]
         wide_digits = not pc.all(pc.string_is_ascii(cells)).as_py() and numbers.all_match(cells, r"[\pN\pP\pZ\pS]+")
         return _normalised(cells, "NFKC") if wide_digits else cells
 

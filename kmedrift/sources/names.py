@@ -22,6 +22,7 @@ class Selection:
 
     columns: tuple[str, ...] | None
     like: pd.DataFrame | None
+    keeps_units: bool = True  # whether 12.50 EUR stays text, for the schema to read
 
     def choose(self, names: Sequence[str], where: str) -> dict[str, str]:
         """Map each wanted name in the source to its name in the result."""

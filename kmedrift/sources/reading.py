@@ -22,7 +22,8 @@ def read_table(source: Any, columns: Iterable[str] | None = None, *, like: pd.Da
     `like` is the reference, or a sample of it, when `source` is a batch: how a file was saved must not make it differ,
     so its columns take the reference's letter case and, where text leaves the type open, the reference's types.
     """
-    return _open(source, Selection(None if columns is None else tuple(columns), like), None, whole=True)
+    selection = Selection(None if columns is None else tuple(columns), like, keeps_units=False)
+    return _open(source, selection, None, whole=True)
 
 
 def open_table(

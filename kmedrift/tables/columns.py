@@ -14,8 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kmedrift.errors import InputError
+from kmedrift.text import encodable
 
 LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
 # An amount as a report writes it: $1,234.50, 1.234,50 €, 12%. A comma before three digits marks thousands.
@@ -64,6 +66,20 @@ class Levels:
     def counts(self) -> np.ndarray:
         """Rows for each label."""
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+
+    @cached_property
+    def text(self) -> pa.Array:
+        """The labels, for Arrow's functions of text."""
+        try:
+            labels = pa.array(self.labels, pa.large_string())
+        except UnicodeError:
+            labels = pa.array(map(encodable, self.labels), pa.large_string())
+        return labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
+
+    def share(self, pattern: str) -> float:
+        """Of the cells that are not null, those in which the regular expression is found."""
+        found = pc.match_substring_regex(self.text, pattern).to_numpy(zero_copy_only=False)
+        return float(self.counts @ found / max(self.counts.sum(), 1))
 
     def spread(self, by_label: np.ndarray, missing: float) -> np.ndarray:
         """One value for each label, as one value for each row."""
@@ -178,6 +194,17 @@ def as_numbers(column: Levels) -> tuple[Numbers, np.ndarray]:
     return Numbers(column.spread(parsed, np.nan)), is_word
 
 
+def relabelled(column: Levels, labels: pa.Array) -> Levels:
+    """With a new label, or a null, for each of its own. Those that become equal are merged."""
+    merged = pc.dictionary_encode(labels)
+    codes = column.spread(merged.indices.fill_null(-1).to_numpy().astype(np.intp), -1)
+    return Levels(codes, pd.Index(pd.arrays.ArrowStringArray(merged.dictionary.cast(pa.large_string()))))
+
+
+def is_empty(column: Column) -> bool:
+    return bool(column.take(slice(8)).missing().all() and column.missing().all())
+
+
 def only_nulls(column: Column) -> Numbers:
     """A column that keeps nothing but which cells are missing."""
     return Numbers(np.where(column.missing(), np.float32("nan"), np.float32(0)))
@@ -225,7 +252,9 @@ def _read_categories(series: pd.Series) -> Column:
     categories = pd.Series(series.cat.categories)
     inner = read_column(categories)
     if isinstance(inner, Levels):
-        return Levels(np.append(inner.codes, -1)[codes], inner.labels)
+        column = Levels(np.append(inner.codes, -1)[codes], inner.labels)
+        used = column.counts > 0
+        return Levels(column.spread(np.cumsum(used) - 1, -1), column.labels[used])
     return read_column(categories.reindex(codes))
 
 

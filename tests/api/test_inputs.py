@@ -209,7 +209,8 @@ def test_postcodes_stay_labels():
     before, after = (pd.DataFrame({"zip": rng.choice(codes, 2000)}) for _ in range(2))
     assert [kernel.family for kernel in compare(before, after).kernels] == ["delta"]
     assert "new level 01981" in compare(before, plant(after, "zip", 0.05, "01981")).reason
-    assert compare(before, after.astype(int)).status == "drift"  # the zeros were lost
+    assert compare(before, after.astype(int)).status == "ok"  # as pandas reads them from a CSV file
+    assert compare(before, after.astype(int).astype(str)).status == "drift"  # the zeros were lost
 
 
 def test_a_long_tail_of_levels():

@@ -26,7 +26,8 @@ def stored(frame, settings=SETTINGS, **options):
 def of_batches(batches, settings=SETTINGS, step=timedelta(days=1)):
     parts = []
     for position, batch in enumerate(batches):
-        parts.append(stored(batch, settings, start=MONDAY + position * step, roles=parts[-1].roles if parts else None))
+        earlier = parts[-1].schema if parts else None
+        parts.append(stored(batch, settings, start=MONDAY + position * step, earlier=earlier))
     return Reference.join(parts)
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from kmedrift import wording
 from kmedrift.errors import InputError
-from kmedrift.reference.samples import fix_roles
 from kmedrift.settings import Settings
-from kmedrift.tables.alignment import VALUES_TESTED, monitored_columns
-from kmedrift.tables.columns import named_columns, read_column
+from kmedrift.tables.alignment import monitored_columns
+from kmedrift.tables.columns import named_columns
+from kmedrift.tables.schema import Schema
 
 
 def columns_to_test(
@@ -22,12 +22,7 @@ def columns_to_test(
     names = monitored_columns(series, (), settings)
     left_out = {}
     if settings.columns is None:
-        readings, _ = fix_roles({name: read_column(series[name]) for name in names}, settings, {}, None)
-        left_out = {
-            name: str(each.reason)
-            for name, each in readings.items()
-            if each.role not in VALUES_TESTED and name not in besides
-        }
+        left_out = {name: why for name, why in Schema.fit(frame, settings).left_out.items() if name not in besides}
     if not (chosen := [name for name in names if name not in left_out and name not in besides]):
         causes = wording.listed([f"{name} is {why}" for name, why in left_out.items()] or ["none is left"])
         raise InputError(f"there is no column to test: {causes}; name one in `columns`")

@@ -16,13 +16,13 @@ from kmedrift.checks.mmd.period_views import Dealt, PeriodViews
 from kmedrift.checks.mmd.usual import unusualness
 from kmedrift.reference import census, volume
 from kmedrift.reference.history import history_of_batches
-from kmedrift.reference.samples import stated_roles
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
 from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.alignment import Aligned, align
 from kmedrift.tables.columns import group_numbers, named_columns
 from kmedrift.tables.sampling import sample_rows
+from kmedrift.tables.selection import stated_roles
 from kmedrift.verdicts import Rule, Status, Verdict
 
 _AHEAD = 60  # periods that are sketched together with those they will be judged by

@@ -41,8 +41,8 @@ def compare_batch(
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
         snapshot = None
         if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
-            roles = against.settled_roles if against else None
-            snapshot = Reference.of(frame, monitor.settings, start=time, roles=roles)
+            earlier = against.settled_schema if against else None
+            snapshot = Reference.of(frame, monitor.settings, start=time, earlier=earlier)
         return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress, keeper)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:

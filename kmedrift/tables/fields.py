@@ -1,0 +1,225 @@
+"""One column's role and parsing. Both are fitted on the reference, and every batch and chunk is read by them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.settings import Role
+from kmedrift.tables import numbers
+from kmedrift.tables.columns import (
+    Column,
+    Levels,
+    Numbers,
+    Times,
+    Vectors,
+    as_levels,
+    is_empty,
+    only_nulls,
+    relabelled,
+)
+from kmedrift.tables.dates import parse_dates, read_times
+
+MAX_VECTOR_WIDTH = 8192
+VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
+PANDAS_NULLS = ("NA", "N/A", "n/a", "None", "#NA")  # words that `pandas.read_csv` takes for nulls, and we may not
+
+_MOSTLY = 0.9  # of the distinct labels: beyond it, the others are strays
+_DATE_LIKE = r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,? )\d"
+
+# The rows that do not fit a field, by what became of them.
+Misfits = Counter[str]
+
+
+class Content(StrEnum):
+    """What a column's cells mean, whatever type they were saved in."""
+
+    NOTHING = "nothing"
+    NUMBERS = "numbers"
+    TEXT = "text"
+    TIMES = "timestamps"
+    VECTORS = "vectors"
+
+    @classmethod
+    def of(cls, column: Column) -> Content:
+        if is_empty(column):
+            return cls.NOTHING
+        return {Numbers: cls.NUMBERS, Levels: cls.TEXT, Times: cls.TIMES, Vectors: cls.VECTORS}[type(column)]
+
+
+@dataclass(frozen=True)
+class Field:
+    """It is stored, and so holds no cell of the data."""
+
+    name: str
+    role: Role
+    reason: str | None = None  # why its values are not tested as they are
+    content: Content = Content.NOTHING
+    decimal_mark: str = "."
+    unit: str | None = None  # if every amount that has one has the same
+    has_words: bool = False  # whether a word among its numbers is a null, and not a change of type
+    width: int = 0  # of a vector, or of codes that are padded with zeros
+    null_labels: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, name: str, column: Column) -> tuple[Field, Column]:
+        """The parsing that the cells suggest, with the plainest role for it, and the column so read."""
+        content = Content.of(column)
+        if isinstance(column, Levels) and content is Content.TEXT:
+            return _fit_text(name, column)
+        if isinstance(column, Vectors) and content is Content.VECTORS:
+            return cls(name, Role.VECTOR, content=content, width=column.values.shape[1]), column
+        role = Role.TIMESTAMP if content is Content.TIMES else Role.NUMBER
+        has_words = isinstance(column, Numbers) and numbers.are_of_one_width(column.values)
+        return cls(name, role, content=content, has_words=has_words), column
+
+    def in_role(self, role: Role, reason: str | None, column: Column) -> Field:
+        """Raises if the column, as `read_column` gave it, cannot have the role."""
+        field = replace(self, role=role, reason=None if role in VALUES_TESTED else reason)
+        if self.content is Content.NOTHING:
+            return field
+        if role is Role.NUMBER and isinstance(column, Levels):
+            if self.content is Content.NUMBERS:
+                return field
+            amounts = numbers.read_amounts(column.text, self.decimal_mark)
+            if column.counts @ amounts.is_word < column.counts.sum() / 2:
+                has_words = bool(amounts.is_word.any())
+                return Field(self.name, role, None, Content.NUMBERS, amounts.mark, amounts.only_unit, has_words)
+        elif role is Role.TIMESTAMP:
+            if not isinstance(column, Vectors) and _as_times(self.name, column) is not None:
+                return replace(field, content=Content.TIMES)
+            if isinstance(column, Numbers) or (isinstance(column, Levels) and column.share(r"\d") > 0.5):
+                return field  # in a spelling that is not read, which leaves its nulls to test
+        elif role is Role.VECTOR and self.width > MAX_VECTOR_WIDTH and self.content is Content.VECTORS:
+            raise InputError(
+                f"column {self.name!r} holds vectors of {self.width:,} numbers; the limit is {MAX_VECTOR_WIDTH:,}"
+            )
+        elif self.content is {Role.NUMBER: Content.NUMBERS, Role.VECTOR: Content.VECTORS}.get(role, self.content):
+            return field
+        raise ConfigurationError(f"column {self.name!r} holds {self.content}, so its role cannot be {role}")
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether a two-sample test takes its values as they are."""
+        return self.role in VALUES_TESTED
+
+    def read(self, column: Column) -> tuple[Column, Misfits]:
+        """The column in the form that the role needs, with a null for each cell that does not fit."""
+        if self.content is Content.NOTHING:
+            return only_nulls(column), Counter()
+        if is_empty(column):
+            return self._nulls(len(column)), Counter()
+        if self.role is Role.LEVEL or self.content is Content.TEXT:
+            return self._read_labels(column)
+        if self.content is Content.NUMBERS:
+            return self._read_numbers(column)
+        return self._read_times(column) if self.content is Content.TIMES else self._read_vectors(column)
+
+    def _read_labels(self, column: Column) -> tuple[Column, Misfits]:
+        if isinstance(column, Levels):
+            if self.content is Content.NUMBERS:
+                column = relabelled(column, numbers.as_labels(column.text, self.decimal_mark))
+            if self.null_labels:
+                is_null = pc.is_in(column.text, pa.array(self.null_labels, column.text.type))
+                column = relabelled(column, pc.if_else(is_null, None, column.text))
+            return column, Counter()
+        if isinstance(column, Numbers) and self.content is Content.TEXT and self.width:
+            labels = as_levels(column)
+            return relabelled(labels, pc.utf8_lpad(labels.text, self.width, "0")), Counter()
+        fits = (
+            not self.is_tested or Content.of(column) is self.content or (isinstance(column, Numbers) and self.has_words)
+        )
+        return (as_levels(column), Counter()) if fits else self._of_another_kind(column)
+
+    def _read_numbers(self, column: Column) -> tuple[Column, Misfits]:
+        if isinstance(column, Numbers):
+            return column, Counter()
+        if not isinstance(column, Levels):
+            return self._of_another_kind(column) if self.is_tested else (column, Counter())
+        amounts, misfits = numbers.read_amounts(column.text, self.decimal_mark), Misfits()
+        if not self.is_tested and (amounts.is_word.any() or numbers.is_code(column.text)):
+            return column, misfits  # invoice 536365 may well be followed by C536366
+        if not self.has_words:
+            misfits["numbers became text"] = int(column.counts @ amounts.is_word)
+        for unit in amounts.distinct_units if self.unit else ():
+            if unit != self.unit:
+                rows = column.counts @ pc.fill_null(pc.equal(amounts.units, unit), False).to_numpy(zero_copy_only=False)
+                shown = unit if numbers.is_common_unit(unit) else "another unit"
+                misfits[f"amounts in {self.unit} became amounts in {shown}"] += int(rows)
+        return Numbers(column.spread(amounts.values, np.nan)), +misfits
+
+    def _read_times(self, column: Column) -> tuple[Column, Misfits]:
+        times = None if isinstance(column, Vectors) else _as_times(self.name, column)
+        return self._of_another_kind(column) if times is None else (times, Counter())
+
+    def _read_vectors(self, column: Column) -> tuple[Column, Misfits]:
+        if not isinstance(column, Vectors):
+            return self._of_another_kind(column)
+        if (width := column.values.shape[1]) == self.width or not self.is_tested:
+            return column, Counter()
+        return self._of_another_kind(column, f"vectors of {self.width} numbers became vectors of {width}")
+
+    def _of_another_kind(self, column: Column, what: str | None = None) -> tuple[Column, Misfits]:
+        what = what or f"{self.content} became {Content.of(column)}"
+        return self._nulls(len(column)), Counter({what: int(np.count_nonzero(~column.missing()))})
+
+    def _nulls(self, rows: int) -> Column:
+        if self.role is Role.LEVEL or self.content is Content.TEXT:
+            return Levels(np.full(rows, -1), pd.Index([], dtype=object))
+        if self.content is Content.VECTORS:
+            return Vectors(np.full((rows, self.width), np.nan, "float32"))
+        if self.content is Content.TIMES:
+            return Times(pd.DatetimeIndex(np.full(rows, np.datetime64("NaT", "s"))))
+        return Numbers(np.full(rows, np.nan, "float32"))
+
+
+def _fit_text(name: str, column: Levels) -> tuple[Field, Column]:
+    """Text is read as a CSV file's would be, except that a few strays do not make numbers or dates into labels."""
+    field = Field(name, Role.LEVEL, content=Content.TEXT)
+    if pc.mean(pc.match_substring_regex(column.text, _DATE_LIKE)).as_py() > 0.5:
+        times = _as_times(name, column)
+        if times is not None and times.missing().sum() < column.missing().sum() + column.counts.sum() / 2:
+            return Field(name, Role.TIMESTAMP, content=Content.TIMES), times
+    amounts = numbers.read_amounts(column.text, ".")
+    is_number, words = ~np.isnan(amounts.values), int(amounts.is_word.sum())
+    if not is_number.any():
+        return field, column
+    if words > (1 - _MOSTLY) * len(is_number) or (words and is_number.sum() < 20):
+        return replace(field, has_words=True), column  # so a batch may hold only its numbers
+    spelt = pc.utf8_trim_whitespace(column.text.filter(is_number))
+    if numbers.is_code(spelt) or numbers.is_code_with_strays(column.text):
+        widths = pc.min_max(pc.utf8_length(spelt)).as_py()
+        if widths["min"] == widths["max"]:
+            return replace(field, width=widths["max"], has_words=True), column
+        return replace(field, content=Content.NUMBERS if widths["max"] < 16 else Content.TEXT, has_words=True), column
+    if words > 2 and numbers.all_match(spelt, r"\d+"):  # such as product codes, some of which have letters
+        return replace(field, has_words=True), column
+    values = column.spread(amounts.values, np.nan)
+    has_words = bool(words) or numbers.are_of_one_width(values)
+    return Field(name, Role.NUMBER, None, Content.NUMBERS, amounts.mark, amounts.only_unit, has_words), Numbers(values)
+
+
+def _as_times(name: str, column: Numbers | Levels | Times) -> Times | None:
+    if isinstance(column, Times):
+        return column
+    try:
+        if isinstance(column, Numbers):
+            return read_times(name, pd.Series(column.values)) if np.isfinite(column.values).any() else None
+        spelt = numbers.without_missing(column.text)
+        if (counts := numbers.parse_plain(spelt)) is not None:
+            return read_times(name, counts.take(pa.array(column.codes, mask=column.missing())).to_pandas())
+        parsed = parse_dates(pa.chunked_array([spelt]), None, name) if spelt.null_count < len(spelt) else None
+        if parsed is None:
+            times = read_times(name, pd.Series(column.labels)).values
+        else:
+            times = pd.DatetimeIndex(parsed.to_pandas())
+    except InputError:
+        return None
+    return Times(times.take(column.codes, allow_fill=True, fill_value=pd.NaT))
