@@ -79,7 +79,7 @@ def _clause(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: s
 def _share(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: str) -> str:
     before, after, picked = figures.before or 0.0, figures.after or 0.0, figures.rows
     change = wording.percents(before, after)
-    if kind is FindingKind.NULLS:
+    if (picked.is_null and not picked.aspect) if picked else kind is FindingKind.NULLS:
         return " ".join(filter(None, ["nulls", change, figures.what]))
     if kind is FindingKind.RELATION and figures.factor:
         times = wording.two_digits(figures.factor)

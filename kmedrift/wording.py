@@ -40,13 +40,16 @@ def amounts(values: Sequence[float], unit: str | None = None, digits: int = 3) -
     largest_gap = float(gaps.sum()) or np.inf
 
     def text(value: float) -> str:
-        size, name = 1.0, unit
-        if unit == SECONDS:
-            size, name = next((size, name) for least, size, name in _DURATIONS if (abs(value) or 1) >= least)
+        size, name = duration_unit(value) if unit == SECONDS else (1.0, unit)
         scale = min(abs(value) * 10.0 ** (3 - digits), 10 * largest_gap) / size
         return " ".join(filter(None, [number(value / size, scale), name]))
 
     return [text(float(value)) for value in values]
+
+
+def duration_unit(seconds: float) -> tuple[float, str]:
+    """The unit that suits a duration: its seconds, and its name."""
+    return next((size, name) for least, size, name in _DURATIONS if (abs(seconds) or 1) >= least)
 
 
 def exact(value: float) -> str:

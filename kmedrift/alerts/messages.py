@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kmedrift.text import printable
 from kmedrift.verdicts import Finding, Status, Verdict
 
 MAX_FINDINGS = 5
@@ -69,21 +70,16 @@ def body(lines: Iterable[str]) -> str:
     return "\n".join(shorten(printable(line[: MAX_LINE + 1]), MAX_LINE) for line in lines)
 
 
-def printable(text: object) -> str:
-    """The text on one line, with nothing in it that could steer a terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
-
-
 def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
 def _finding(finding: Finding) -> str:
     text = finding.description
-    if not all(column in text for column in finding.columns):
+    if finding.figures is None and not all(column in text for column in finding.columns):
         text = f"{', '.join(finding.columns)}: {text}"
-    if finding.segment and finding.segment not in text:
-        text += f", in {finding.segment}"
+    if finding.segment:
+        text += f", where {finding.segment}"
     figures = _figures(finding.effect_size, finding.pvalue)
     return f"{text} ({', '.join(figures)})" if figures else text
 

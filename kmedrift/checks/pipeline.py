@@ -177,7 +177,8 @@ def _tested(
     parts, skipped = _testable(everything, segments, settings)
     examinations = _examine([whole, *parts.values()], settings, progress)
     overall, *local = (each.findings() if each.rejects else () for each in examinations)
-    findings = tuple(placed(overall, dict(zip(parts, local, strict=True))))[:MOST_FINDINGS] if parts else overall
+    findings = tuple(placed(overall, dict(zip(parts, local, strict=True)))) if parts else overall
+    findings = findings[:MOST_FINDINGS]
 
     main, test = examinations[0], examinations[0].test
     pvalue = min(each.test.pvalue for each in examinations)
@@ -221,7 +222,7 @@ def _tested(
 
 def _testable(
     tables: Tables, segments: Sequence[Segment], settings: Settings
-) -> tuple[dict[str, Tables], dict[str, str]]:
+) -> tuple[dict[Segment, Tables], dict[str, str]]:
     """The segments that can be tested by themselves, and why the others are tested only as part of the whole."""
     parts, skipped = {}, {}
     for segment in segments if len(segments) > 1 else ():
@@ -232,7 +233,7 @@ def _testable(
         elif part.periods is not None and part.periods.max() + 1 < FEWEST_PERIODS:
             skipped[segment.name] = "a segment in too few periods to be tested by itself"
         else:
-            parts[segment.name] = part
+            parts[segment] = part
     return parts, skipped
 
 

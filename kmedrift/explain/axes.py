@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,10 @@ from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.tables.columns import Column, Levels, Numbers, as_levels, stack
 from kmedrift.text import printable
 
-MOST_LEVELS = 12
+MAX_LEVELS = 12
 _TICKS = 6
 _ROUND_STEPS = (1, 2, 5, 10)
-_FEWEST_TO_NAME = 3  # a label that fewer rows have, among many labels, may be someone's own
+_MIN_TO_NAME = 3  # a label that fewer rows have, among many labels, may be someone's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +27,33 @@ class Binning:
     cells: list[np.ndarray]  # each row's cell, on each side; -1 for a row that has none
 
 
-def binning_of(name: str, sides: list[Column], size: int, *, is_date: bool = False) -> Binning:
-    """Up to about `size` bins for numbers. Those with few distinct values are shown as levels, in order."""
+def binning_of(name: str, sides: list[Column], size: int, named: Sequence[str] = ()) -> Binning:
+    """Up to about `size` bins for numbers; those with few values are levels, in order. `named` levels are shown."""
     pooled = stack(sides)
     if isinstance(pooled, Numbers):
         values = pooled.values.astype("float64")
         distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) > MOST_LEVELS or is_date:
-            return number_binning(name, np.split(values, [len(sides[0])]), size, is_date=is_date)
-        labels = pd.Index([f"{value:.7g}" for value in distinct], dtype=object)
+        unit = sides[0].unit if isinstance(sides[0], Numbers) else None
+        if len(distinct) > MAX_LEVELS or unit == wording.DATE:
+            return number_binning(name, np.split(values, [len(sides[0])]), size, unit=unit)
+        labels = pd.Index(
+            wording.amounts(distinct.tolist(), unit) if unit else map(wording.exact, distinct), dtype=object
+        )
         pooled = Levels(np.where(np.isnan(values), -1, np.searchsorted(distinct, values)), labels)
-    return _level_binning(name, as_levels(pooled), len(sides[0]), in_order=isinstance(sides[0], Numbers))
+    return _level_binning(name, as_levels(pooled), len(sides[0]), named, in_order=isinstance(sides[0], Numbers))
 
 
 def number_binning(
-    name: str, sides: list[np.ndarray], size: int, *, is_date: bool = False, span: tuple[float, float] | None = None
+    name: str, sides: list[np.ndarray], size: int, *, unit: str | None = None, span: tuple[float, float] | None = None
 ) -> Binning:
     """Equal bins over most rows, or logarithmic ones over many orders of magnitude, and one for each far end."""
+    if unit == wording.SECONDS:
+        seconds, unit = wording.duration_unit(np.nanmedian(np.abs(np.concatenate([*sides, [1]]))))
+        sides = [side / seconds for side in sides]
+    elif unit == wording.TIME_OF_DAY:
+        sides, unit = [side / 3600 for side in sides], "hour"
+    is_date = unit == wording.DATE
+    name = f"{name} ({unit})" if unit and not is_date else name
     finite = [side[np.abs(side) < 1e290] for side in sides]
     finite = [side for side in finite if len(side)] or [np.zeros(1)]
     pooled = np.concatenate(finite)
@@ -69,16 +80,18 @@ def level_axis(name: str, labels: list[str]) -> Axis:
     return Axis(printable(name), len(labels), [(cell + 0.5, label) for cell, label in enumerate(labels)], False)
 
 
-def _level_binning(name: str, pooled: Levels, reference_rows: int, *, in_order: bool) -> Binning:
+def _level_binning(name: str, pooled: Levels, reference_rows: int, named: Sequence[str], *, in_order: bool) -> Binning:
     """The levels that changed most and the most common ones, then the rest together, then nulls."""
     codes = np.split(pooled.codes, [reference_rows])
     before, after = (np.bincount(side + 1, minlength=len(pooled.labels) + 1)[1:] for side in codes)
     shown = np.arange(len(pooled.labels))
-    if len(shown) > MOST_LEVELS:
-        shown = shown[pooled.counts >= _FEWEST_TO_NAME]
+    if len(shown) > MAX_LEVELS:
+        shown = shown[pooled.counts >= _MIN_TO_NAME]
         change = deviance(before[shown], after[shown], *map(len, codes))
-        changed = np.argsort(-change, kind="stable")[: min(MOST_LEVELS - 3, (change > NOTABLE / 2).sum())]
-        shown = shown[pd.unique(np.append(changed, np.argsort(-pooled.counts[shown], kind="stable")))[:MOST_LEVELS]]
+        changed = np.argsort(-change, kind="stable")[: min(MAX_LEVELS - 3, (change > NOTABLE / 2).sum())]
+        common = np.argsort(-pooled.counts[shown], kind="stable")
+        told = np.flatnonzero(pooled.labels.isin(named))
+        shown = pd.unique(np.concatenate([told, shown[changed], shown[common]]))[:MAX_LEVELS]
     if not in_order:
         shown = shown[np.argsort(-before[shown], kind="stable")]
     labels = [wording.short(str(label)) for label in pooled.labels[shown]]

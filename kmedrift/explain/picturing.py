@@ -5,17 +5,19 @@ from __future__ import annotations
 import numpy as np
 
 from kmedrift import wording
-from kmedrift.explain.axes import MOST_LEVELS, Binning, binning_of, level_axis, number_binning
-from kmedrift.explain.lenses import Binned
+from kmedrift.explain.axes import MAX_LEVELS, Binning, binning_of, level_axis, number_binning
 from kmedrift.explain.pictures import Example, Picture, Pictures
 from kmedrift.explain.sample import Explanation
 from kmedrift.explain.witness import Part, combined, standing_for_drift
+from kmedrift.features.conditions import meeting
+from kmedrift.features.views.base import Binned
 from kmedrift.tables.columns import Numbers, Table, Vectors, row_count, take
 from kmedrift.text import printable
+from kmedrift.verdicts import FindingKind
 
 EXAMPLES = 6
 _HISTOGRAM_BINS = 48
-_MOST_GRID_BINS = 36
+_MAX_GRID_BINS = 36
 _LONGEST_KEY = 120
 
 
@@ -24,8 +26,7 @@ def pictures_of(explanation: Explanation) -> Pictures:
     scores = [witness.by_finding(sample) for sample in samples]
     overall = [combined(side) for side in scores]
     pictures = [
-        _picture(part, samples, [side[position] for side in scores], explanation.dates)
-        for position, part in enumerate(witness.parts)
+        _picture(part, samples, [side[position] for side in scores]) for position, part in enumerate(witness.parts)
     ]
     pictures.append(_counted(None, [_of_scores("witness score", overall)], overall))
     rows = standing_for_drift(explanation.batch, scores[1], EXAMPLES)
@@ -45,29 +46,39 @@ def pictures_of(explanation: Explanation) -> Pictures:
     return Pictures(pictures, examples, sides, None if is_position else names or "index")
 
 
-def _picture(part: Part, samples: list[Table], scores: list[np.ndarray], dates: frozenset[str]) -> Picture:
+def _picture(part: Part, samples: list[Table], scores: list[np.ndarray]) -> Picture:
     finding, position, segment = part.subject.finding, part.subject.position, None
-    inside = [np.flatnonzero(part.inside(sample)) for sample in samples]
+    inside = [np.flatnonzero(meeting(sample, part.within)) for sample in samples]
     if all(map(len, inside)) and len(inside[1]) < len(scores[1]):
         samples, segment = [take(*each) for each in zip(samples, inside, strict=True)], finding.segment
         scores = [side[rows] for side, rows in zip(scores, inside, strict=True)]
-    if finding.kind == "nulls":
-        return _of_nulls(position, finding.columns[:MOST_LEVELS], samples, segment)
+    if finding.kind is FindingKind.NULLS:
+        return _of_nulls(position, finding.columns[:MAX_LEVELS], samples, segment)
+
+    told = (finding.figures, *finding.figures.also) if finding.figures else ()
+    conditions = [each for figures in told for each in figures.conditions]
 
     def of_column(name: str, size: int) -> Binning:
-        return binning_of(name, [sample[name] for sample in samples], size, is_date=name in dates)
+        named = [each.equals for each in conditions if each.column == name and isinstance(each.equals, str)]
+        return binning_of(name, [sample[name] for sample in samples], size, named)
 
-    names, lens = finding.columns, part.lens
-    size = int(np.clip(np.sqrt(min(map(len, scores))), 10, _MOST_GRID_BINS))
-    if any(isinstance(samples[0][name], Vectors) for name in names) or (len(names) > 2 and finding.kind != "relation"):
+    names, lens, is_relation = finding.columns, part.lens, finding.kind is FindingKind.RELATION
+    if told and told[0].and_rows:
+        names = tuple(dict.fromkeys(each.column for each in told[0].conditions))
+    size = int(np.clip(np.sqrt(min(map(len, scores))), 10, _MAX_GRID_BINS))
+    if any(isinstance(samples[0][name], Vectors) for name in names) or (len(names) > 2 and not is_relation):
         binnings = [_of_scores(f"witness score of {wording.listed(names)}", scores)]
     elif len(names) == 1:
         binnings = [of_column(names[0], min(size + 12, _HISTOGRAM_BINS))]
     elif isinstance(lens, Binned) and lens.implied and len(lens.predictors) + (not _is_number(samples, names[1])) > 1:
         implied = f"{names[0]} as implied by {wording.listed(lens.predictors, 2)}"
-        binnings = [number_binning(implied, list(map(lens.implied, samples)), size), of_column(names[0], size)]
+        values, unit = (
+            [lens.implied(part.encode(sample)) for sample in samples],
+            getattr(samples[0][names[0]], "unit", None),
+        )
+        binnings = [number_binning(implied, values, size, unit=unit), of_column(names[0], size)]
     else:
-        binnings = [of_column(name, size) for name in names[:2]][:: -1 if finding.kind == "relation" else 1]
+        binnings = [of_column(name, size) for name in names[:2]][:: -1 if is_relation else 1]
     return _counted(position, binnings, scores, segment)
 
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from kmedrift import wording
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
 from kmedrift.tables.large import AnyTable, sample_of
-from kmedrift.verdicts import Finding, Rule, Verdict
+from kmedrift.verdicts import Finding, FindingKind, Rule, Verdict
 
 if TYPE_CHECKING:
     from kmedrift.explain.pictures import Pictures
@@ -20,12 +21,20 @@ if TYPE_CHECKING:
     from kmedrift.reference.history import History
     from kmedrift.tables.alignment import Aligned
 
-MOST_EXPLAINED = 8  # findings
-_MOST_COLUMNS = 48  # of one finding
+MAX_EXPLAINED = 8  # findings
+_MAX_COLUMNS = 48  # of one finding
 _ROWS = (2_000, 131_072)  # of a side
 _CELLS = 500_000
 _SCREENING_ROWS = 256
-_NOT_ABOUT_ROWS = {"misfit", "conditional", "schema", "role", "row count", "repeated keys", "repeated batch"}
+_NOT_ABOUT_ROWS = {
+    FindingKind.MISFIT,
+    FindingKind.CONDITIONAL,
+    FindingKind.SCHEMA,
+    FindingKind.ROLE,
+    FindingKind.ROW_COUNT,
+    FindingKind.REPEATED_KEYS,
+    FindingKind.REPEATED_BATCH,
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +56,6 @@ class Explanation:
     positions: np.ndarray  # of the sampled rows in the batch
     keys: pd.Index
     key_columns: tuple[str, ...]
-    dates: frozenset[str] = frozenset()  # the columns whose numbers are days since 1970
     is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
 
     def __getstate__(self) -> dict[str, object]:
@@ -106,8 +114,7 @@ def explained_dependence(result: Verdict, x: Table, y: Table, frame: pd.DataFram
     rows = _some_rows(len(frame), _sample_size(table, names), rng)
     batch, shuffle = _sample(table, names, rows), rng.permutation(len(rows))
     reference = {name: column.take(shuffle) if name in y else column for name, column in batch.items()}
-    dates = frozenset(name for name in names if isinstance(table[name], Times))
-    explanation = Explanation(subjects, reference, batch, rows, keys_of(frame, (), rows), (), dates, is_shuffled=True)
+    explanation = Explanation(subjects, reference, batch, rows, keys_of(frame, (), rows), (), is_shuffled=True)
     return replace(result, explanation=explanation)
 
 
@@ -125,14 +132,8 @@ def keys_of(frame: pd.DataFrame, key: Sequence[str], rows: np.ndarray) -> pd.Ind
     return keys.remove_unused_levels() if isinstance(keys, pd.MultiIndex) else keys
 
 
-def segment_columns(finding: Finding, columns: Iterable[str]) -> list[str]:
-    """Those that a finding's segment, such as "origin = JFK, carrier is null", names."""
-    text = f", {finding.segment or ''}, "
-    return [name for name in columns if f", {name} = " in text or f", {name} is null, " in text]
-
-
 def as_days(times: Times) -> Numbers:
-    return Numbers(np.asarray((times.values.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)))
+    return Numbers(np.asarray((times.values.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)), wording.DATE)
 
 
 def _subjects(result: Verdict, table: Table) -> tuple[Subject, ...]:
@@ -140,20 +141,20 @@ def _subjects(result: Verdict, table: Table) -> tuple[Subject, ...]:
         (position, finding)
         for position, finding in enumerate(result.findings)
         if is_about_rows(finding) and set(finding.columns) <= set(table)
-    ][:MOST_EXPLAINED]
+    ][:MAX_EXPLAINED]
     named = {kernel.columns[0]: kernel.columns for kernel in result.kernels if kernel.family == "residual"}
 
     def has_residual(finding: Finding) -> bool:
         """A fault that is told by its column alone may show in more rows against the columns that predict it."""
-        is_alone = len(finding.columns) == 1 and finding.kind != "nulls" and finding.columns[0] in named
-        return finding.kind == "relation" or (is_alone and not isinstance(table[finding.columns[0]], Vectors))
+        is_alone = len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and finding.columns[0] in named
+        return finding.kind is FindingKind.RELATION or (is_alone and not isinstance(table[finding.columns[0]], Vectors))
 
     targets = [finding.columns[0] for _, finding in about_rows if has_residual(finding)]
     predictors = _predictors(targets, table, named) if targets else {}
 
     def columns(finding: Finding) -> tuple[str, ...]:
         more = predictors[finding.columns[0]] if has_residual(finding) else []
-        return tuple(dict.fromkeys([*finding.columns, *more]))[:_MOST_COLUMNS]
+        return tuple(dict.fromkeys([*finding.columns, *more]))[:_MAX_COLUMNS]
 
     return tuple(Subject(position, finding, columns(finding)) for position, finding in about_rows)
 
@@ -166,7 +167,7 @@ def _predictors(targets: list[str], table: Table, named: dict[str, tuple[str, ..
     values = np.array(list(numbers.values()), "float64").reshape(len(numbers), len(rows))
     ranks = np.nan_to_num(pd.DataFrame(values.T).rank(pct=True).to_numpy(), nan=0.5)
     ranks -= ranks.mean(axis=0)
-    room = int(np.clip(_CELLS // size // len(targets), 4, _MOST_COLUMNS))
+    room = int(np.clip(_CELLS // size // len(targets), 4, _MAX_COLUMNS))
 
     def related(target: str) -> list[str]:
         """The numbers whose ranks differ most between the target's levels or tenths."""
@@ -186,7 +187,7 @@ def _predictors(targets: list[str], table: Table, named: dict[str, tuple[str, ..
 def _names(subjects: Iterable[Subject], table: Table) -> list[str]:
     names: list[str] = []
     for subject in subjects:
-        names += [*subject.columns, *segment_columns(subject.finding, table)]
+        names += [*subject.columns, *(each.column for each in subject.finding.within if each.column in table)]
     return list(dict.fromkeys(names))
 
 

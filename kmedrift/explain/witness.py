@@ -10,9 +10,11 @@ import pandas as pd
 
 from kmedrift import wording
 from kmedrift.errors import InputError
-from kmedrift.explain.lenses import Binned, Lens, lenses_for
-from kmedrift.explain.sample import Explanation, Subject, as_days, segment_columns
-from kmedrift.features.encoding import Encoder
+from kmedrift.explain.lenses import Lenses
+from kmedrift.explain.sample import Explanation, Subject, as_days
+from kmedrift.features.conditions import can_pick, meeting
+from kmedrift.features.encoding import Encoder, Rows
+from kmedrift.features.views.base import Binned, Lens
 from kmedrift.features.views.scores import evaluate, scores_of
 from kmedrift.kernels import Gaussian
 from kmedrift.stats.herding import herd
@@ -30,10 +32,10 @@ from kmedrift.tables.columns import (
     named_columns,
     only_nulls,
     read_column,
-    row_count,
     take,
 )
 from kmedrift.tables.roles import natural_form
+from kmedrift.verdicts import Condition, FindingKind
 
 _DENSE_ROWS = 8192  # to fit on, and to score at once
 _CANDIDATES = 1500
@@ -45,35 +47,44 @@ class Part:
     """One finding's witness. With a segment, the rows outside it have a witness of their own, often zero."""
 
     subject: Subject
+    encode: Callable[[Table], Rows]
     lens: Lens
-    inside: Callable[[Table], np.ndarray]
+    within: tuple[Condition, ...]
     fitted: tuple[FeatureWitness, FeatureWitness]  # outside and inside
 
     @classmethod
-    def fit(cls, subject: Subject, lens: Lens, samples: list[Table], rng: np.random.Generator) -> Part:
-        inside = _segment(subject, samples[1])
-        if isinstance(lens, Binned):
-            features, cells = lens.features, [lens.bins(sample) for sample in samples]
-        else:
-            samples = [take(sample, rng.permutation(row_count(sample))[:_DENSE_ROWS]) for sample in samples]
-            features = np.hstack([lens.features(sample) for sample in samples])
-            cells = np.split(np.arange(features.shape[1]), [row_count(samples[0])])
+    def fit(cls, subject: Subject, samples: list[Table], rng: np.random.Generator) -> Part:
+        within, lenses = subject.finding.within, Lenses.fit(subject, samples, rng)
+        # The sample holds no values of an identifier or a calendar column, and so cannot tell such a segment's rows.
+        within = within if can_pick(samples[1], within) and meeting(samples[1], within).any() else ()
+        encoded, insides = list(map(lenses.encode, samples)), [meeting(sample, within) for sample in samples]
 
-        def witness(within: bool) -> FeatureWitness:
-            chosen = (each[inside(sample) == within] for each, sample in zip(cells, samples, strict=True))
-            counts = [np.bincount(each, minlength=features.shape[1]).astype("float64") for each in chosen]
-            return FeatureWitness.fit(features, *counts, differs=within)
+        def through(lens: Lens) -> Part:
+            if isinstance(lens, Binned):
+                features, cells, inside = lens.features, [lens.bins(rows) for rows in encoded], insides
+            else:
+                some = [np.sort(rng.permutation(len(rows))[:_DENSE_ROWS]) for rows in encoded]
+                features = np.hstack([lens.features(rows.take(at)) for rows, at in zip(encoded, some, strict=True)])
+                cells = np.split(np.arange(features.shape[1]), [len(some[0])])
+                inside = [side[at] for side, at in zip(insides, some, strict=True)]
 
-        return cls(subject, lens, inside, (witness(False), witness(True)))
+            def witness(is_inside: bool) -> FeatureWitness:
+                chosen = (each[side == is_inside] for each, side in zip(cells, inside, strict=True))
+                counts = [np.bincount(each, minlength=features.shape[1]).astype("float64") for each in chosen]
+                return FeatureWitness.fit(features, *counts, differs=is_inside)
+
+            return cls(subject, lenses.encode, lens, within, (witness(False), witness(True)))
+
+        return max(map(through, lenses.candidates), key=_merit)
 
     def __call__(self, table: Table) -> np.ndarray:
-        inside = self.inside(table).astype(int)
+        inside, rows = meeting(table, self.within).astype(int), self.encode(table)
         if isinstance(self.lens, Binned):
-            return np.stack([witness(self.lens.features) for witness in self.fitted])[inside, self.lens.bins(table)]
+            return np.stack([witness(self.lens.features) for witness in self.fitted])[inside, self.lens.bins(rows)]
         scores = np.empty((2, len(inside)))
         for start in range(0, len(inside), _DENSE_ROWS):
-            span = slice(start, start + _DENSE_ROWS)
-            features = self.lens.features({name: column.take(span) for name, column in table.items()})
+            span = np.arange(start, min(start + _DENSE_ROWS, len(inside)))
+            features = self.lens.features(rows.take(span))
             scores[:, span] = [witness(features) for witness in self.fitted]
         return scores[inside, np.arange(len(inside))]
 
@@ -82,18 +93,13 @@ class Part:
 class Witness:
     parts: tuple[Part, ...]
     like: Table  # no rows, only each column's kind
-    dates: frozenset[str]
 
     @classmethod
     def fit(cls, explanation: Explanation) -> Witness:
         samples, rng = [explanation.reference, explanation.batch], np.random.default_rng(0)
-
-        def part(subject: Subject) -> Part:
-            candidates = [Part.fit(subject, lens, samples, rng) for lens in lenses_for(subject, samples, rng)]
-            return max(candidates, key=_merit)
-
         with single_threaded_blas():
-            return cls(tuple(map(part, explanation.subjects)), take(samples[1], np.arange(0)), explanation.dates)
+            parts = tuple(Part.fit(subject, samples, rng) for subject in explanation.subjects)
+        return cls(parts, take(samples[1], np.arange(0)))
 
     def by_finding(self, table: Table) -> np.ndarray:
         """Findings by rows, from -1 (only the reference has such rows) through 0 to 1 (only the batch has)."""
@@ -105,8 +111,9 @@ class Witness:
         columns = named_columns(frame, "table")
         if absent := [name for name in self.like if name not in columns]:
             raise InputError(f"the rows to score lack {wording.listed(absent)}, which the witness reads")
-        valued = {name for part in self.parts if part.subject.finding.kind != "nulls" for name in part.subject.columns}
-        valued |= {name for part in self.parts for name in segment_columns(part.subject.finding, self.like)}
+        subjects = [part.subject for part in self.parts]
+        valued = {name for each in subjects if each.finding.kind is not FindingKind.NULLS for name in each.columns}
+        valued |= {each.column for part in self.parts for each in part.within}
         return {name: self._read(name, read_column(columns[name]), name in valued) for name in self.like}
 
     def _read(self, name: str, column: Column, values_matter: bool) -> Column:
@@ -115,7 +122,7 @@ class Witness:
             return only_nulls(column)
         if isinstance(like, Levels):
             return as_levels(column)
-        if name in self.dates and isinstance(times := natural_form(column), Times):
+        if isinstance(like, Numbers) and like.unit == wording.DATE and isinstance(times := natural_form(column), Times):
             return as_days(times)
         if isinstance(like, Numbers) and isinstance(column, Numbers | Levels):
             return column if isinstance(column, Numbers) else as_numbers(column)[0]
@@ -145,25 +152,10 @@ def standing_for_drift(table: Table, by_finding: np.ndarray, count: int) -> np.n
         return rows
     candidates = take(table, rows)
     encoder = Encoder.fit([candidates])
-    values = evaluate(scores_of(encoder.variables), encoder.encode(encoder.prepare(candidates), np.arange(len(rows))))
+    values = evaluate(scores_of(encoder.variables), encoder.rows_of(candidates))
     causes = np.equal.outer(np.arange(len(by_finding)), by_finding[:, rows].argmax(axis=0))
     points = pd.DataFrame(np.vstack([values / np.sqrt(max(len(values), 1)), 2 * causes]).T)
     return rows[herd(Gaussian(1.0).bind(points), weights[rows], count)]
-
-
-def _segment(subject: Subject, sample: Table) -> Callable[[Table], np.ndarray]:
-    text, names = f", {subject.finding.segment}, ", segment_columns(subject.finding, sample)
-
-    def has_level(name: str, levels: Levels) -> np.ndarray:
-        named = np.array([f", {name} = {wording.short(label)}, " in text for label in levels.labels], bool)
-        return levels.spread(named, f", {name} is null, " in text)
-
-    def inside(table: Table) -> np.ndarray:
-        return np.all([np.ones(row_count(table), bool), *(has_level(n, as_levels(table[n])) for n in names)], axis=0)
-
-    # The sample holds no values of an identifier or a calendar column, and so cannot tell such a segment's rows.
-    names = names if inside(sample).any() else []
-    return inside
 
 
 def _merit(part: Part) -> float:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kmedrift.features.embedding import Embedding
+from kmedrift.kernels import landmarks
 
 _FOCUS = 0.8
 _TYPICAL_AMONG = 100  # batches
@@ -84,6 +85,5 @@ class Cloud:
 
 
 def _squared(points: np.ndarray) -> np.ndarray:
-    centred = points - points.mean(axis=0)
-    norms = np.square(centred).sum(axis=1)
-    return np.maximum(norms[:, None] + norms - 2 * centred @ centred.T, 0)
+    centred = (points - points.mean(axis=0)).T
+    return landmarks.squared_distances(centred, centred)

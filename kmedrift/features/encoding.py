@@ -42,6 +42,9 @@ class Rows:
             np.searchsorted(rows, self.starts),
         )
 
+    def where(self, is_wanted: np.ndarray) -> Rows:
+        return self.take(np.flatnonzero(is_wanted))
+
     def head(self, count: int) -> Rows:
         return self if count >= len(self) else self.take(np.arange(count))
 
@@ -125,6 +128,11 @@ class Encoder:
             else:
                 raise TypeError(f"column {variable.name!r} is not of the kind that the encoder was fitted on")
         return Prepared(arrays, {name: c.values for name, c in table.items() if isinstance(c, Vectors)})
+
+    def rows_of(self, table: Table) -> Rows:
+        """All rows, as one block."""
+        prepared = self.prepare(table)
+        return self.encode(prepared, np.arange(len(prepared)))
 
     def encode(self, table: Prepared, rows: np.ndarray, starts: np.ndarray | None = None) -> Rows:
         """The given rows, in that order. Without `starts` they are one block."""

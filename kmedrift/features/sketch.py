@@ -10,22 +10,22 @@ import numpy as np
 from kmedrift.features.encoding import Encoder, Prepared, Rows
 from kmedrift.features.views.base import Family, ViewSet
 from kmedrift.features.views.clusters import Clusters
-from kmedrift.features.views.joint import Joint, coordinates_of
+from kmedrift.features.views.joint import Joint
 from kmedrift.features.views.marginal import Marginals
 from kmedrift.features.views.means import TableMeans
 from kmedrift.features.views.pair import Pairs
 from kmedrift.features.views.patterns import NullPatterns
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.residual import Residuals
 from kmedrift.features.views.ripples import Ripples
-from kmedrift.features.views.scores import by_dependence, scores_of
 from kmedrift.features.views.vector import VectorViews
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.threads import thread_stream
-from kmedrift.tables.columns import Table, stack
+from kmedrift.tables.columns import Table
 from kmedrift.verdicts import KernelChoice
 
-_MODEL_ROWS = 2048
-_FEWEST_FITTING_ROWS = 4096
+FAMILIES: tuple[type[Family], ...] = (Marginals, NullPatterns, Pairs, Ripples, Residuals, VectorViews, Joint, Clusters)
+_MIN_FITTING_ROWS = 4096
 _CHUNK_ROWS = 1 << 16
 _CHUNK_CELLS = 1 << 24
 _ALL_ROWS_UP_TO = 20_000  # for the costly families; of more rows, they see one in 32
@@ -59,30 +59,13 @@ class Sketch:
 class FeatureMap:
     encoder: Encoder
     families: list[Family]  # the first is the marginal one
-    costly: list[Family]
     means: TableMeans
 
     @classmethod
     def fit(cls, samples: list[Table], rng: np.random.Generator) -> FeatureMap:
         """Nothing that is fitted depends on which of the samples a row is in."""
-        encoder = Encoder.fit(samples)
-        pooled = encoder.prepare({name: stack([sample[name] for sample in samples]) for name in samples[0]})
-        sample = encoder.encode(pooled, rng.permutation(len(pooled)))
-        del pooled
-        variables, few = encoder.variables, sample.head(_MODEL_ROWS)
-        scores = scores_of(variables)
-        ranked = by_dependence(scores, few)
-        coordinates = coordinates_of(scores, ranked)
-        families = [
-            Marginals(variables),
-            NullPatterns.fit(variables, sample),
-            Pairs.fit(scores, ranked),
-            Ripples.fit(variables),
-            Residuals.fit(variables, ranked, sample),
-            *(VectorViews.fit(name, axes, few) for name, axes in encoder.axes.items()),
-        ]
-        costly = [Joint.fit(coordinates, few), Clusters.fit(coordinates, few)]
-        return cls(encoder, [f for f in families if f], [f for f in costly if f], TableMeans.fit(scores, few))
+        pooled = Pooled.of(samples, rng)
+        return cls(pooled.encoder, [each for family in FAMILIES for each in family.fit(pooled)], TableMeans.fit(pooled))
 
     def sketch(
         self,
@@ -115,25 +98,25 @@ class FeatureMap:
         return total
 
     def views(self, sketch: Sketch) -> Iterator[ViewSet]:
-        for family, sums in zip(self.families + self.costly, sketch.sums, strict=True):
+        for family, sums in zip(self.families, sketch.sums, strict=True):
             yield from family.views(sums)
         yield from self.means.views(sketch.sums[0])
 
     def effects(self, sketch: Sketch, sides: Sides) -> Iterator[Effect]:
-        for family, sums in zip(self.families + self.costly, sketch.sums, strict=True):
+        for family, sums in zip(self.families, sketch.sums, strict=True):
             yield from family.effects(sums, sides)
 
     def kernels(self) -> tuple[KernelChoice, ...]:
-        return tuple(choice for family in self.families + self.costly for choice in family.kernels())
+        return tuple(choice for family in self.families for choice in family.kernels())
 
     def _sums(self, rows: Rows, some: Rows) -> Sketch:
-        sums = [family.sums(rows) for family in self.families] + [family.sums(some) for family in self.costly]
+        sums = [family.sums(some if family.is_costly else rows) for family in self.families]
         return Sketch(np.diff(rows.starts), sums)
 
 
 def fitting_rows(rows: int, columns: int) -> int:
     """How many of so many pooled rows the map is fitted on: enough to meet a fault in 0.05% of them, if they fit."""
-    return min(rows, int(np.clip(rows // 40, 32_768, 131_072)), max(_CHUNK_CELLS // columns, _FEWEST_FITTING_ROWS))
+    return min(rows, int(np.clip(rows // 40, 32_768, 131_072)), max(_CHUNK_CELLS // columns, _MIN_FITTING_ROWS))
 
 
 def costly_share(rows: int) -> float:

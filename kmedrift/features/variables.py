@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from kmedrift.stats.binning import Bins
 from kmedrift.tables.columns import LARGEST, Levels, Numbers
+from kmedrift.verdicts import Condition
 
 MAX_LEVELS = 1024
 FEW_VALUES = 12  # a number with no more distinct values is also a label, such as a flag or a store's number
@@ -30,7 +31,9 @@ class NumberVariable:
     bins: Bins
     counts: np.ndarray  # rows of the fitting sample in each bin
     bounds: tuple[float, float]  # standard units beyond which a value has no more leverage
-    aspect: str | None = None  # what it measures, when it is derived from a vector
+    ranges: np.ndarray  # the sample's lowest and highest value in each bin of numbers, in the column's own units
+    aspect: str | None = None  # what it measures, if not the column's value
+    unit: str | None = None
 
     @classmethod
     def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
@@ -53,7 +56,25 @@ class NumberVariable:
         low, high = _at(ordered[np.isfinite(ordered)], (0.01, 0.99))
         reach = 3 * (high - low or 1.0)
         bounds = max(low - reach, bins.centres[0], -1e6), min(high + reach, bins.centres[-1], 1e6)
-        return cls(name, centre, scale, single, bins, counts, (float(bounds[0]), float(bounds[1])), aspect)
+        distinct = distinct if len(distinct) else np.zeros(1)
+        starts = np.searchsorted(_standardise(distinct, centre, scale, single), bins.edges)
+        ranges = distinct.take([np.append(0, starts), np.append(starts, len(distinct)) - 1], mode="clip")
+        limits = float(bounds[0]), float(bounds[1])
+        return cls(name, centre, scale, single, bins, counts, limits, ranges, aspect, sides[0].unit)
+
+    def between(self, first: int, end: int) -> Condition:
+        """The rows in the bins from `first` to before `end`: one value, or a range with round ends."""
+        if end == first + 1 and self.bins.is_atom[first]:
+            return Condition(self.name, self.aspect, equals=float(self.ranges[0, first]), unit=self.unit)
+        low, high = (self._start(each) if 0 < each < len(self.bins.centres) else None for each in (first, end))
+        return Condition(self.name, self.aspect, low=low, high=high, unit=self.unit)
+
+    def _start(self, at: int) -> float:
+        """The roundest number that all but separates a bin from the one before it."""
+        (lowest, first), (last, highest) = self.ranges[:, at - 1 : at + 1].tolist()
+        if last >= first:  # beside an outer bin, which lies beyond the whole sample
+            return first if at == 1 else _roundest(last, last + max(self.scale / 100, 1e-6 * abs(last)))
+        return _roundest(last - (last - lowest) / 50, first + (highest - first) / 50)
 
     def standardise(self, values: np.ndarray) -> np.ndarray:
         return _standardise(values, self.centre, self.scale, self.single)
@@ -85,6 +106,7 @@ class LevelVariable:
     name: str
     labels: pd.Index
     counts: np.ndarray
+    aspect: str | None = None
 
     @classmethod
     def fit(cls, name: str, pooled: Levels) -> LevelVariable:
@@ -93,6 +115,12 @@ class LevelVariable:
         counts = pooled.counts[kept]
         rest = [pooled.counts.sum() - counts.sum(), pooled.missing().sum()]
         return cls(name, pooled.labels[kept], np.append(counts, rest))
+
+    def level(self, at: int) -> Condition | str:
+        """The rows in one bin, or words for them."""
+        if at >= len(self.labels):
+            return "rare levels"
+        return Condition(self.name, self.aspect, equals=str(self.labels[at]))
 
     def bins(self, column: Levels) -> np.ndarray:
         position = self.labels.get_indexer(column.labels)
@@ -129,6 +157,16 @@ def unit_variance(feature: np.ndarray, mass: np.ndarray) -> np.ndarray:
     centred = feature - feature @ mass
     variance = centred**2 @ mass
     return centred / np.sqrt(variance) if variance > 1e-12 else np.zeros_like(centred)
+
+
+def _roundest(low: float, high: float) -> float:
+    """Of the numbers above `low` and up to `high`, one near the middle with the fewest digits."""
+    middle, top = low / 2 + high / 2, math.ceil(math.log10(max(abs(low), abs(high), 1e-300)))
+    for decimals in range(-top, 17 - top):
+        for candidate in round(middle, decimals), round(middle + 0.5 * 10.0 ** -min(decimals, 300), decimals):
+            if low < candidate <= high:
+                return candidate + 0.0
+    return high
 
 
 def _at(ordered: np.ndarray, shares: tuple[float, ...]) -> list[float]:

@@ -78,5 +78,5 @@ class VectorAxes:
         # Unit vectors differ in length by rounding alone, which depends on the precision they were saved in.
         grid = 2e-3 * np.sqrt(self.variances.sum() * self.limit**2 + np.square(self.mean, dtype="float64").sum())
         scalars[0] = np.rint(scalars[0] / grid) * grid
-        names = ["length", "distance from the main axes", *(f"main axis {i + 1}" for i in range(len(main)))]
+        names = ["length", "distance from the main axes", *(f"position on main axis {i + 1}" for i in range(len(main)))]
         return dict(zip(names, scalars, strict=True))

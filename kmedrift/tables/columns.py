@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from kmedrift.errors import InputError
 from kmedrift.text import encodable
+from kmedrift.wording import SECONDS, TIME_OF_DAY
 
 LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
 # An amount as a report writes it: $1,234.50, 1.234,50 €, 12%. A comma before three digits marks thousands.
@@ -35,6 +36,7 @@ class Numbers:
     """Numbers, booleans and durations. NaN is missing."""
 
     values: np.ndarray
+    unit: str | None = None  # as in `wording.amounts`
 
     def __len__(self) -> int:
         return len(self.values)
@@ -43,7 +45,7 @@ class Numbers:
         return np.isnan(self.values)
 
     def take(self, rows: np.ndarray | slice) -> Numbers:
-        return Numbers(self.values[rows])
+        return Numbers(self.values[rows], self.unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +165,7 @@ def read_column(series: pd.Series) -> Column:
     if dtype.kind == "M":
         return Times(pd.DatetimeIndex(series))
     if dtype.kind == "m":
-        return Numbers(_floats(series.dt.total_seconds()))
+        return Numbers(_floats(series.dt.total_seconds()), SECONDS)
     if isinstance(dtype, pd.PeriodDtype):
         return Times(pd.DatetimeIndex(series.dt.to_timestamp()))
     if isinstance(dtype, pd.StringDtype):
@@ -281,9 +283,11 @@ def _read_objects(cells: np.ndarray) -> Column:
         zones = {getattr(value, "tzinfo", None) for value in values}
         return Times(pd.DatetimeIndex(pd.to_datetime(_or_none(present, cells), utc=len(zones) > 1, errors="coerce")))
     if kind in ("timedelta", "timedelta64"):
-        return Numbers(_fill(present, pd.to_timedelta(values).total_seconds().to_numpy()))
+        return Numbers(_fill(present, pd.to_timedelta(values).total_seconds().to_numpy()), SECONDS)
     if all(isinstance(value, dt.time) for value in values):
-        return Numbers(_fill(present, np.array([3600.0 * t.hour + 60 * t.minute + t.second for t in values])))
+        return Numbers(
+            _fill(present, np.array([3600.0 * t.hour + 60 * t.minute + t.second for t in values])), TIME_OF_DAY
+        )
     if (matrix := _as_matrix(values)) is not None:
         return Vectors(_fill(present, matrix))
     return _label_objects(_or_none(present, cells))

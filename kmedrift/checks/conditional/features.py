@@ -7,7 +7,7 @@ import numpy as np
 from kmedrift.features.coordinates import coordinates, indicators, is_null, ranks
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import LevelVariable, Variable, rank_cosines
-from kmedrift.features.views.joint import squared_distances
+from kmedrift.kernels.landmarks import nystrom_map, similarities, squared_distances
 from kmedrift.verdicts import KernelChoice
 
 _OWN_FEATURES = 320  # of all columns together
@@ -65,10 +65,5 @@ def _nystrom(points: np.ndarray, count: int, quantile: float, rng: np.random.Gen
     landmarks = some[:, np.sort(np.unique(some, axis=1, return_index=True)[1])[:count]]
     between = squared_distances(landmarks, landmarks).astype("float64")
     apart = between[between > 1e-4]
-    squared = float(np.quantile(apart, quantile)) if len(apart) else 1.0
-    variances, axes = np.linalg.eigh(np.exp(-between / (2 * squared)))
-    kept = variances > 1e-4 * variances[-1]
-    exponents = squared_distances(landmarks, points)
-    exponents *= -0.5 / squared
-    np.exp(np.maximum(exponents, -30, out=exponents), out=exponents)
-    return (axes[:, kept] / np.sqrt(variances[kept])).T.astype("float32") @ exponents, squared**0.5
+    bandwidth = float(np.quantile(apart, quantile)) ** 0.5 if len(apart) else 1.0
+    return nystrom_map(landmarks, bandwidth).astype("float32") @ similarities(landmarks, points, bandwidth), bandwidth

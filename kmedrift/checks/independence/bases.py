@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from kmedrift.features.variables import NumberVariable, mid_ranks, unit_variance
 from kmedrift.features.vectors import VectorAxes
 from kmedrift.kernels.distances import median_distance
+from kmedrift.kernels.landmarks import nystrom_map, similarities
 from kmedrift.stats.pairings import Features
 from kmedrift.tables.columns import Levels, Numbers, Vectors
 from kmedrift.verdicts import KernelChoice
@@ -200,25 +201,15 @@ def joint_basis(names: tuple[str, ...], sample: np.ndarray, degree: int, rng: np
     # With few coordinates there are features to spare for finer structure.
     bandwidth = min(1.0, (sample.shape[1] / 6) ** 0.5) * median_distance(sample[:200].astype(np.float64), rng)
     distinct = np.unique(sample[: 8 * width], axis=0)
-    landmarks = distinct[sample_of(len(distinct), width * 3 // 2, rng)] / np.float32(bandwidth)
-    # -|x - l|² / 2 as one product, of (x, |x|², 1) with (l, -1/2, -|l|² / 2).
-    towards = np.vstack([landmarks.T, np.full(len(landmarks), -0.5, "f4"), -0.5 * np.square(landmarks).sum(axis=1)])
-
-    def similarities(coordinates: np.ndarray) -> np.ndarray:
-        points = coordinates / np.float32(bandwidth)
-        squares = np.einsum("ij,ij->i", points, points)
-        exponents = np.column_stack([points, squares, np.ones_like(squares)]) @ towards
-        return np.exp(exponents, out=exponents)
-
-    values, vectors = _principal(similarities(landmarks * np.float32(bandwidth)).astype(np.float64), len(landmarks))
-    whitening = vectors / np.sqrt(values)
-    embedded = similarities(sample) @ whitening
+    landmarks = distinct[sample_of(len(distinct), width * 3 // 2, rng)].T
+    whitening = nystrom_map(landmarks, bandwidth, floor=1e-5).T
+    embedded = similarities(landmarks, sample.T, bandwidth).T @ whitening
     variances, axes = _principal(np.atleast_2d(np.cov(embedded.T, bias=True)), width)
     axes /= np.sqrt(variances)
     projection = (whitening @ axes).astype(np.float32)
 
     def features(coordinates: np.ndarray) -> np.ndarray:
-        return similarities(coordinates) @ projection
+        return similarities(landmarks, coordinates.T, bandwidth).T @ projection
 
     kernels = _spectral("gaussian", names, bandwidth, "from the median distance of normal scores", variances)
     return Basis(

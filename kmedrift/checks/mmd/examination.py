@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kmedrift.checks.mmd.findings import MOST_FINDINGS, Suspect, blame, significant_changes
+from kmedrift.checks.mmd.accounting import Suspect
+from kmedrift.checks.mmd.findings import MOST_FINDINGS, blame, significant_changes
 from kmedrift.checks.mmd.fused import FusedTest, fused_test
 from kmedrift.checks.mmd.period_views import Dealt, PeriodViews, usual_effects
 from kmedrift.checks.mmd.tolerances import Tolerated
@@ -86,7 +87,7 @@ class Examination:
                 again = replace(again, widening=self.widening)
                 suspects, contrast = again.suspects if again.rejects else [], again._contrast
             suspects = _not_tolerated(suspects, tolerated)
-        findings = blame(suspects, contrast)
+        findings = blame(suspects, contrast, (tables.reference, tables.batch), [not each for each in tables.streams])
         if settings.max_effect is None:
             return findings
         return tuple(each for each in findings if (each.effect_size or 0) > settings.max_effect)
@@ -141,7 +142,7 @@ class Examination:
     def _nulls_behind(self, pattern: Change, asked: dict[object, int]) -> Iterator[Suspect]:
         """An unusual pattern of nulls is told by its columns' own null rates, which account for what those move."""
         for position, views in enumerate(self._views.view_sets):
-            if views.aspect == "nulls" and views.subject[0] in pattern.columns and views.explain not in asked:
+            if views.aspect.name == "nulls" and views.subject[0] in pattern.columns and views.explain not in asked:
                 change = views.explain(0, self._contrast)
                 if change and change.strength > pattern.strength / 4:
                     asked[views.explain] = 1

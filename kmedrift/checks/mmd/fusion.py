@@ -8,45 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kmedrift.features.views.base import Form, ViewSet
+from kmedrift.features.views.base import Form, ViewAspect, ViewSet
 from kmedrift.stats.evidence import Relabelings, degrees_of_freedom, kernel_evidence
 from kmedrift.stats.resampling import permutation_pvalue
 from kmedrift.stats.threads import thread_map
 
-# Each aspect's share of the test, before they are scaled to add up to 1. They change power, never the level.
-WEIGHTS = {
-    "location": 1.5,
-    "spread": 0.6,
-    "shape": 0.6,
-    "tail": 0.8,
-    "level": 3.0,
-    "rare level": 2.5,
-    "value": 2.5,
-    "unusual values": 0.25,
-    "mix": 0.5,
-    "nulls": 1.0,
-    "null pattern": 0.7,
-    "correlation": 1.0,
-    "curvature": 0.25,
-    "joint spread": 0.7,
-    "ripples": 0.8,
-    "all correlations": 0.15,
-    "residual location": 0.7,
-    "residual spread": 1.5,
-    "residual tail": 5.0,
-    "all locations": 1.0,
-    "all spreads": 0.2,
-    "common move": 0.25,
-    "vector mean": 6.0,
-    "vector cluster": 2.5,
-    "vector mix": 1.0,
-    "joint": 0.5,
-    "cluster share": 0.2,
-    "cluster radius": 0.25,
-    "cluster shape": 0.5,
-}
-# Fine structure can be seen in few dimensions only, so that is where these aspects get their weight.
-_FINE_STRUCTURE = ("shape", "ripples", "joint", "cluster shape")
 _VALUES_AT_ONCE = 1 << 18
 
 
@@ -57,7 +23,7 @@ class Fused:
     statistics: np.ndarray
     largest: np.ndarray  # the weighted evidence of the strongest view
     observed: list[np.ndarray]  # the weighted evidence of each view, for each set
-    by_aspect: dict[str, np.ndarray]  # each aspect's term in the statistic
+    by_aspect: dict[ViewAspect, np.ndarray]  # each aspect's term in the statistic
 
     @property
     def pvalue(self) -> float:
@@ -80,10 +46,10 @@ class _Piece:
 
 def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> Fused:
     resamples = relabelings.labels.shape[1]
-    priors: Counter[str] = Counter()
+    priors: Counter[ViewAspect] = Counter()
     for views in view_sets:
         priors[views.aspect] += views.prior.sum()
-    weights = {aspect: WEIGHTS[aspect] * (1 + (aspect in _FINE_STRUCTURE) * 20 / dimension**2) for aspect in priors}
+    weights = {aspect: aspect.weight_in(dimension) for aspect in priors}
     total = sum(weights.values())
 
     def weigh(slab: list[_Piece]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,7 +65,7 @@ def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> 
     slabs = list(_slabs(view_sets, max(_VALUES_AT_ONCE // resamples, 64)))
     observed = [np.empty(len(views.prior)) for views in view_sets]
     largest = np.full(resamples, -np.inf)
-    by_aspect: dict[str, np.ndarray] = {}
+    by_aspect: dict[ViewAspect, np.ndarray] = {}
     for slab, (first, most, fused) in zip(slabs, thread_map(weigh, slabs), strict=True):
         aspect = slab[0].views.aspect
         by_aspect[aspect] = np.logaddexp(by_aspect.get(aspect, -np.inf), fused)
@@ -115,7 +81,7 @@ def _slabs(view_sets: list[ViewSet], features: int) -> Iterator[list[_Piece]]:
     """Pieces of one aspect, together about so many features: few NumPy calls, on arrays that fit the cache."""
     slab: list[_Piece] = []
     size = 0
-    for position, views in sorted(enumerate(view_sets), key=lambda each: each[1].aspect):
+    for position, views in sorted(enumerate(view_sets), key=lambda each: each[1].aspect.name):
         step = len(views.prior) if views.form is Form.KERNEL else features
         for start in range(0, len(views.prior), step):
             if slab and (size >= features or slab[0].views.aspect != views.aspect):

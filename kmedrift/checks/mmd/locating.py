@@ -2,33 +2,52 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from kmedrift import wording
+from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import FEW_VALUES, LevelVariable, Variable
 from kmedrift.features.views.base import Change, Contrast
 from kmedrift.features.views.histogram import tail_cells
 from kmedrift.stats.deviance import NOTABLE, deviance
+from kmedrift.verdicts import Condition, FindingKind
 
 _CLEARLY = 4.0  # standard errors, for the best of some hundred segments
 
 
-def most_affected_segment(change: Change, contrast: Contrast) -> str | None:
-    """For example "origin = JFK", or None when the change is all over the table."""
+@dataclass(frozen=True)
+class Place:
+    """One bin of one variable."""
+
+    index: int
+    bin: int
+    condition: Condition
+
+    def rows(self, rows: Rows) -> Rows:
+        return rows.where(rows.bins[self.index] == self.bin)
+
+
+def most_affected_segment(change: Change, contrast: Contrast) -> Place | None:
+    """None when the change is all over the table."""
     if change.marks is None:
         return None
     samples = contrast.sample(0), contrast.sample(1)
     marks = [change.marks(rows) for rows in samples]
     best, segment = _CLEARLY, None
+    own = change.columns if change.kind is FindingKind.NULLS else change.columns[:1]
     for index, variable in enumerate(contrast.variables):
-        if variable.name == change.columns[0] or not (labels := _labels(variable)):
+        if variable.name in own or variable.aspect or not (labels := _labels(variable)):
             continue
         width = len(variable.counts)
         rows = np.stack([np.bincount(side.bins[index], minlength=width) for side in samples])
         marked = np.stack([np.bincount(s.bins[index], m, width) for s, m in zip(samples, marks, strict=True)])
-        clearness = _concentration(marked, rows)[list(labels)]
+        clearness = _concentration(marked, rows)[labels]
         if clearness.max() > best:
-            best, segment = clearness.max(), f"{variable.name} = {list(labels.values())[clearness.argmax()]}"
+            at = labels[clearness.argmax()]
+            picked = variable.level(at) if isinstance(variable, LevelVariable) else variable.between(at, at + 1)
+            if isinstance(picked, Condition):
+                best, segment = clearness.max(), Place(index, at, picked)
     return segment
 
 
@@ -54,13 +73,11 @@ def odd_column(change: Change, contrast: Contrast) -> str | None:
     return first if oddness[first] > max([NOTABLE, *(1.5 * oddness[name] for name in others)]) else None
 
 
-def _labels(variable: Variable) -> dict[int, str]:
+def _labels(variable: Variable) -> list[int]:
+    """The bins that could be a segment."""
     if isinstance(variable, LevelVariable):
-        return {level: wording.short(label) for level, label in enumerate(variable.labels[:200])}
-    if np.count_nonzero(variable.counts[:-1]) > FEW_VALUES:
-        return {}
-    atoms = np.flatnonzero(variable.bins.is_atom).tolist()
-    return {atom: wording.number(variable.centres[atom], variable.scale) for atom in atoms}
+        return list(range(min(len(variable.labels), 200)))
+    return [] if np.count_nonzero(variable.counts[:-1]) > FEW_VALUES else np.flatnonzero(variable.bins.is_atom).tolist()
 
 
 def _concentration(marked: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -152,7 +152,7 @@ def _numbers(
     feature_map: FeatureMap, sketch: Sketch, view_sets: list[ViewSet]
 ) -> Iterator[tuple[int, NumberVariable, np.ndarray]]:
     """Each number's histogram, with the position of a view set that can explain a change in it."""
-    located = {views.subject: position for position, views in enumerate(view_sets) if views.aspect == "location"}
+    located = {views.subject: position for position, views in enumerate(view_sets) if views.aspect.name == "location"}
     for variable, counts in zip(feature_map.encoder.variables, sketch.sums[0], strict=True):
         if isinstance(variable, NumberVariable) and variable.aspect is None and (variable.name,) in located:
             yield located[variable.name,], variable, counts

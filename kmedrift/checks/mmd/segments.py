@@ -8,20 +8,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kmedrift import wording
+from kmedrift import sentences, wording
 from kmedrift.checks.mmd.fusion import Fused
 from kmedrift.errors import InputError
 from kmedrift.tables.columns import Levels, as_levels, read_column, stack
-from kmedrift.verdicts import Finding
+from kmedrift.verdicts import Condition, Finding, FindingKind
 
 MAX_SEGMENTS = 250
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    name: str
+    conditions: tuple[Condition, ...]
     reference_rows: np.ndarray
     batch_rows: np.ndarray
+
+    @property
+    def name(self) -> str:
+        return sentences.segment(self.conditions) or ""
 
 
 def segments_of(
@@ -42,7 +46,7 @@ def segments_of(
         )
     return [
         Segment(
-            ", ".join(_named(name, column, split + first) for name, column in zip(columns, pooled, strict=True)),
+            tuple(_condition(name, column, split + first) for name, column in zip(columns, pooled, strict=True)),
             np.flatnonzero(codes[:split] == code),
             np.flatnonzero(codes[split:] == code),
         )
@@ -50,9 +54,9 @@ def segments_of(
     ]
 
 
-def _named(name: str, column: Levels, row: int) -> str:
+def _condition(name: str, column: Levels, row: int) -> Condition:
     code = column.codes[row]
-    return f"{name} is null" if code < 0 else f"{name} = {wording.short(column.labels[code])}"
+    return Condition(name, is_null=True) if code < 0 else Condition(name, equals=column.labels[code])
 
 
 def jointly(tests: Sequence[Fused]) -> list[Fused]:
@@ -66,19 +70,19 @@ def jointly(tests: Sequence[Fused]) -> list[Fused]:
     return [replace(test, statistics=np.append(test.statistics[0], statistics[1:]), largest=largest) for test in tests]
 
 
-def placed(overall: Sequence[Finding], by_segment: Mapping[str, Sequence[Finding]]) -> Iterator[Finding]:
+def placed(overall: Sequence[Finding], by_segment: Mapping[Segment, Sequence[Finding]]) -> Iterator[Finding]:
     """Each fault once: in its segments if it is in at most half of them, and otherwise as the whole table's."""
 
     def subject(finding: Finding) -> tuple[str, bool]:
-        return finding.columns[0], finding.kind == "nulls"
+        return finding.columns[0], finding.kind is FindingKind.NULLS
 
     local: dict[tuple[str, bool], list[Finding]] = {}
     for segment, findings in by_segment.items():
         for finding in findings:
-            local.setdefault(subject(finding), []).append(replace(finding, segment=segment))
+            local.setdefault(subject(finding), []).append(sentences.inside(finding, segment.conditions))
     for finding in overall:
         own = local.pop(subject(finding), [])
-        is_local = 0 < len({each.segment for each in own}) <= len(by_segment) / 2
+        is_local = 0 < len({each.within for each in own}) <= len(by_segment) / 2
         yield from sorted(own, key=_weakness) if is_local else [finding]
     yield from sorted((each for findings in local.values() for each in findings), key=_weakness)
 

@@ -12,6 +12,7 @@ from kmedrift.features.views.base import Cause, Change
 from kmedrift.settings import Tolerance
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, stack
+from kmedrift.verdicts import FindingKind
 
 _MOST_ROWS = 200_000
 _MOST_PREDICTORS = 50
@@ -43,7 +44,7 @@ class Tolerated:
 
     def covers(self, change: Change) -> bool:
         """A tolerance is for a column by itself: it does not excuse a broken relation."""
-        within = self.nulls if change.kind == "nulls" else self.values
+        within = self.nulls if change.kind is FindingKind.NULLS else self.values
         return change.cause is Cause.COLUMN and change.columns[0] in within
 
 

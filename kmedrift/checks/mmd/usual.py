@@ -55,8 +55,10 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
         each.holding(each.values.take(periods, axis=1))
         for each in (views.cells, views.bins, views.scores, views.quantiles)
     )
-    vanished = _vanished(cells.where(np.array([each.aspect == "level" for each in sets], bool)), rows, past)
-    novel = _novel_patterns(cells.where(np.array([each.aspect == "null pattern" for each in sets], bool)), rows, past)
+    vanished = _vanished(cells.where(np.array([each.aspect.name == "level" for each in sets], bool)), rows, past)
+    novel = _novel_patterns(
+        cells.where(np.array([each.aspect.name == "null pattern" for each in sets], bool)), rows, past
+    )
     cells = cells.holding(_cell_scores(cells.values, rows, past))
     # Among its neighbours a default value is a spike, however the column as a whole has moved.
     bins = bins.holding(np.maximum(_cell_scores(bins.values, views.neighbours.take(periods, axis=1), past), -_DIP))
@@ -71,7 +73,7 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
         for each, swing in zip((cells, bins, scores), swings, strict=True)
     )
     is_kernel = np.array([each.form is Form.KERNEL for each in sets], bool)
-    restless = of_sets / (of_sets + np.array([_HALF_RESTLESS.get(each.aspect, 3.0) for each in sets]))
+    restless = of_sets / (of_sets + np.array([_HALF_RESTLESS.get(each.aspect.name, 3.0) for each in sets]))
     scored = [
         cells,
         scores.where(~is_kernel),
@@ -157,7 +159,7 @@ def _swings_of_sets(view_sets: list[ViewSet], owners: np.ndarray, swings: np.nda
     """The ordered views of a column, or of its residual, share one: a tail looks calm until the storm comes."""
     means = np.bincount(owners, swings, len(view_sets)) / np.maximum(np.bincount(owners, minlength=len(view_sets)), 1)
     names = [
-        (each.subject, each.aspect.startswith("residual")) if each.aspect.endswith(_ORDERED) else position
+        (each.subject, each.aspect.name.startswith("residual")) if each.aspect.name.endswith(_ORDERED) else position
         for position, each in enumerate(view_sets)
     ]
     largest: dict[object, float] = {}
@@ -168,10 +170,10 @@ def _swings_of_sets(view_sets: list[ViewSet], owners: np.ndarray, swings: np.nda
 
 def _spills(view_sets: list[ViewSet], swings: np.ndarray) -> np.ndarray:
     """The least swing of each set's features. A record day fills cells, and clusters, that no other day has entered."""
-    is_ordered = np.array([each.aspect.endswith(_ORDERED) for each in view_sets], bool)
-    is_cluster = np.array([each.aspect.startswith("cluster") for each in view_sets], bool)
+    is_ordered = np.array([each.aspect.name.endswith(_ORDERED) for each in view_sets], bool)
+    is_cluster = np.array([each.aspect.name.startswith("cluster") for each in view_sets], bool)
     # A residual is narrow beside the errors of a bad join, so little of its swing reaches that far.
-    reach = np.array([0.15 if each.aspect == "residual tail" else 1 for each in view_sets])
+    reach = np.array([0.15 if each.aspect.name == "residual tail" else 1 for each in view_sets])
     return _SPILL * (swings * is_ordered * reach + swings[is_ordered].max(initial=0) * is_cluster)
 
 

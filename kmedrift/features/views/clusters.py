@@ -5,41 +5,58 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from kmedrift import wording
 from kmedrift.features.encoding import Rows
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.features.views.joint import squared_distances
+from kmedrift.features.views.base import (
+    Cause,
+    Change,
+    Contrast,
+    Family,
+    Form,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate, names_of
+from kmedrift.kernels.landmarks import squared_distances
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import FindingKind, KernelChoice
 
+_SHARE = ViewAspect("cluster share", Form.SCORE, 0.2)
+_RADIUS = ViewAspect("cluster radius", Form.SCORE, 0.25)
+_SHAPE = ViewAspect("cluster shape", Form.KERNEL, 0.5, is_fine=True)
 SIZES = (2, 4, 8, 16)
-MOST_AXES = 4  # for the moments within a cluster
+MAX_AXES = 4  # for the moments within a cluster
 _ROWS_PER_CLUSTER = 30
 _STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
+class Clusters(Family):
     coordinates: list[Score]
     axes: np.ndarray
     centres: list[np.ndarray]  # coordinates by clusters, for each clustering
 
+    is_costly = True
+
     @classmethod
-    def fit(cls, coordinates: list[Score], sample: Rows) -> Clusters | None:
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        coordinates, sample = pooled.coordinates, pooled.few
         sizes = [size for size in SIZES if size * _ROWS_PER_CLUSTER <= len(sample)]
         if len(coordinates) < 2 or not sizes:
-            return None
+            return
         values = evaluate(coordinates, sample)
         axes = (
-            np.linalg.eigh(values @ values.T)[1].T[::-1][:MOST_AXES]
+            np.linalg.eigh(values @ values.T)[1].T[::-1][:MAX_AXES]
             if len(values) <= 64
             else np.zeros((0, len(values)), "float32")
         )
-        return cls(coordinates, axes, [_k_means(values, size) for size in sizes])
+        yield cls(coordinates, axes, [_k_means(values, size) for size in sizes])
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         values = evaluate(self.coordinates, rows)
@@ -71,23 +88,15 @@ class Clusters:
             explain = partial(self._explain, counts)
             used = counts.sum(axis=0)
             shares = counts - np.outer(counts.sum(axis=1) / used.sum(), used)
-            yield ViewSet("cluster share", (), Form.SCORE, shares, even(size), explain)
-            yield ViewSet(
-                "cluster radius",
-                (),
-                Form.SCORE,
-                np.vstack([within[0], within[0].sum(axis=0)]),
-                np.append(even(size), 0.5),
-                explain,
-            )
+            yield ViewSet(_SHARE, (), shares, even(size), explain)
+            radii = np.vstack([within[0], within[0].sum(axis=0)])
+            yield ViewSet(_RADIUS, (), radii, np.append(even(size), 0.5), explain)
             if len(self.axes):
                 moments = within[1:].reshape(-1, flat.shape[1])
                 own = np.tile(np.eye(size, dtype="float32"), len(within) - 1)
                 orders = np.repeat(np.arange(len(within) - 1) < len(self.axes), size)
                 weights = np.vstack([own, orders, ~orders]).astype("float32")
-                yield ViewSet(
-                    "cluster shape", (), Form.KERNEL, moments, np.append(even(size), [1, 1]), explain, weights
-                )
+                yield ViewSet(_SHAPE, (), moments, np.append(even(size), [1, 1]), explain, weights)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         counts = sums[-1][: self.centres[-1].shape[1]]
@@ -100,10 +109,8 @@ class Clusters:
         )
 
     def _explain(self, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
-        names = names_of(self.coordinates)
-        text = f"{wording.listed(names)}: a cluster of similar rows changed in share or shape"
         effect = Sides(counts.sum(axis=0), contrast.sides.in_batch).effect(counts)
-        return Change(names, "joint", text, Cause.TABLE, 0.0, effect)
+        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Cause.TABLE, 0.0, effect)
 
 
 def _k_means(values: np.ndarray, size: int) -> np.ndarray:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from kmedrift.features.variables import normal_scores, rank_cosines
-from kmedrift.features.views.base import Change, Contrast, Form, ViewSet, even
+from kmedrift.features.variables import LevelVariable, Variable, normal_scores, rank_cosines
+from kmedrift.features.views.base import Explain, ViewAspect, ViewSet, even
 from kmedrift.stats.binning import MIN_ATOM_ROWS, geometric_ranks
 
+MAX_WITNESS_LEVELS = 300
 _WAVES = np.arange(1, 33)
 # Kernels on the ranks, as weights of cosines: Cramér-von Mises, then ever finer ripples. The first wave is a
 # plain shift, which has views of its own.
@@ -17,33 +19,52 @@ _SHAPES = np.stack([1 / _WAVES**2, *((_WAVES > 1) * np.exp(-((_WAVES / top) ** 6
 _SHAPE_PRIOR = np.array([0.1, 0.25, 0.35, 0.2, 0.1])
 
 
-def ordered_views(
-    prefix: str,
-    subject: tuple[str, ...],
-    counts: np.ndarray,
-    explain: Callable[[int, Contrast], Change | None],
-    *,
-    prior: float = 1.0,
-    rising: float = 0.75,
-) -> Iterator[ViewSet]:
-    """Location, spread, shape and tails. `counts` is bins by blocks, without the null bin."""
-    totals = counts.sum(axis=1)
-    occupied = int(np.count_nonzero(totals))
-    if occupied < 2:
-        return
-    one = np.array([prior])
-    scores = normal_scores(totals) @ counts
-    yield ViewSet(f"{prefix}location", subject, Form.SCORE, scores[:1], one, explain)
-    if occupied >= 4:
-        yield ViewSet(f"{prefix}spread", subject, Form.SCORE, scores[1:], one, explain)
-    if occupied >= 8 and not prefix:
-        features = rank_cosines(totals, min(occupied // 2, len(_WAVES)))
-        weights = _SHAPES[:, : len(features)].astype("float32")
-        yield ViewSet("shape", subject, Form.KERNEL, features @ counts, prior * _SHAPE_PRIOR, explain, weights)
-    if len(cells := tail_cells(totals)):
-        yield ViewSet(
-            f"{prefix}tail", subject, Form.CELL, cells @ counts, even(len(cells), prior), explain, rising=rising
-        )
+@dataclass(frozen=True)
+class OrderedAspects:
+    location: ViewAspect
+    spread: ViewAspect
+    tail: ViewAspect
+    shape: ViewAspect | None = None
+
+    def views(
+        self, subject: tuple[str, ...], counts: np.ndarray, explain: Explain, prior: float = 1.0
+    ) -> Iterator[ViewSet]:
+        """`counts` is bins by blocks, without the null bin."""
+        totals = counts.sum(axis=1)
+        occupied = int(np.count_nonzero(totals))
+        if occupied < 2:
+            return
+        scores = normal_scores(totals) @ counts
+        yield ViewSet(self.location, subject, scores[:1], even(1, prior), explain)
+        if occupied >= 4:
+            yield ViewSet(self.spread, subject, scores[1:], even(1, prior), explain)
+        if occupied >= 8 and self.shape:
+            features = rank_cosines(totals, min(occupied // 2, len(_WAVES)))
+            weights = _SHAPES[:, : len(features)].astype("float32")
+            yield ViewSet(self.shape, subject, features @ counts, prior * _SHAPE_PRIOR, explain, weights)
+        if len(cells := tail_cells(totals)):
+            yield ViewSet(self.tail, subject, cells @ counts, even(len(cells), prior), explain)
+
+
+def witness_features(variable: Variable) -> np.ndarray:
+    """Features by bins: single levels; or location, spread, waves, tails and ranges. Nulls are scored apart."""
+    counts = variable.counts[:-1]
+    if isinstance(variable, LevelVariable):
+        features = np.eye(len(counts))[np.argsort(-counts)[:MAX_WITNESS_LEVELS]]
+        features = np.vstack([features, 1 - features.sum(axis=0)])
+    elif counts.any():
+        cells = [tail_cells(counts), *_ranges(variable.bins.is_atom)]
+        features = np.vstack([normal_scores(counts), rank_cosines(counts, 12), *cells])
+    else:
+        features = np.zeros((1, len(counts)))
+    return np.column_stack([features, features @ counts / max(counts.sum(), 1)])
+
+
+def _ranges(is_atom: np.ndarray) -> list[np.ndarray]:
+    """Each frequent value; all other values together; and runs of these, each half over the one before."""
+    others, position = np.flatnonzero(~is_atom), np.arange(len(is_atom))
+    runs = [others[start : start + size] for size in (2, 8) for start in range(0, len(others), size // 2)]
+    return [np.isin(position, cells) for cells in (*np.flatnonzero(is_atom), others, *runs)]
 
 
 def tail_cells(totals: np.ndarray) -> np.ndarray:

@@ -3,49 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from kmedrift import wording
 from kmedrift.features.encoding import Rows
-from kmedrift.features.variables import NumberVariable, unit_variance
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
+from kmedrift.features.views.base import (
+    Cause,
+    Change,
+    Contrast,
+    Dense,
+    Family,
+    Form,
+    Lens,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate, names_of
+from kmedrift.kernels.landmarks import gaussian, similarities, squared_distances
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import Finding, FindingKind, KernelChoice
 
+_JOINT = ViewAspect("joint", Form.KERNEL, 0.5, is_fine=True)
 LANDMARKS = 128
-MOST_COORDINATES = 512
 DISTANCE_QUANTILES = (0.5, 0.1, 0.02)
 _RANKS = (6, 12, 24, 48, 96)
-
-
-def coordinates_of(scores: list[Score], ranked: list[int]) -> list[Score]:
-    """Standardised values, whose geometry ranks would bend; normal scores where a few rows dominate the values."""
-    coordinates = []
-    for score in scores:
-        variable = score.variable
-        if score.order == 1 and isinstance(variable, NumberVariable):
-            mass = variable.counts[:-1] / variable.counts[:-1].sum()
-            step = variable.steps[0]
-            values = unit_variance(variable.bounded(variable.bins.centres[np.searchsorted(step, step)]), mass)
-            if mass @ values**4 < 6:
-                score = replace(score, table=np.append(values, 0).astype("float32"))
-            coordinates.append(score)
-        elif score.order == 1:
-            coordinates.append(replace(score, table=score.table / np.ptp(score.table)))
-    kept = set(ranked[:MOST_COORDINATES])
-    return [score for score in coordinates if score.index in kept]
-
-
-def squared_distances(points: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Points by rows, from two arrays of coordinates by items."""
-    distances = (-2 * points.T) @ values
-    distances += np.square(points).sum(axis=0)[:, None]
-    distances += np.square(values).sum(axis=0)
-    return np.maximum(distances, 0, out=distances)
+_WITNESS_LANDMARKS = 96
+_MAX_TO_MULTIPLY = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,40 +46,43 @@ class _Width:
 
 
 @dataclass(frozen=True, eq=False)
-class Joint:
+class Joint(Family):
     coordinates: list[Score]
     landmarks: np.ndarray
     widths: list[_Width]
 
+    is_costly = True
+
     @classmethod
-    def fit(cls, coordinates: list[Score], sample: Rows) -> Joint | None:
-        """`sample` is in random order, so its first rows are random landmarks."""
-        if len(coordinates) < 2:
-            return None
-        values = evaluate(coordinates, sample)
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        """The rows are in random order, so the first are random landmarks."""
+        if len(pooled.coordinates) < 2:
+            return
+        values = evaluate(pooled.coordinates, pooled.few)
         landmarks = values[:, :LANDMARKS]
         distances = squared_distances(landmarks, values)
         apart = distances[:, -256:][distances[:, -256:] > 1e-3]
         if not len(apart):
-            return None
+            return
         widths: list[_Width] = []
         for quantile, squared in zip(DISTANCE_QUANTILES, np.quantile(apart, DISTANCE_QUANTILES), strict=True):
             bandwidth = float(np.sqrt(squared / 2))
             if widths and bandwidth > widths[-1].bandwidth / 1.3:
                 continue  # in many dimensions, all distances are alike
-            features = _gaussian(distances, bandwidth)
+            features = gaussian(distances, bandwidth)
             means = features.mean(axis=1)
             features -= means[:, None]
             variances, axes = np.linalg.eigh(features @ features.T)
             kept = np.flatnonzero(variances > 1e-5 * variances[-1])[::-1]
             if len(kept):
                 widths.append(_Width(bandwidth, quantile, means, axes.T[kept], variances[kept]))
-        return cls(coordinates, landmarks, widths) if widths else None
+        if widths:
+            yield cls(pooled.coordinates, landmarks, widths)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         distances = squared_distances(self.landmarks, evaluate(self.coordinates, rows))
         counts = np.diff(rows.starts)
-        sums = [rows.block_sums(_gaussian(distances, w.bandwidth)) - np.outer(w.means, counts) for w in self.widths]
+        sums = [rows.block_sums(gaussian(distances, w.bandwidth)) - np.outer(w.means, counts) for w in self.widths]
         return [*sums, counts[None]]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
@@ -99,10 +90,10 @@ class Joint:
             ranks = [rank for rank in _RANKS if rank < len(width.variances)] or [len(width.variances) - 1]
             weights = 1 / (1 + (width.variances[ranks, None] / width.variances) ** 2)
             explain = partial(self._explain, sums)
-            yield ViewSet("joint", (), Form.KERNEL, width.axes @ landmark_sums, even(len(ranks)), explain, weights)
+            yield ViewSet(_JOINT, (), width.axes @ landmark_sums, even(len(ranks)), explain, weights)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
-        gram = _gaussian(squared_distances(self.landmarks, self.landmarks), self.widths[0].bandwidth)
+        gram = similarities(self.landmarks, self.landmarks, self.widths[0].bandwidth)
         nystrom = np.linalg.inv(gram + 1e-2 * np.eye(len(gram)))
         yield Sides(sums[-1][0], sides.in_batch).effect(sums[0], nystrom)
 
@@ -111,12 +102,30 @@ class Joint:
             how = f"{width.quantile:.0%} quantile of pooled standardised distances; {self.landmarks.shape[1]} landmarks"
             yield KernelChoice("gaussian", names_of(self.coordinates), width.bandwidth, how)
 
+    @staticmethod
+    def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
+        if len(finding.columns) > 1 and finding.kind not in (FindingKind.RELATION, FindingKind.NULLS):
+            yield joint_lens(pooled)
+
     def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change:
-        names = names_of(self.coordinates)
-        text = f"{wording.listed(names)}: their joint distribution changed, though no one of them stands out"
-        return Change(names, "joint", text, Cause.TABLE, 0.0, next(self.effects(sums, contrast.sides)))
+        effect = next(self.effects(sums, contrast.sides))
+        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Cause.TABLE, 0.0, effect)
 
 
-def _gaussian(squared: np.ndarray, bandwidth: float) -> np.ndarray:
-    exponents = np.maximum(squared * np.float32(-0.5 / bandwidth**2), -30)  # denormal numbers are slow
-    return np.exp(exponents, out=exponents)
+def joint_lens(pooled: Pooled) -> Dense:
+    """Each column's scores and nulls, the scores' products, and Gaussian bumps of two widths around random rows."""
+    scores, variables = pooled.scores, pooled.variables
+    first = [position for position, score in enumerate(scores) if score.order == 1]
+    factors = np.array(first[:_MAX_TO_MULTIPLY] if len(scores) > 8 else range(len(scores)), int)
+    left, right = (factors[side] for side in np.triu_indices(len(factors), 1))
+    landmarks = evaluate(scores, pooled.few)[first, :_WITNESS_LANDMARKS]
+    apart = squared_distances(landmarks, landmarks)
+    bandwidths = np.sqrt(np.quantile(apart[apart > 1e-3], (0.02, 0.2)) / 2) if (apart > 1e-3).any() else ()
+
+    def features(rows: Rows) -> np.ndarray:
+        values = evaluate(scores, rows)
+        distances = squared_distances(landmarks, values[first])
+        nulls = [bins == len(each.counts) - 1 for bins, each in zip(rows.bins, variables, strict=True)]
+        return np.vstack([values, values[left] * values[right], *nulls, *(gaussian(distances, h) for h in bandwidths)])
+
+    return Dense(features)

@@ -2,27 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import FEW_VALUES, LevelVariable, NumberVariable, Variable
 from kmedrift.features.views import describe
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
-from kmedrift.features.views.histogram import countable, gaussian_gram, ordered_views
+from kmedrift.features.views.base import (
+    Binned,
+    Cause,
+    Change,
+    Contrast,
+    Explain,
+    Family,
+    Form,
+    Lens,
+    Story,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.histogram import OrderedAspects, countable, gaussian_gram, witness_features
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.deviance import NOTABLE
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import Condition, Finding, FindingKind, KernelChoice
 
+NULLS = ViewAspect("nulls", Form.CELL, 1.0, rising=0.85)
+_ORDERED = OrderedAspects(
+    ViewAspect("location", Form.SCORE, 1.5),
+    ViewAspect("spread", Form.SCORE, 0.6),
+    ViewAspect("tail", Form.CELL, 0.8, rising=0.75),
+    ViewAspect("shape", Form.KERNEL, 0.6, is_fine=True),
+)
+_LEVEL = ViewAspect("level", Form.CELL, 3.0, rising=0.7)
+_RARE_LEVEL = ViewAspect("rare level", Form.CELL, 2.5, rising=0.9)
+_VALUE = ViewAspect("value", Form.CELL, 2.5, rising=0.95)
+_UNUSUAL_VALUES = ViewAspect("unusual values", Form.CELL, 0.25, rising=0.9)
+_MIX = ViewAspect("mix", Form.KERNEL, 0.5)
 _RARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Marginals:
+class Marginals(Family):
     variables: list[Variable]
+
+    @classmethod
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        yield cls(pooled.variables)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         return [rows.histogram(bins, len(v.counts)) for v, bins in zip(self.variables, rows.bins, strict=True)]
@@ -31,15 +62,14 @@ class Marginals:
         for index, (variable, counts) in enumerate(zip(self.variables, sums, strict=True)):
             subject = (variable.name,)
             totals = counts.sum(axis=1)
-            aspect = variable.aspect if isinstance(variable, NumberVariable) else None
-            if 0 < totals[-1] < totals.sum() and aspect in (None, "length"):
-                of_nulls = partial(_explain_nulls, index, counts)
-                yield ViewSet("nulls", subject, Form.CELL, counts[-1:], even(1), of_nulls, rising=0.85)
+            is_first = index == 0 or self.variables[index - 1].name != variable.name
+            if 0 < totals[-1] < totals.sum() and is_first:
+                yield ViewSet(NULLS, subject, counts[-1:], even(1), partial(_explain_nulls, index, counts))
             if np.count_nonzero(totals[:-1]) < 2:
                 continue
             explain = partial(explain_values, index, counts)
             if isinstance(variable, NumberVariable):
-                yield from ordered_views("", subject, counts[:-1], explain)
+                yield from _ORDERED.views(subject, counts[:-1], explain)
             yield from _cell_views(variable, counts[:-1], totals[:-1], explain)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
@@ -57,8 +87,14 @@ class Marginals:
                 how = f"{len(variable.counts) - 1} bins at pooled quantiles, tails and frequent values"
                 yield KernelChoice("rank", columns, _spread(variable.centres, variable.counts[:-1]), how)
 
+    @staticmethod
+    def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
+        variable = pooled.variables[0]
+        if len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and variable.aspect is None:
+            yield Binned(lambda rows: rows.bins[0], witness_features(variable))
 
-def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, explain: partial) -> Iterator[ViewSet]:
+
+def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, explain: Explain) -> Iterator[ViewSet]:
     subject = (variable.name,)
     single = variable.bins.is_atom if isinstance(variable, NumberVariable) else np.ones(len(totals), bool)
     cells = single & countable(totals)
@@ -68,60 +104,53 @@ def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, expl
     if isinstance(variable, LevelVariable) or np.count_nonzero(totals) <= FEW_VALUES:
         if (common := cells & (share >= _RARE)).any():
             prior = np.sqrt(share[common])
-            yield ViewSet("level", subject, Form.CELL, counts[common], prior / prior.sum(), explain, rising=0.7)
+            yield ViewSet(_LEVEL, subject, counts[common], prior / prior.sum(), explain)
         if (rare := cells & (share < _RARE)).any():
-            yield ViewSet("rare level", subject, Form.CELL, counts[rare], even(int(rare.sum())), explain, rising=0.9)
+            yield ViewSet(_RARE_LEVEL, subject, counts[rare], even(int(rare.sum())), explain)
     else:
-        yield ViewSet("value", subject, Form.CELL, counts[cells], even(int(cells.sum())), explain, rising=0.95)
+        yield ViewSet(_VALUE, subject, counts[cells], even(int(cells.sum())), explain)
         if 0 < share[~single].sum() < 0.5:
             unusual = counts[~single].sum(axis=0, keepdims=True)
-            yield ViewSet("unusual values", subject, Form.CELL, unusual, even(1), explain, rising=0.9)
+            yield ViewSet(_UNUSUAL_VALUES, subject, unusual, even(1), explain)
     if cells.sum() > 2 and share[cells].sum() > 0.5:
         # Between Pearson's chi-squared, which weighs all cells alike, and the delta kernel.
         weights = np.sqrt(share[cells])[None].astype("float32")
-        yield ViewSet("mix", subject, Form.KERNEL, counts[cells], even(1), explain, weights)
+        yield ViewSet(_MIX, subject, counts[cells], even(1), explain, weights)
 
 
 def _explain_nulls(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
     name = contrast.variables[index].name
-    split = np.stack([counts[:-1].sum(axis=0), counts[-1]])
-    story = describe.of_nulls(*contrast.sides.totals(split))
-    return Change(
-        (name,),
-        story.kind,
-        f"{name}: {story.text}",
-        Cause.COLUMN,
-        story.strength,
-        contrast.sides.effect(split),
-        marks=lambda rows: rows.bins[index] == len(counts) - 1,
-    )
+    tell = partial(describe.of_nulls, rows=Condition(name, is_null=True))
+    effect = contrast.sides.effect(np.stack([counts[:-1].sum(axis=0), counts[-1]]))
+    return _change(name, index, tell(*contrast.sides.totals(counts)), effect, tell)
 
 
 def explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
-    variable = contrast.variables[index]
-    reference, batch = contrast.sides.totals(counts)
-    if not (reference[:-1].any() and batch[:-1].any()):
-        return None
-    subject = variable.name
-    if isinstance(variable, LevelVariable):
-        story = describe.of_levels(reference[:-1], batch[:-1], variable.labels)
-    else:
-        story = describe.of_numbers(reference[:-1], batch[:-1], variable)
-        subject += f" ({variable.aspect})" if variable.aspect else ""
-    nulls = describe.of_nulls(*([side[:-1].sum(), side[-1]] for side in (reference, batch)))
-    if story.strength < min(NOTABLE, nulls.strength):
+    variable, sides = contrast.variables[index], contrast.sides
+    reference, batch = sides.totals(counts)
+    tell = partial(describe.of_values, variable=variable)
+    story = tell(reference, batch)
+    if story is None or story.strength < min(NOTABLE, describe.of_nulls(reference, batch, "").strength):
         return None  # nulls took a share from every value
-    gram, marked = _gram(variable, counts, contrast.sides), np.append(story.bins, False)
+    gram = _gram(variable, counts, sides)
     # A fault in a few rows is lost in the noise of the whole column, but not in that of their nearness to it.
-    near = (marked if gram is None else gram[marked].max(axis=0, initial=0))[None].astype("float64")
+    near = (story.bins if gram is None else gram[story.bins].max(axis=0, initial=0))[None].astype("float64")
+    effect = max(sides.effect(counts, gram), sides.effect(near @ counts), key=lambda each: each.squared)
+    return _change(variable.name, index, story, effect, tell)
+
+
+def _change(
+    name: str, index: int, story: Story, effect: Effect, tell: Callable[[np.ndarray, np.ndarray], Story | None]
+) -> Change:
     return Change(
-        (variable.name,),
+        (name,),
         story.kind,
-        f"{subject}: {story.text}",
+        story.figures,
         Cause.COLUMN,
         story.strength,
-        max(contrast.sides.effect(counts, gram), contrast.sides.effect(near @ counts), key=lambda each: each.squared),
-        marks=lambda rows: marked[rows.bins[index]],
+        effect,
+        marks=lambda rows: story.bins[rows.bins[index]],
+        retold=lambda *sides: tell(*(np.bincount(rows.bins[index], minlength=len(story.bins)) for rows in sides)),
     )
 
 

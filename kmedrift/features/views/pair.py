@@ -3,38 +3,60 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from kmedrift import wording
 from kmedrift.features.encoding import Rows
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
+from kmedrift.features.variables import LevelVariable, mid_ranks
+from kmedrift.features.views.base import (
+    Binned,
+    Cause,
+    Change,
+    Contrast,
+    Family,
+    Form,
+    Lens,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.histogram import MAX_WITNESS_LEVELS
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate, names_of
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measure
 
-MOST_SCORES = 200
-MOST_WITH_SQUARES = 64
-_ASPECTS = {2: "correlation", 3: "curvature", 4: "joint spread"}  # by the sum of the two scores' orders
+MAX_SCORES = 200
+MAX_WITH_SQUARES = 64
+_ASPECTS = {  # by the sum of the two scores' orders
+    2: ViewAspect("correlation", Form.SCORE, 1.0),
+    3: ViewAspect("curvature", Form.SCORE, 0.25),
+    4: ViewAspect("joint spread", Form.SCORE, 0.7),
+}
+_ALL_CORRELATIONS = ViewAspect("all correlations", Form.KERNEL, 0.15)
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class Pairs(Family):
     scores: list[Score]
     first: np.ndarray
     second: np.ndarray
 
     @classmethod
-    def fit(cls, scores: list[Score], ranked: list[int]) -> Pairs | None:
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
         """Pairs grow with the square of the columns, so in a wide table only the most dependent ones take part."""
-        if len(scores) > MOST_WITH_SQUARES:
-            rank = {index: position for position, index in enumerate(ranked)}
-            scores = sorted((s for s in scores if s.order == 1), key=lambda s: rank[s.index])[:MOST_SCORES]
+        scores = pooled.scores
+        if len(scores) > MAX_WITH_SQUARES:
+            rank = {index: position for position, index in enumerate(pooled.ranked)}
+            scores = sorted((s for s in scores if s.order == 1), key=lambda s: rank[s.index])[:MAX_SCORES]
         owners = np.array([score.index for score in scores])
         first, second = np.nonzero(np.triu(owners[:, None] != owners))
-        return cls(scores, first, second) if len(first) else None
+        if len(first):
+            yield cls(scores, first, second)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         values = evaluate(self.scores, rows)
@@ -51,11 +73,11 @@ class Pairs:
             if len(pairs):
                 prior = shares[self.first[pairs]] * shares[self.second[pairs]]
                 products = sums[0][pairs]
-                yield ViewSet(aspect, (), Form.SCORE, products, prior, partial(self._explain, pairs, sums))
+                yield ViewSet(aspect, (), products, prior, partial(self._explain, pairs, sums))
                 if order == 2 and len(pairs) > 2:
                     weights = prior[None].astype("float32")
-                    explain = partial(self._explain_all, products)
-                    yield ViewSet("all correlations", (), Form.KERNEL, products, even(1), explain, weights)
+                    explain = partial(self._explain_all, pairs, sums)
+                    yield ViewSet(_ALL_CORRELATIONS, (), products, even(1), explain, weights)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         reference, batch = sides.means(sums[0])
@@ -63,6 +85,26 @@ class Pairs:
 
     def kernels(self) -> Iterator[KernelChoice]:
         yield KernelChoice("product", names_of(self.scores), None, "products of pooled normal scores and common levels")
+
+    @staticmethod
+    def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
+        """Each frequent combination of a level with another level, or with an eighth of a number's range."""
+        pair = pooled.variables[:2]
+        is_of_two = len(finding.columns) == 2 or finding.kind is FindingKind.RELATION
+        if not is_of_two or len(pair) < 2 or not any(isinstance(each, LevelVariable) for each in pair):
+            return
+        coarse = [
+            np.arange(len(each.counts)) if isinstance(each, LevelVariable) else (8 * mid_ranks(each.counts)).astype(int)
+            for each in pair
+        ]
+
+        def codes(rows: Rows) -> np.ndarray:
+            return coarse[0][rows.bins[0]] * (coarse[1].max() + 1) + coarse[1][rows.bins[1]]
+
+        distinct, counts = np.unique(codes(pooled.rows), return_counts=True)
+        kept = np.argsort(-counts, kind="stable")[: min(MAX_WITNESS_LEVELS, (counts > 3).sum())]
+        frequent = pd.Index(distinct[kept])
+        yield Binned(lambda rows: frequent.get_indexer(codes(rows)) + 1, np.eye(len(frequent) + 1))
 
     def _effect(self, pair: int, products: np.ndarray, sides: Sides) -> Effect:
         bound = np.prod([np.abs(self.scores[side[pair]].table).max() for side in (self.first, self.second)])
@@ -72,23 +114,34 @@ class Pairs:
         pair, sides = pairs[view], contrast.sides
         both = [self.first[pair], self.second[pair]]
         products, means = sides.means(sums[0][pair]), sides.means(sums[1][both])
-        before, after = (float(np.clip(products[side] - means[side].prod(), -1, 1)) for side in (0, 1))
-        a, b = (self.scores[position] for position in both)
-        text = f"{_subject(a)} and {_subject(b)}: correlation {before:.2f} to {after:.2f}"
-        rows = sides.totals(sides.rows)
-        strength = (after - before) ** 2 * rows[0] * rows[1] / sum(rows) / 2
-        columns = tuple(dict.fromkeys([a.variable.name, b.variable.name]))
-        return Change(columns, "dependence", text, Cause.PAIR, strength, self._effect(pair, sums[0], sides))
+        covariances = [float(np.clip(products[side] - means[side].prod(), -1, 1)) for side in (0, 1)]
+        scores, rows = [self.scores[position] for position in both], sides.totals(sides.rows)
+        strength = (covariances[1] - covariances[0]) ** 2 * rows[0] * rows[1] / sum(rows) / 2
+        figures = None
+        if all(score.order == 1 and score.level is None for score in scores):
+            before, after = (_correlation(scores, covariances[side], contrast.sample(side)) for side in (0, 1))
+            what = " with ".join(
+                f"its {each.variable.aspect}" if each.variable.aspect else each.variable.name for each in scores
+            )
+            what = f"correlation of {what}" if any(each.variable.aspect for each in scores) else "correlation"
+            figures = Figures(Measure.DEPENDENCE, before, after, what=what)
+        effect = self._effect(pair, sums[0], sides)
+        return Change(names_of(scores), FindingKind.DEPENDENCE, figures, Cause.PAIR, strength, effect)
 
-    def _explain_all(self, products: np.ndarray, _: int, contrast: Contrast) -> Change:
-        text = f"the correlations among {wording.listed(names_of(self.scores))} changed, each a little"
+    def _explain_all(self, pairs: np.ndarray, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change:
+        """Many changed a little. The one that changed most stands for them."""
+        reference, batch = contrast.sides.means(products := sums[0][pairs])
+        most = self._explain(pairs, sums, int(np.abs(batch - reference).argmax()), contrast)
+        figures = most.figures and replace(most.figures, what=f"as one of many that moved, {most.figures.what}")
         effect = contrast.sides.effect(products / (9 * np.sqrt(len(products))))
-        return Change(names_of(self.scores), "dependence", text, Cause.TABLE, 0.0, effect)
+        return replace(most, figures=figures, cause=Cause.TABLE, strength=0.0, effect=effect)
 
 
-def _subject(score: Score) -> str:
-    variable = score.variable
-    if score.level is not None:
-        return f"{variable.name} = {wording.short(score.level)}"
-    name = f"{variable.name} ({aspect})" if (aspect := getattr(variable, "aspect", None)) else variable.name
-    return name if score.order == 1 else f"the spread of {name}"
+def _correlation(scores: list[Score], covariance: float, sample: Rows) -> float:
+    """Of the normal scores, where neither is null. The `covariance` of all rows corrects the sample's error."""
+    values = evaluate(scores, sample).astype("float64")
+    known = np.all([sample.bins[each.index] < len(each.table) - 1 for each in scores], axis=0)
+    if known.sum() < 3 or not (spreads := values[:, known].std(axis=1).prod()):
+        return 0.0
+    error = (np.cov(values, bias=True)[0, 1] - covariance) / known.mean()
+    return float(np.clip((np.cov(values[:, known], bias=True)[0, 1] - error) / spreads, -1, 1))

@@ -5,34 +5,48 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from kmedrift import wording
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import Variable
 from kmedrift.features.views import describe
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
+from kmedrift.features.views.base import (
+    Binned,
+    Cause,
+    Change,
+    Contrast,
+    Family,
+    Form,
+    Lens,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.binning import Bins
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import Finding, FindingKind, KernelChoice
 
-_MOST_COLUMNS = 20  # a pattern is the bits of one float32
+_PATTERN = ViewAspect("null pattern", Form.CELL, 0.7, rising=0.9)
+_MAX_WITNESS_COLUMNS = 10
+_MAX_COLUMNS = 20  # a pattern is the bits of one float32
 
 
 @dataclass(frozen=True, eq=False)
-class NullPatterns:
+class NullPatterns(Family):
     nullable: dict[int, Variable]
     bins: Bins
 
     @classmethod
-    def fit(cls, variables: list[Variable], sample: Rows) -> NullPatterns | None:
-        partly_null = {v.name: i for i, v in enumerate(variables) if 0 < v.counts[-1] < v.counts.sum()}
-        chosen = sorted(partly_null.values(), key=lambda i: -variables[i].counts[-1])[:_MOST_COLUMNS]
-        if len(chosen) < 2:
-            return None
-        nullable = {index: variables[index] for index in chosen}
-        return cls(nullable, Bins.fit(_patterns(nullable, sample), 0.5))
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        variables = pooled.variables
+        partly_null = [i for i in _first_of_each(variables) if 0 < variables[i].counts[-1] < variables[i].counts.sum()]
+        chosen = sorted(partly_null, key=lambda i: -variables[i].counts[-1])[:_MAX_COLUMNS]
+        if len(chosen) > 1:
+            nullable = {index: variables[index] for index in chosen}
+            yield cls(nullable, Bins.fit(_patterns(nullable, pooled.rows), 0.5))
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         return [rows.histogram(self.bins(_patterns(self.nullable, rows)), len(self.bins))]
@@ -41,7 +55,7 @@ class NullPatterns:
         cells = np.flatnonzero(self.bins.is_atom & (self.bins.centres > 0))
         if len(cells):
             explain = partial(self._explain, cells, sums[0])
-            yield ViewSet("null pattern", (), Form.CELL, sums[0][cells], even(len(cells)), explain, rising=0.9)
+            yield ViewSet(_PATTERN, (), sums[0][cells], even(len(cells)), explain)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         yield sides.effect(sums[0])
@@ -49,15 +63,27 @@ class NullPatterns:
     def kernels(self) -> Iterator[KernelChoice]:
         yield KernelChoice("delta", tuple(v.name for v in self.nullable.values()), None, "pooled patterns of nulls")
 
+    @staticmethod
+    def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
+        if finding.kind is FindingKind.NULLS:
+            nullable = {i: pooled.variables[i] for i in _first_of_each(pooled.variables)[:_MAX_WITNESS_COLUMNS]}
+            is_null = np.arange(1 << len(nullable)) >> np.arange(len(nullable))[:, None] & 1
+            features = np.vstack([is_null, is_null.all(axis=0), is_null.any(axis=0)]).astype("float64")
+            yield Binned(lambda rows: _patterns(nullable, rows).astype(int), features)
+
     def _explain(self, cells: np.ndarray, counts: np.ndarray, view: int, contrast: Contrast) -> Change:
         pattern = int(self.bins.centres[cells[view]])
         names = [variable.name for variable in self.nullable.values()]
         null = tuple(name for bit, name in enumerate(names) if pattern >> bit & 1)
         split = np.stack([contrast.sides.rows - counts[cells[view]], counts[cells[view]]])
-        story = describe.of_nulls(*contrast.sides.totals(split))
-        where = "in rows with no other null" if len(null) == 1 else "together"
-        text = f"{wording.listed(null)}: {story.text} {where}"
-        return Change(null, "nulls", text, Cause.PAIR, story.strength, contrast.sides.effect(split), frozenset(names))
+        what = "together, " * (len(null) > 1) + "in rows with no other null"
+        story, effect = describe.of_nulls(*contrast.sides.totals(split), what), contrast.sides.effect(split)
+        return Change(null, story.kind, story.figures, Cause.PAIR, story.strength, effect, frozenset(names))
+
+
+def _first_of_each(variables: list[Variable]) -> list[int]:
+    """A column's first variable is null where the column is."""
+    return [i for i, variable in enumerate(variables) if i == 0 or variables[i - 1].name != variable.name]
 
 
 def _patterns(nullable: dict[int, Variable], rows: Rows) -> np.ndarray:

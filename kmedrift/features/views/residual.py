@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from kmedrift import wording
 from kmedrift.features.additive import AdditiveModel
 from kmedrift.features.encoding import Rows
-from kmedrift.features.variables import Variable
+from kmedrift.features.variables import NumberVariable, Variable
 from kmedrift.features.views import describe
-from kmedrift.features.views.base import Cause, Change, Contrast, ViewSet
-from kmedrift.features.views.histogram import gaussian_gram, ordered_views, tail_cells
+from kmedrift.features.views.base import (
+    Binned,
+    Cause,
+    Change,
+    Contrast,
+    Family,
+    Form,
+    Lens,
+    Story,
+    ViewAspect,
+    ViewSet,
+)
+from kmedrift.features.views.histogram import OrderedAspects, gaussian_gram, tail_cells, witness_features
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.binning import Bins
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.tables.columns import Numbers
+from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measure
 
 # Residuals are counted in whole steps, so that rounding errors are not compared.
 STEPS = 2048  # in one standard deviation of the column
 _EXACT = 0.01  # standard deviations: what is left of an exact relation is the model's own error
 _FIT_ROWS = 8192
-_CLARITY = {"ratio": 5.0, "outliers": 0.4, "typical": 0.3, "vague": 0.2}
+_ASPECTS = OrderedAspects(
+    ViewAspect("residual location", Form.SCORE, 0.7),
+    ViewAspect("residual spread", Form.SCORE, 1.5),
+    ViewAspect("residual tail", Form.CELL, 5.0, rising=0.97),
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Residuals:
+class Residuals(Family):
     variables: list[Variable]
     model: AdditiveModel
     bins: list[Bins]
 
     @classmethod
-    def fit(cls, variables: list[Variable], ranked: list[int], sample: Rows) -> Residuals | None:
-        model = AdditiveModel.fit(variables, ranked, sample.head(_FIT_ROWS))
-        if model is None:
-            return None
-        return cls(
-            variables, model, [Bins.fit(steps, 0.5, atoms=False, quantiles=24) for steps in _steps(model, sample)]
-        )
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        if model := AdditiveModel.fit(pooled.variables, pooled.ranked, pooled.rows.head(_FIT_ROWS)):
+            bins = [Bins.fit(steps, 0.5, atoms=False, quantiles=24) for steps in _steps(model, pooled.rows)]
+            yield cls(pooled.variables, model, bins)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         return [rows.histogram(b(steps), len(b)) for b, steps in zip(self.bins, _steps(self.model, rows), strict=True)]
@@ -49,9 +63,7 @@ class Residuals:
         for position, (target, counts) in enumerate(zip(self.model.targets, sums, strict=True)):
             subject = (self.variables[target.index].name,)
             explain = partial(self._explain, position, sums)
-            yield from ordered_views(
-                "residual ", subject, counts[:-1], explain, prior=1.1 - min(target.noise, 1), rising=0.97
-            )
+            yield from _ASPECTS.views(subject, counts[:-1], explain, prior=1.1 - min(target.noise, 1))
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         for position, counts in enumerate(sums):
@@ -63,42 +75,69 @@ class Residuals:
             how = f"the first column given the others, by a pooled additive model (R² {1 - target.noise**2:.2f})"
             yield KernelChoice("residual", columns, None, how)
 
+    @staticmethod
+    def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
+        """A fault that is told by its column alone may show in more rows against the columns that predict it."""
+        name, variables = finding.columns[0], pooled.variables
+        is_alone = len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and variables[0].aspect is None
+        if finding.kind is not FindingKind.RELATION and not is_alone:
+            return
+        varying = [index for index, variable in enumerate(variables) if np.count_nonzero(variable.counts[:-1]) > 1]
+        if model := AdditiveModel.fit(variables, varying, pooled.rows.head(_FIT_ROWS)):
+            for position, target in enumerate(model.targets):
+                if variables[target.index].name == name:
+                    yield _lens(model, position, pooled)
+
     def _effect(self, position: int, counts: np.ndarray, sides: Sides) -> Effect:
         # Nulls belong to the columns' own views.
         known = Sides(counts[:-1].sum(axis=0), sides.in_batch)
         return known.effect(counts[:-1], gaussian_gram(self.bins[position].centres, STEPS / 2)[:-1, :-1])
 
     def _explain(self, position: int, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change | None:
-        target, counts = self.model.targets[position], sums[position]
-        reference, batch = contrast.sides.totals(counts[:-1])
-        if not (reference.any() and batch.any()):
+        target, counts, sides = self.model.targets[position], sums[position], contrast.sides
+        story = self._story(position, *sides.totals(counts), lambda: contrast.sample(1))
+        if story is None:
             return None
-        name = self.variables[target.index].name
-        parents = [each for each in self._names(target.parents) if each != name]
-        verb = "implies" if len(parents) == 1 else "imply"
-        implied = f"what {wording.listed(parents[:2])} {verb}" if parents else "what its other parts imply"
-        story = self._story(position, reference, batch, implied, contrast)
+
+        def bins(rows: Rows) -> np.ndarray:
+            return self.bins[position](_steps(self.model, rows)[position])
+
+        def retold(reference: Rows, batch: Rows) -> Story | None:
+            before, after = (np.bincount(bins(rows), minlength=len(counts)) for rows in (reference, batch))
+            return self._story(position, before, after, lambda: batch)
+
+        # Rows that break a tight relation may still be near it in the column's own standard deviations.
+        effects = self._effect(position, counts, sides), sides.effect(story.bins[None] @ counts)
         others = [i for i, other in enumerate(self.model.targets) if other.index in target.parents[:3]]
+        figures = story.figures
         return Change(
-            (name, *parents[:2]),
-            "relation",
-            f"{name}: {story.text}",
+            self._names((target.index, *target.parents))[:3],
+            story.kind,
+            figures,
             Cause.RELATION,
             story.strength,
-            self._effect(position, counts, contrast.sides),
+            max(effects, key=lambda each: each.squared),
             moved_by=frozenset(self._names(target.movers)),
-            clarity=_CLARITY[story.kind],
+            clarity=5.0
+            if figures.factor
+            else 0.2
+            if target.unit is None
+            else 0.3 + 0.1 * (figures.measure is Measure.SHARE),
             rivals=lambda: (self._explain(other, sums, 0, contrast) for other in others),
-            marks=lambda rows: np.append(story.bins, False)[self.bins[position](_steps(self.model, rows)[position])],
+            marks=lambda rows: story.bins[bins(rows)],
+            retold=retold,
         )
 
     def _names(self, indexes: tuple[int, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(self.variables[index].name for index in indexes))
 
     def _story(
-        self, position: int, reference: np.ndarray, batch: np.ndarray, implied: str, contrast: Contrast
-    ) -> describe.Story:
-        target, bins = self.model.targets[position], self.bins[position]
+        self, position: int, whole_reference: np.ndarray, whole_batch: np.ndarray, sample: Callable[[], Rows]
+    ) -> Story | None:
+        """From each side's histogram, with its null bin, and a `sample` of the batch."""
+        target, reference, batch = self.model.targets[position], whole_reference[:-1], whole_batch[:-1]
+        if not (reference.any() and batch.any()):
+            return None
         cells = np.vstack([tail_cells(reference + batch), np.zeros(len(batch))])
         tails = deviance(cells @ reference, cells @ batch, reference.sum(), batch.sum())
         location, spread = describe.score_strengths(reference, batch)
@@ -108,26 +147,21 @@ class Residuals:
         grown = np.where(after > 4 * before, tails, 0)
         stands_out = grown.max() >= max(NOTABLE, strength / 4)
         cell = int(grown.argmax() if stands_out else tails.argmax())
-        before, after = before[cell], after[cell]
-        story = partial(describe.Story, strength=strength, bins=cells[cell] > 0)
-        far = f"rows far from {implied}: {wording.percent(before)} to {wording.percent(after)}"
+        before, after, far = before[cell], after[cell], np.append(cells[cell] > 0, False)
+        figures = describe.share(whole_reference, whole_batch, far)
         if target.unit is None:
-            return story("vague", far if after > before else f"it follows {implied} in another way")
+            return Story(FindingKind.RELATION, figures, strength, far)
+        values, unit = self.bins[position].centres * target.unit / STEPS, self.model.numbers[target.index].unit
+        old, new = (describe.quantiles(values, side, (0.25, 0.5, 0.75)).tolist() for side in (reference, batch))
+        widths = (old[2] - old[0]) / 2, (new[2] - new[0]) / 2
         if stands_out or (tails.max() >= 0.7 * strength and after > before):
-            ratio = self._common_ratio(position, np.append(cells[cell] > 0, False), contrast.sample(1))
-            if ratio and after > 2 * before:
-                times = wording.two_digits(ratio)
-                return story("ratio", f"{wording.percent(after - before)} of rows are about {times} times {implied}")
-            return story("outliers", far)
-        values = bins.centres * target.unit / STEPS
-        quartiles = [describe.quantiles(values, side, (0.25, 0.5, 0.75)) for side in (reference, batch)]
-        scale = (target.noise + 1 / STEPS) * target.unit
-        if location >= spread:
-            gap = quartiles[1][1] - quartiles[0][1]
-            side = "above" if gap > 0 else "below"
-            return story("typical", f"typically {wording.number(abs(gap), scale)} {side} {implied}")
-        widths = [wording.number((side[2] - side[0]) / 2, scale) for side in quartiles]
-        return story("typical", f"its typical distance from {implied} went from {widths[0]} to {widths[1]}")
+            if after > 2 * before:
+                figures = replace(figures, factor=self._common_ratio(position, far, sample()))
+        elif location >= spread and old[1] != new[1]:
+            figures = Figures(Measure.OFFSET, old[1], new[1], unit=unit)
+        elif widths[0] != widths[1]:
+            figures = Figures(Measure.DISTANCE, *widths, unit=unit)
+        return Story(FindingKind.RELATION, figures, strength, far)
 
     def _common_ratio(self, position: int, cell: np.ndarray, sample: Rows) -> float | None:
         """Value over prediction in the batch's outlying rows, if they agree on it, as after a change of unit."""
@@ -148,6 +182,27 @@ class Residuals:
         if not 0 < low <= high < np.inf or abs(ratio - 1) < 0.05:
             return None
         return float(ratio) if np.log(high / low) < 0.35 * min(abs(np.log(ratio)), 1) else None
+
+
+def _lens(model: AdditiveModel, position: int, pooled: Pooled) -> Binned:
+    target = model.targets[position]
+    variable = pooled.variables[target.index]
+
+    def residuals(rows: Rows) -> np.ndarray:
+        return np.round(model.residuals(rows)[position], 3)  # an exact relation leaves only rounding
+
+    def implied(rows: Rows) -> np.ndarray:
+        assert isinstance(variable, NumberVariable)
+        value = variable.in_own_units(variable.bounded(rows.standard[target.index]))
+        return value - model.residuals(rows)[position].astype("float64") * target.unit
+
+    scalar = NumberVariable.fit(variable.name, [Numbers(residuals(pooled.rows))])
+    return Binned(
+        lambda rows: scalar.bins(scalar.standardise(residuals(rows))),
+        witness_features(scalar),
+        implied if target.unit is not None and variable.aspect is None else None,
+        tuple(dict.fromkeys(pooled.variables[index].name for index in target.parents)),
+    )
 
 
 def _steps(model: AdditiveModel, rows: Rows) -> np.ndarray:

@@ -6,36 +6,50 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
 from kmedrift.features.encoding import Rows
-from kmedrift.features.variables import NumberVariable, Variable, rank_cosines
-from kmedrift.features.views.base import Cause, Change, Contrast, Form, ViewSet, even
+from kmedrift.features.variables import NumberVariable, rank_cosines
+from kmedrift.features.views.base import (
+    Cause,
+    Change,
+    Contrast,
+    Family,
+    Form,
+    ViewAspect,
+    ViewSet,
+    even,
+)
+from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate, names_of
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.verdicts import KernelChoice
+from kmedrift.verdicts import FindingKind, KernelChoice
 
-MOST_VARIABLES = 6
+_RIPPLES = ViewAspect("ripples", Form.KERNEL, 0.8, is_fine=True)
+MAX_VARIABLES = 6
 WAVES = 7
 _FREQUENCIES = np.hypot(*np.meshgrid(np.arange(1, WAVES + 1), np.arange(1, WAVES + 1))).ravel()
 _KERNELS = np.stack([np.exp(-((_FREQUENCIES / top) ** 6)) for top in (4, 6, 8)]).astype("float32")
 
 
 @dataclass(frozen=True, eq=False)
-class Ripples:
+class Ripples(Family):
     waves: list[Score]  # WAVES for each variable
 
     @classmethod
-    def fit(cls, variables: list[Variable]) -> Ripples | None:
+    def fit(cls, pooled: Pooled) -> Iterator[Self]:
+        variables = pooled.variables
         varying = sum(np.count_nonzero(variable.counts[:-1]) > 1 for variable in variables)
         waves = [
             Score(index, variable, np.append(table, np.float32(0)), order)
-            for index, variable in enumerate(variables if varying <= MOST_VARIABLES else ())
+            for index, variable in enumerate(variables if varying <= MAX_VARIABLES else ())
             if isinstance(variable, NumberVariable) and np.count_nonzero(variable.steps[1]) >= 2 * WAVES
             for order, table in enumerate(rank_cosines(variable.steps[1], WAVES)[:, variable.steps[0]], 1)
         ]
-        return cls(waves) if len(waves) > WAVES else None
+        if len(waves) > WAVES:
+            yield cls(waves)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         position = np.arange(len(self.waves)).reshape(-1, WAVES)
@@ -45,7 +59,7 @@ class Ripples:
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
         for pair, products in zip(combinations(self.waves[::WAVES], 2), sums, strict=True):
             explain = partial(_explain, names_of(pair), products)
-            yield ViewSet("ripples", (), Form.KERNEL, products, even(len(_KERNELS)), explain, _KERNELS)
+            yield ViewSet(_RIPPLES, (), products, even(len(_KERNELS)), explain, _KERNELS)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         return (sides.effect(products / WAVES) for products in sums)
@@ -55,5 +69,4 @@ class Ripples:
 
 
 def _explain(names: tuple[str, ...], products: np.ndarray, _: int, contrast: Contrast) -> Change:
-    text = f"{' and '.join(names)}: some combinations of their values became more common, and others less"
-    return Change(names, "dependence", text, Cause.PAIR, 0.0, contrast.sides.effect(products / WAVES))
+    return Change(names, FindingKind.DEPENDENCE, None, Cause.PAIR, 0.0, contrast.sides.effect(products / WAVES))

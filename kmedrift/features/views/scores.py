@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kmedrift.features.encoding import Rows
-from kmedrift.features.variables import LevelVariable, Variable, normal_scores, unit_variance
+from kmedrift.features.variables import LevelVariable, NumberVariable, Variable, normal_scores, unit_variance
 
+MAX_COORDINATES = 512
 _COMMON_LEVELS = 4
 _COMMON_SHARE = 0.04
 
@@ -70,3 +71,21 @@ def by_dependence(scores: list[Score], sample: Rows) -> list[int]:
     owners = np.array([score.index for score in first])
     strongest = np.where(owners[:, None] == owners, 0, np.abs(values @ values.T)).max(axis=1)
     return list(dict.fromkeys(owners[np.argsort(-strongest, kind="stable")].tolist()))
+
+
+def coordinates_of(scores: list[Score], ranked: list[int]) -> list[Score]:
+    """Standardised values, whose geometry ranks would bend; normal scores where a few rows dominate the values."""
+    coordinates = []
+    for score in scores:
+        variable = score.variable
+        if score.order == 1 and isinstance(variable, NumberVariable):
+            mass = variable.counts[:-1] / variable.counts[:-1].sum()
+            step = variable.steps[0]
+            values = unit_variance(variable.bounded(variable.bins.centres[np.searchsorted(step, step)]), mass)
+            if mass @ values**4 < 6:
+                score = replace(score, table=np.append(values, 0).astype("float32"))
+            coordinates.append(score)
+        elif score.order == 1:
+            coordinates.append(replace(score, table=score.table / np.ptp(score.table)))
+    kept = set(ranked[:MAX_COORDINATES])
+    return [score for score in coordinates if score.index in kept]

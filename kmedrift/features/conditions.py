@@ -1,0 +1,48 @@
+"""The rows of a table that meet conditions: what a finding's figures count, and its segment."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kmedrift.tables.columns import Column, Levels, Numbers, Table, as_levels, as_numbers, row_count
+from kmedrift.verdicts import Condition
+
+
+def part_of(table: Table, name: str, aspect: str | None) -> Column | None:
+    """A column or one of its aspects, if the table holds it."""
+    return None if aspect else table.get(name)
+
+
+def can_pick(table: Table, conditions: Iterable[Condition]) -> bool:
+    return all(
+        isinstance(column := part_of(table, each.column, each.aspect), Numbers | Levels)
+        or (each.is_null and column is not None)
+        for each in conditions
+    )
+
+
+def meeting(table: Table, conditions: Iterable[Condition]) -> np.ndarray:
+    """Whether each row meets all the conditions, which the table must be able to tell: see `can_pick`."""
+    rows = np.ones(row_count(table), bool)
+    for condition in conditions:
+        column = part_of(table, condition.column, condition.aspect)
+        assert column is not None
+        rows &= column.missing() if condition.is_null else _meets(column, condition)
+    return rows
+
+
+def _meets(column: Column, condition: Condition) -> np.ndarray:
+    value = condition.equals
+    if isinstance(value, str):
+        levels = as_levels(column)
+        return levels.spread(np.asarray(levels.labels == value, bool), False)
+    column = as_numbers(column)[0] if isinstance(column, Levels) else column
+    assert isinstance(column, Numbers)
+    values = column.values.astype("float64", copy=False)
+    if value is not None:
+        # A fraction may have been through float32 on one side.
+        return values == value if float(value).is_integer() else np.isclose(values, value, rtol=2e-7, atol=0)
+    low, high = condition.low, condition.high
+    return (values >= (-np.inf if low is None else low)) & (~np.isnan(values) if high is None else values < high)
