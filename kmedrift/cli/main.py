@@ -30,6 +30,7 @@ COMMANDS = {
     "reference": "create, list, promote and roll back references",
     "incidents": "list, acknowledge, snooze and close incidents",
     "alerts": "send waiting alerts, and page for silent monitors",
+    "store": "create a store's schema, or upgrade it",
     "prune": "delete old results from a store",
     "demo": "see kmedrift at work on real flights",
 }

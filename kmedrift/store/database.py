@@ -21,7 +21,11 @@ DEFAULT_STORE = "kmedrift.db"
 LOCK_WAIT_SECONDS = 120
 _LOCK_SPACE = 0x6B6D6564  # "kmed": keeps our advisory locks apart from those of others in the database
 _SCHEMA_LOCK = ""  # no monitor has this name
-_NOT_A_PATH = re.compile(r"^[\w+]{2,}:|://|password=")  # a mistyped URL must not become a file's name
+# A mistyped URL must not become a file's name, which messages show.
+_SCHEME = re.compile(r"^[\w+]{2,}:|://")
+_LOGIN = re.compile(r"(?<!^[a-z]):.*@|^[a-z]:[^\\/].*@|(password|pwd)\s*=", re.IGNORECASE | re.DOTALL)
+_UNESCAPED_AT = re.compile(r"://[^:/]*:[^@]*@[^=]*@")  # the password's tail would be read as the host
+_NOT_PERMITTED = ("42501", "3F000")  # PostgreSQL's codes for a missing privilege, and for no schema to create in
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in module globals
 
 
@@ -66,14 +70,14 @@ class Store:
     def read(self) -> Iterator[sa.Connection]:
         if not self.exists():
             raise StoreError(f"nothing has been stored in {self.label}: is it the right store?")
-        self._migrate()
+        self.upgrade()
         with self._connect() as connection:
             yield connection
 
     @contextmanager
     def write(self, name: str) -> Iterator[sa.Connection]:
         """A transaction during which nobody else writes to the monitor or reference of this name."""
-        self._migrate()
+        self.upgrade()
         with self._locked(name) as connection:
             yield connection
 
@@ -81,6 +85,28 @@ class Store:
         """The rows of a SELECT, in which `:name` stands for a keyword argument."""
         with self.read() as connection:
             return [dict(row) for row in connection.execute(sa.text(sql), parameters).mappings()]
+
+    def upgrade(self) -> bool:
+        """Create the schema, or bring it up to this release's. Returns whether there was anything to do."""
+        if self.exists() and self._up_to_date:
+            return False
+        from alembic import command, config
+
+        with _ALEMBIC, self._locked(_SCHEMA_LOCK) as connection:
+            is_behind = self._revision(connection) != REVISION
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", "kmedrift.store:migrations")
+            try:
+                command.upgrade(settings, REVISION)
+            except sa.exc.DBAPIError as error:
+                if (getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)) not in _NOT_PERMITTED:
+                    raise
+                raise StoreError(
+                    f"the store {self.label} needs schema {REVISION}, which this user may not create: "
+                    "have its owner run `kmedrift store upgrade`"
+                ) from None
+        self._up_to_date = True
+        return is_behind
 
     def close(self) -> None:
         if self._owns_engine:
@@ -99,7 +125,7 @@ class Store:
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         try:
-            with self.engine.connect() as connection:
+            with self.engine.connect() as connection, _unprepared(connection):
                 yield connection
         except sa.exc.SQLAlchemyError as error:
             # SQLAlchemy's own message, and so its traceback, quotes the statement's parameters.
@@ -130,17 +156,19 @@ class Store:
             )
         return revision
 
-    def _migrate(self) -> None:
-        if self.exists() and self._up_to_date:
-            return
-        from alembic import command, config
 
-        with _ALEMBIC, self._locked(_SCHEMA_LOCK) as connection:
-            if self._revision(connection) != REVISION:
-                settings = config.Config(attributes={"connection": connection})
-                settings.set_main_option("script_location", "kmedrift.store:migrations")
-                command.upgrade(settings, REVISION)
-        self._up_to_date = True
+@contextmanager
+def _unprepared(connection: sa.Connection) -> Iterator[None]:
+    """Psycopg 3 prepares a repeated statement on the server's session, which a pooler gives to others in between."""
+    driver: Any = connection.connection.driver_connection
+    threshold = driver.prepare_threshold if connection.dialect.driver == "psycopg" else None
+    if threshold is not None:
+        driver.prepare_threshold = None
+    try:
+        yield
+    finally:
+        if threshold is not None:
+            driver.prepare_threshold = threshold
 
 
 def _create_engine(location: str | os.PathLike[str] | sa.URL) -> sa.Engine:
@@ -151,6 +179,8 @@ def _create_engine(location: str | os.PathLike[str] | sa.URL) -> sa.Engine:
         options = {"pool_pre_ping": True}  # a long test may outlast an idle connection
         if url.get_driver_name().startswith("psycopg"):
             url = url.set(query={"connect_timeout": "15", **url.query})
+        if url.get_driver_name() == "psycopg":
+            options["connect_args"] = {"prepare_threshold": None}  # for the ping too: see `_unprepared`
     try:
         return sa.create_engine(url, **options)
     except (ImportError, sa.exc.NoSuchModuleError):
@@ -160,14 +190,15 @@ def _create_engine(location: str | os.PathLike[str] | sa.URL) -> sa.Engine:
 
 
 def _parse(location: str | os.PathLike[str] | sa.URL) -> sa.URL:
-    if isinstance(location, os.PathLike) or (isinstance(location, str) and not _NOT_A_PATH.search(location)):
-        return sa.URL.create("sqlite", database=os.path.expanduser(location))
+    text = "" if isinstance(location, sa.URL) else os.fspath(location)
+    is_path = isinstance(location, os.PathLike) or (bool(text) and not _SCHEME.search(text))
+    if is_path and (not _LOGIN.search(text) or os.path.isfile(text)):
+        return sa.URL.create("sqlite", database=os.path.expanduser(text))
     try:
-        url = sa.make_url(location)
+        url = location if isinstance(location, sa.URL) else sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    # An unescaped @ in a password leaves its tail in the host, which messages show.
-    if url is None or "@" in (url.host or ""):
+    if url is None or is_path or _UNESCAPED_AT.search(text) or "@" in (url.host or ""):
         raise StoreError("the store's URL is not like sqlite:///kmedrift.db or postgresql://user:password@host/name")
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg" if find_spec("psycopg") else "postgresql+psycopg2")

@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from kmedrift import StoreError
+from kmedrift.cli import main
 from kmedrift.monitor import record
 from kmedrift.store import Store, schema
 from tests.support.outcomes import outcome
@@ -83,6 +84,14 @@ def test_a_postgresql_url_needs_no_driver_name(scheme):
         ("postgresql://user:a@hunter2@127.0.0.1/db", "URL is not like"),
         ("postgresql+nosuch://user:hunter2@127.0.0.1/db", "driver"),
         ("user:hunter2@127.0.0.1/db", "URL is not like"),
+        ("drift-writer:hunter2@127.0.0.1/db", "URL is not like"),
+        ("ann@example.org:hunter2@127.0.0.1:5432/db", "URL is not like"),
+        ("u:hunter2@127.0.0.1/db", "URL is not like"),
+        ("//user:hunter2@127.0.0.1/db", "URL is not like"),
+        ("postgresql//user:hunter2@127.0.0.1/db", "URL is not like"),
+        ("{folder}/first.last:hunter2@127.0.0.1", "URL is not like"),
+        ("postgresql://user:a@127.0.0.1/hunter2@127.0.0.1/db", "URL is not like"),
+        ("Server=127.0.0.1/db;Pwd=hunter2", "URL is not like"),
         ("host=127.0.0.1 password=hunter2", "URL is not like"),
         ("sqlite://store.db", "three slashes"),
         ("{folder}/missing/store.db", "unable to open"),
@@ -96,3 +105,16 @@ def test_a_bad_location_gives_one_line_without_its_password(tmp_path, location, 
         record(outcome(0), store=location.format(folder=tmp_path, port=shared_server().port))
     assert "hunter2" not in str(failure.value)
     assert "\n" not in str(failure.value)
+
+
+@pytest.mark.parametrize("store", ["drift-writer:hunter2@127.0.0.1/db", "'${STORE}'"])
+def test_a_monitor_file_with_a_url_that_lacks_its_scheme_prints_no_password(tmp_path, monkeypatch, capsys, store):
+    monkeypatch.setenv("STORE", "drift-writer:hunter2@127.0.0.1/db")
+    (tmp_path / "orders.yaml").write_text(f"name: orders\nstore: {store}")
+    assert main(["alerts", "flush", str(tmp_path / "orders.yaml")]) == 2
+    printed = "".join(capsys.readouterr())
+    assert ("URL is not like" in printed, "hunter2" in printed) == (True, False)
+
+
+def test_a_path_may_have_an_at_sign(tmp_path):
+    assert record(outcome(0), store=str(tmp_path / "ann@example.org.db")).result_id == 1
