@@ -4,22 +4,40 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 
+from kmedrift.alerts import services
 from kmedrift.alerts.channels import Channel, ChannelSpec, Connections, parse_channels
-from kmedrift.alerts.messages import Alert, AlertKind, Severity, shorten
+from kmedrift.alerts.exchanges import Exchange, recorded
+from kmedrift.alerts.messages import Alert, AlertKind, Severity
 from kmedrift.errors import ConfigurationError, KmedriftError
 
 TIMEOUT_SECONDS = 15
 
+_MAX_PAUSE_SECONDS = 5  # a longer Retry-After is left to the outbox
+_TRANSIENT_STATUSES = (408, 425, 429, 502, 503, 504)
 _NOTIFY_TYPES: dict[str, str] = {Severity.CRITICAL: "failure", Severity.WARNING: "warning", Severity.INFO: "info"}
 _LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3.connectionpool", "urllib3.connection", "urllib3.poolmanager")
 
 
+class Failure(Enum):
+    UNAVAILABLE = auto()  # no message would have got through
+    REFUSED = auto()  # the service has read this one, and said no
+    UNANSWERED = auto()  # it may have arrived
+    UNEXPLAINED = auto()
+
+
 class DeliveryError(KmedriftError):
-    """An alert did not reach its channel."""
+    """An alert did not reach its channel. `retry_after` is the seconds that the service has asked us to wait."""
+
+    def __init__(self, message: str, failure: Failure = Failure.UNAVAILABLE, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.failure, self.retry_after = failure, retry_after
 
 
 def check_channels(channels: ChannelSpec, connections: Connections | None = None) -> None:
@@ -33,22 +51,36 @@ def check_channels(channels: ChannelSpec, connections: Connections | None = None
 
 
 def send(alert: Alert, channel: Channel, connections: Connections | None = None) -> None:
-    """Raise DeliveryError unless the service accepted the alert."""
+    """Raise DeliveryError unless the service accepted the alert. A pager's test is resolved at once."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    with _withheld_logs():
+        service = _service(channel, connections)
+    try:
+        _notify(service, alert, TIMEOUT_SECONDS)
+    except DeliveryError as error:
+        if error.retry_after is None or error.retry_after > min(_MAX_PAUSE_SECONDS, deadline - time.monotonic() - 5):
+            raise
+        time.sleep(error.retry_after)
+        _notify(service, alert, deadline - time.monotonic())
+    if alert.kind == AlertKind.TEST and services.is_pager(service):
+        send(replace(alert, kind=AlertKind.RESOLVED), channel, connections)
+
+
+def _notify(service: Any, alert: Alert, seconds: float) -> None:
     import apprise
 
-    with _withheld_logs() as logs:
-        service = _service(channel, connections)
-        _tie_to_incident(service, alert)
+    services.prepare(service, alert)
+    service.socket_read_timeout = seconds  # after Apprise's own 4 s, a slow service would get the alert on every try
+    with _withheld_logs() as warnings, recorded(service) as exchanges:
         sent = apprise.Apprise(service).notify(
             title=alert.title,
-            # Apprise does not keep to its services' limits, and some of them get the title as part of the body.
-            body=shorten(alert.body, max(service.body_maxlen - len(alert.title) - 4, 80)),
+            body=services.body_for(service, alert),
             notify_type="success" if alert.kind == AlertKind.RESOLVED else _NOTIFY_TYPES[alert.severity],
             body_format="text",  # has Apprise escape markup, so that a level named <!channel> calls nobody
-            timeout=TIMEOUT_SECONDS,
+            timeout=seconds,
         )
     if not sent:
-        raise DeliveryError(_cause(logs))
+        raise _failure(exchanges, warnings)
 
 
 def _service(channel: Channel, connections: Connections | None) -> Any:
@@ -71,18 +103,6 @@ def _service(channel: Channel, connections: Connections | None) -> Any:
     return service
 
 
-def _tie_to_incident(service: Any, alert: Alert) -> None:
-    from apprise.plugins.custom_json import NotifyJSON
-    from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
-
-    if isinstance(service, NotifyPagerDuty):
-        service.dedup = service.dedup or alert.thread
-        service.action = PagerDutyAction.MAP
-    elif isinstance(service, NotifyJSON):
-        fields = {name: getattr(alert, name) for name in ("monitor", "severity", "incident_id", "batch_key", "thread")}
-        service.payload_extras = {"event": alert.kind, **fields, **service.payload_extras}
-
-
 @contextmanager
 def _withheld_logs() -> Iterator[list[str]]:
     """Collect the warnings of Apprise, and keep its records from every handler: they show the URL's secret parts."""
@@ -103,11 +123,18 @@ def _withheld_logs() -> Iterator[list[str]]:
             logger.removeFilter(withhold)
 
 
-def _cause(warnings: list[str]) -> str:
+def _failure(exchanges: Sequence[Exchange], warnings: Sequence[str]) -> DeliveryError:
     """Why a delivery failed, in words of our own, since Apprise's may quote the URL."""
-    text = " ".join(warnings)
-    if status := re.search(r"error=(\d{3})\b", text):
-        return f"the service answered HTTP {status[1]}"
-    if re.search("connection error|timed out|timeout", text, re.IGNORECASE):
-        return "the service could not be reached, or did not answer in time"
-    return "the service did not accept the message"
+    failed = next((each for each in reversed(exchanges) if each.status is None or each.status >= 300), None)
+    if failed is None:
+        if re.search("connection error|timed out|timeout", " ".join(warnings), re.IGNORECASE):
+            return DeliveryError("the service could not be reached, or did not answer in time")
+        return DeliveryError("the service did not accept the message", Failure.UNEXPLAINED)
+    if not failed.is_sent:
+        return DeliveryError("the service could not be reached")
+    if failed.status is None:
+        return DeliveryError("the service did not answer in time", Failure.UNANSWERED)
+    failure = Failure.REFUSED if 400 <= failed.status < 500 else Failure.UNEXPLAINED
+    if failed.status in _TRANSIENT_STATUSES or failed.retry_after is not None:
+        failure = Failure.UNAVAILABLE
+    return DeliveryError(f"the service answered HTTP {failed.status}", failure, failed.retry_after)

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from kmedrift.store.schema import alerts, deliveries
 
 _MESSAGE = ("monitor", "incident_id", "batch_key", "kind", "severity", "title", "body", "thread")
+_STATE = ("alert_id", "channel", "locator", "attempts", "claimed_until")
 _PENDING = deliveries.c.state == "pending"
 
 
@@ -22,7 +23,8 @@ class Delivery:
     alert_id: int
     channel: str
     locator: str | None
-    claimed_until: datetime | None
+    attempts: int
+    claimed_until: datetime | None  # by a sender, or by the service's own request to wait
     message: Mapping[str, Any]
 
 
@@ -53,7 +55,7 @@ def pending(connection: sa.Connection, monitor: str | None = None) -> list[Deliv
     if monitor is not None:
         query = query.where(alerts.c.monitor == monitor)
     return [
-        Delivery(row["alert_id"], row["channel"], row["locator"], row["claimed_until"], {n: row[n] for n in _MESSAGE})
+        Delivery(**{name: row[name] for name in _STATE}, message={name: row[name] for name in _MESSAGE})
         for row in connection.execute(query.order_by(alerts.c.id, deliveries.c.channel)).mappings()
     ]
 
@@ -66,8 +68,8 @@ def mark_delivered(connection: sa.Connection, delivery: Delivery, now: datetime)
     _update(connection, delivery, claimed_until=None, state="delivered", delivered_at=now, last_error=None)
 
 
-def mark_failed(connection: sa.Connection, delivery: Delivery, error: str) -> None:
-    _update(connection, delivery, claimed_until=None, last_error=error)
+def mark_failed(connection: sa.Connection, delivery: Delivery, error: str, not_before: datetime | None) -> None:
+    _update(connection, delivery, claimed_until=not_before, last_error=error)
 
 
 def discard(connection: sa.Connection, delivery: Delivery) -> None:

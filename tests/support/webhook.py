@@ -1,5 +1,6 @@
 """A webhook on loopback that keeps what it is sent."""
 
+import contextlib
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,23 +9,33 @@ SECRET = "s3cr3t-t0ken"
 
 
 class Webhook:
-    """`url` is its Apprise URL, and `messages` the JSON bodies it accepted. Set `status` to 500 for an outage."""
+    """`url` is its Apprise URL, and `messages` the JSON bodies it accepted. Set `status` to 500 for an outage.
+
+    `requests` has the path, headers and body of all that it was sent, and `headers` go into its answers.
+    """
 
     def __init__(self, tls=None):
         self.messages = []
+        self.requests = []
         self.status = 200
+        self.headers = {}
+        self.answer = b"ok"
         self.on_request = lambda: None
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                hook.requests.append((self.path, self.headers, body))
                 hook.on_request()
                 if hook.status < 300:
                     hook.messages.append(body)
                 self.send_response(hook.status)
-                self.end_headers()
-                self.wfile.write(b"ok")
+                for name, value in hook.headers.items():
+                    self.send_header(name, value)
+                with contextlib.suppress(ConnectionError):  # the sender may have stopped waiting
+                    self.end_headers()
+                    self.wfile.write(hook.answer)
 
             def log_message(self, *args):
                 pass

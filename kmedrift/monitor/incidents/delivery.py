@@ -7,13 +7,13 @@ the claim runs out and the next process sends the alert, perhaps for the second 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from kmedrift import times
 from kmedrift.alerts import Alert, Channel, ChannelSpec, Connections, DeliveryError, parse_channels, send
-from kmedrift.alerts.sending import TIMEOUT_SECONDS
+from kmedrift.alerts.sending import TIMEOUT_SECONDS, Failure
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents import silence
 from kmedrift.monitor.stores import StoreSpec, opened
@@ -22,11 +22,13 @@ from kmedrift.store.outbox import Delivery
 
 CLAIM = timedelta(seconds=TIMEOUT_SECONDS + 5)
 _POLL_SECONDS = 0.1
+_MAX_RETRY_AFTER_SECONDS = 3600
+_MIN_TRIES = 3  # of an alert that fails without being refused, before it lets later ones pass
 
 
 @dataclass
 class Flushed:
-    """`failures` has a line for each channel that still has alerts waiting. `silent` names the overdue monitors."""
+    """`failures` has a line for each channel that missed an alert. `silent` names the overdue monitors."""
 
     delivered: int = 0
     failures: list[str] = field(default_factory=list)
@@ -65,17 +67,16 @@ def drain(
     connections: Connections | None,
     fallback: Sequence[Channel] = (),
 ) -> Flushed:
-    """Send what is waiting for one monitor. A channel that fails keeps its later alerts, and holds up no other."""
+    """Send what is waiting for one monitor. A channel that fails holds up no other."""
+
+    def deliver(delivery: Delivery) -> None:
+        _deliver(store, delivery, [*channels, *_stored(delivery), *fallback], connections)
+
     flushed = Flushed()
     with store.read() as connection:
         names = sorted({delivery.channel for delivery in outbox.pending(connection, monitor)})
     for name in names:
-        try:
-            while delivery := _claim_next(store, monitor, name):
-                _deliver(store, delivery, [*channels, *_stored(delivery), *fallback], connections)
-                flushed.delivered += 1
-        except DeliveryError as error:
-            flushed.failures.append(f"could not alert {name}: {error}; the alert waits for `kmedrift alerts flush`")
+        _drain_channel(store, monitor, name, deliver, flushed)
     return flushed
 
 
@@ -103,17 +104,61 @@ def _page_for_silence(store: Store, own: dict[str, tuple[Channel, ...]], common:
     return silent
 
 
-def _claim_next(store: Store, monitor: str, channel: str) -> Delivery | None:
-    """Waits out another process's claim, which may be that of a killed one."""
+def _drain_channel(
+    store: Store, monitor: str, channel: str, deliver: Callable[[Delivery], None], flushed: Flushed
+) -> None:
+    """In order, and an alert that fails keeps the later ones waiting, unless the fault may be its own.
+
+    It is then passed over, and given up once a later one is accepted: a service that refuses every alert, as for a
+    revoked key, loses none. One that never answers in time may well have them all, and only its newest is kept.
+    """
+    passed_over: dict[int, tuple[Delivery, DeliveryError]] = {}
+    failure = None
+
+    def give_up(*failures: Failure) -> None:
+        for delivery, error in [each for each in passed_over.values() if each[1].failure in failures]:
+            with store.write(monitor) as connection:
+                outbox.discard(connection, delivery)
+            del passed_over[delivery.alert_id]
+            flushed.failures.append(f"could not alert {channel}: {error}; gave up on {delivery.message['title']!r}")
+
+    try:
+        while delivery := _claim_next(store, monitor, channel, passed_over):
+            try:
+                deliver(delivery)
+            except DeliveryError as error:
+                is_repeated = error.failure is not Failure.UNAVAILABLE and delivery.attempts + 1 >= _MIN_TRIES
+                if error.failure is Failure.UNANSWERED:
+                    give_up(Failure.UNANSWERED)
+                if not (error.failure is Failure.REFUSED or is_repeated):
+                    raise
+                passed_over[delivery.alert_id], failure = (delivery, error), error
+            else:
+                flushed.delivered += 1
+                give_up(*Failure)
+                failure = None
+    except DeliveryError as error:
+        failure = error
+    if failure:
+        flushed.failures.append(f"could not alert {channel}: {failure}; the alert waits for `kmedrift alerts flush`")
+
+
+def _claim_next(store: Store, monitor: str, channel: str, passed_over: Container[int]) -> Delivery | None:
+    """Waits out another process's claim, which may be that of a killed one, and a short wait that the service set."""
     give_up_at = time.monotonic() + CLAIM.total_seconds() + 1
     while time.monotonic() < give_up_at:
         with store.write(monitor) as connection:
-            delivery = next((each for each in outbox.pending(connection, monitor) if each.channel == channel), None)
+            now = times.now()
+            waiting = [each for each in outbox.pending(connection, monitor) if each.channel == channel]
+            delivery = next((each for each in waiting if each.alert_id not in passed_over), None)
             if delivery is None:
                 return None
-            if delivery.claimed_until is None or delivery.claimed_until <= times.now():
-                outbox.claim(connection, delivery, times.now() + CLAIM)
+            free_at = max(each.claimed_until or now for each in waiting)
+            if free_at <= now:
+                outbox.claim(connection, delivery, now + CLAIM)
                 return delivery
+        if free_at > now + CLAIM:
+            raise DeliveryError(f"the service has asked for a pause until {free_at:%H:%M:%S} UTC")
         time.sleep(_POLL_SECONDS)
     raise DeliveryError("another process is still sending to it")
 
@@ -130,8 +175,9 @@ def _deliver(store: Store, delivery: Delivery, known: Sequence[Channel], connect
             raise DeliveryError("its URL is not stored, so give it again with --alert or the monitor's file")
         send(alert, channel, connections)
     except DeliveryError as error:
+        pause = timedelta(seconds=min(error.retry_after or 0, _MAX_RETRY_AFTER_SECONDS))
         with store.write(alert.monitor) as connection:
-            outbox.mark_failed(connection, delivery, str(error))
+            outbox.mark_failed(connection, delivery, str(error), times.now() + pause if pause else None)
         raise
     with store.write(alert.monitor) as connection:
         outbox.mark_delivered(connection, delivery, times.now())

@@ -1,12 +1,15 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from email.utils import format_datetime
 
 import pytest
 
+from kmedrift import times
 from kmedrift.monitor import Monitor, close_incident, flush, record, snooze
 from kmedrift.monitor.incidents.delivery import discard
 from kmedrift.monitor.incidents.silence import usual_wait
-from kmedrift.store import schema
+from kmedrift.store import Store, schema
 from tests.support.outcomes import day, outcome
 from tests.support.webhook import SECRET, Webhook
 
@@ -126,3 +129,82 @@ def test_the_health_view_shows_silence_and_closing_retires_the_monitor(store, we
 )
 def test_the_usual_wait_allows_for_weekends_but_not_for_a_past_outage(days, expected):
     assert usual_wait([day(number) for number in days]) == expected
+
+
+@pytest.fixture
+def file_store(tmp_path):
+    with Store(tmp_path / "store.db") as store:
+        yield store
+
+
+def drift_and_recover(store, webhook):
+    return [record(outcome(n, status), store=store, channels=webhook.url) for n, status in enumerate(["drift", "ok"])]
+
+
+def states(store):
+    return [row["state"] for row in store.query("SELECT state FROM kmedrift_alerts ORDER BY alert_id")]
+
+
+def test_a_webhook_that_is_slower_than_apprise_expects_gets_each_alert_once(file_store, webhook, monkeypatch):
+    monkeypatch.setattr("apprise.url.URLBase.socket_read_timeout", 0.05)
+    webhook.on_request = lambda: time.sleep(0.2)
+    assert [receipt.failures for receipt in drift_and_recover(file_store, webhook)] == [(), ()]
+    assert webhook.events == ["opened", "resolved"]
+
+
+def test_a_webhook_that_never_answers_in_time_still_hears_of_the_end(file_store, webhook, monkeypatch):
+    monkeypatch.setattr("kmedrift.alerts.sending.TIMEOUT_SECONDS", 0.3)
+    webhook.on_request = lambda: time.sleep(1)
+    drift_and_recover(file_store, webhook)
+    assert "gave up on 'Drift: orders'" in flush(file_store, channels=webhook.url).failures[0]
+    assert [body["event"] for *_, body in webhook.requests] == ["opened"] * 3 + ["resolved"]
+    assert states(file_store) == ["discarded", "pending"]
+
+
+def test_a_short_retry_after_is_waited_out_even_without_a_store(webhook):
+    asked = []
+
+    def limit_once():
+        asked.append(time.monotonic())
+        webhook.status, webhook.headers = (429, {"Retry-After": "1"}) if len(asked) == 1 else (200, {})
+
+    webhook.on_request = limit_once
+    assert record(outcome(0, "drift"), channels=webhook.url).failures == ()
+    assert asked[1] - asked[0] >= 1
+    assert webhook.events == ["opened"]
+
+
+@pytest.mark.parametrize(("status", "form"), [(429, "seconds"), (503, "date")])
+def test_nothing_is_sent_before_a_long_retry_after_is_over(store, webhook, wait, status, form):
+    until = format_datetime(times.now() + timedelta(minutes=10), usegmt=True)
+    webhook.status, webhook.headers = status, {"Retry-After": "600" if form == "seconds" else until}
+    assert "asked for a pause" in drift_and_recover(store, webhook)[1].failures[0]
+    webhook.status = 200
+    wait(minutes=9)
+    assert (flush(store, channels=webhook.url).delivered, len(webhook.requests)) == (0, 1)
+    wait(minutes=1)
+    assert flush(store, channels=webhook.url).failures == []
+    assert webhook.events == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize(("status", "tries"), [(400, 2), (413, 2), (500, 3)])
+def test_a_message_that_is_refused_for_good_does_not_block_its_channel(file_store, webhook, status, tries):
+    def refuse_the_opening():
+        webhook.status = status if webhook.requests[-1][2]["event"] == "opened" else 200
+
+    webhook.on_request = refuse_the_opening
+    failures = [*drift_and_recover(file_store, webhook)[1].failures, *flush(file_store, channels=webhook.url).failures]
+    assert failures[-1].endswith(f"HTTP {status}; gave up on 'Drift: orders'")
+    assert (webhook.events, len(webhook.requests)) == (["resolved"], tries + 1)
+    assert states(file_store) == ["discarded", "delivered"]
+
+
+@pytest.mark.parametrize("status", [400, 401, 404, 500, 503])
+def test_a_channel_that_refuses_everything_loses_nothing(file_store, webhook, status):
+    webhook.status = status
+    drift_and_recover(file_store, webhook)
+    for _ in range(4):
+        assert len(flush(file_store, channels=webhook.url).failures) == 1
+    webhook.status = 200
+    flush(file_store, channels=webhook.url)
+    assert webhook.events == ["opened", "resolved"]
