@@ -9,7 +9,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSki
 
 from kmedrift.airflow import identity
 from kmedrift.airflow.base import CheckOperator, MonitorOperator, without_secrets
-from kmedrift.checks.dependence_kinds import DependenceKind, dependence_test
+from kmedrift.checks.independence.options import DependenceKind, dependence_test
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor
 from kmedrift.monitor.definition import inputs

@@ -16,7 +16,7 @@ from kmedrift.checks.independence.sides import left_out_of
 from kmedrift.checks.judging import tested_columns, untested_columns
 from kmedrift.checks.learned.given import bound, kernel_test, on_tables
 from kmedrift.checks.mmd.fused import fused_test
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.kernels import Gaussian, Kernel
 from kmedrift.kernels.rows import as_rows, matched, pooled
@@ -153,10 +153,10 @@ def samples(x: Any, y: Any, fewest_rows: int) -> tuple[pd.DataFrame, pd.DataFram
     return first, second
 
 
-def aligned_samples(x: pd.DataFrame, y: pd.DataFrame) -> tuple[Tables, dict[str, str]]:
+def aligned_samples(x: pd.DataFrame, y: pd.DataFrame) -> tuple[Samples, dict[str, str]]:
     """The columns whose values can be tested, and why the others cannot."""
     aligned = _aligned(x, y)
-    tables = tested_columns(Tables(aligned.reference, aligned.batch), aligned, map(str, x.columns))
+    tables = tested_columns(Samples(aligned.reference, aligned.batch), aligned, map(str, x.columns))
     return tables, untested_columns(aligned.left_out)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kmedrift.api.kernel_tests import KernelTestResult, Seed, aligned_samples, checked_seed, samples
-from kmedrift.checks.kernel_kinds import Classifier, DeepKernel, LearnedKernel, LearnedKind, Locations
+from kmedrift.checks.learned.options import Classifier, DeepKernel, LearnedKernel, LearnedKind, Locations
 from kmedrift.kernels import Kernel
 from kmedrift.verdicts import Location
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from kmedrift import wording
 from kmedrift.checks.pipeline import FEWEST_ROWS, drift_reason
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import KmedriftError
 from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.stats.effect import Effect
@@ -42,7 +42,7 @@ class Measurement:
     findings: Iterable[Finding] = ()
     rows_used: tuple[int, int] | None = None
     note: str = ""
-    unusualness: float | None = None  # from a test that judges by `Tables.periods` itself
+    unusualness: float | None = None  # from a test that judges by `Samples.periods` itself
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Method:
     """`measure` gets the columns whose values are tested, in the order of `columns` or else of the reference."""
 
     name: str
-    measure: Callable[[Tables, Settings], Measurement]
+    measure: Callable[[Samples, Settings], Measurement]
     fewest_rows: int = FEWEST_ROWS  # of a side, or its groups
 
     def judged(
-        self, result: Verdict, tables: Tables, settings: Settings, aligned: Aligned, order: Iterable[str]
+        self, result: Verdict, tables: Samples, settings: Settings, aligned: Aligned, order: Iterable[str]
     ) -> Verdict:
         tables = tested_columns(tables, aligned, order)
         result = replace(result, left_out=untested_columns(result.left_out), reason="No column could be tested.")
@@ -67,7 +67,7 @@ class Method:
                 return result
             raise
 
-    def _measured(self, result: Verdict, tables: Tables, settings: Settings) -> Verdict:
+    def _measured(self, result: Verdict, tables: Samples, settings: Settings) -> Verdict:
         units = tables.units
         if min(units) < self.fewest_rows:
             reason = f"The {self.name} test needs {self.fewest_rows} {'groups' if tables.groups else 'rows'} a side"
@@ -89,7 +89,7 @@ class Method:
         result = self._decided(result, measured, tables, settings)
         return replace(result, reason=f"{result.reason} {measured.note}".strip())
 
-    def _decided(self, result: Verdict, measured: Measurement, tables: Tables, settings: Settings) -> Verdict:
+    def _decided(self, result: Verdict, measured: Measurement, tables: Samples, settings: Settings) -> Verdict:
         size, found = measured.effect.size, f"The difference that the {self.name} test finds"
         if measured.pvalue > settings.alpha:
             reason = f"No drift found by the {self.name} test (p = {measured.pvalue:.2g})."
@@ -109,7 +109,7 @@ class Method:
         findings = tuple(measured.findings) or (self._whole_table(measured, tables),)
         return replace(result, status=Status.DRIFT, findings=findings, reason=drift_reason(findings))
 
-    def _against_periods(self, result: Verdict, size: float, tables: Tables, settings: Settings) -> Verdict:
+    def _against_periods(self, result: Verdict, size: float, tables: Samples, settings: Settings) -> Verdict:
         """Stops once the batch is known to be usual, since more periods could only raise the limit."""
         assert tables.periods is not None
         splits = (_period_and_others(tables, period) for period in range(int(tables.periods.max()), -1, -1))
@@ -127,13 +127,13 @@ class Method:
                 break
         return result
 
-    def _whole_table(self, measured: Measurement, tables: Tables) -> Finding:
+    def _whole_table(self, measured: Measurement, tables: Samples) -> Finding:
         names = tuple(dict.fromkeys(name for each in measured.kernels for name in each.columns if name in tables.batch))
         text = f"{wording.listed(list(names or tables.batch))}: the {self.name} test tells the batch from the reference"
         return Finding(names, FindingKind.JOINT, measured.pvalue, measured.effect.size, text)
 
 
-def tested_columns(tables: Tables, aligned: Aligned, order: Iterable[str]) -> Tables:
+def tested_columns(tables: Samples, aligned: Aligned, order: Iterable[str]) -> Samples:
     """Without the columns of which the default test looks only at the nulls."""
     names = [name for name in order if name in aligned.reference and name not in aligned.left_out]
     reference, batch = ({name: side[name] for name in names} for side in (tables.reference, tables.batch))
@@ -144,9 +144,9 @@ def untested_columns(left_out: Mapping[str, str]) -> dict[str, str]:
     return {name: why.removesuffix(ONLY_NULLS) for name, why in left_out.items()}
 
 
-def _period_and_others(tables: Tables, period: int) -> Tables:
+def _period_and_others(tables: Samples, period: int) -> Samples:
     """The reference's other periods as a reference, and this one as a batch."""
-    both = Tables(tables.reference, tables.reference, tables.groups and (tables.groups[0], tables.groups[0]))
+    both = Samples(tables.reference, tables.reference, tables.groups and (tables.groups[0], tables.groups[0]))
     return both.take(np.flatnonzero(tables.periods != period), np.flatnonzero(tables.periods == period))
 
 

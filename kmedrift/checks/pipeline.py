@@ -11,19 +11,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kmedrift import wording
+from kmedrift.checks import integrity
 from kmedrift.checks.mmd.examination import Examination
 from kmedrift.checks.mmd.findings import MOST_FINDINGS
-from kmedrift.checks.mmd.segments import Segment, jointly, placed, segments_of
+from kmedrift.checks.mmd.segments import Segment, placed, segments_of
 from kmedrift.checks.mmd.usual import widening_for
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import InputError
 from kmedrift.explain.sample import explained
 from kmedrift.features.streams import Stream
-from kmedrift.reference import census, volume
 from kmedrift.reference.baseline import Baseline
+from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import FEWEST_PERIODS, Progress, Settings
+from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings
 from kmedrift.stats.blocks import units_worth_using
+from kmedrift.stats.fusion import jointly
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.alignment import Aligned, monitored_columns, require_columns
 from kmedrift.tables.columns import named_columns
@@ -68,7 +70,7 @@ def judge(
             return result
         monitored_columns(columns, (), settings)
         require_columns(settings.unique_key, columns, "unique_key")
-        faults = [*census.repeated_keys(batch, settings.unique_key), *_repeat(repeats, settings)]
+        faults = [*integrity.repeated_keys(Census(batch), settings.unique_key), *_repeat(repeats, settings)]
         return with_faults(warming_up(result, 0), faults)
 
     baseline = Baseline.of(reference, sample_of(batch), settings, start)
@@ -86,16 +88,16 @@ def judge(
     history = baseline.history
     faults = [
         *aligned.schema_findings,
-        *baseline.changed_roles(batch, aligned, settings),
-        *census.repeated_keys(batch, settings.unique_key),
+        *_identifiers(baseline, batch, aligned, settings),
+        *integrity.repeated_keys(Census(batch), settings.unique_key),
     ]
     knows_batches = len(earlier or ()) >= FEWEST_PERIODS
     if settings.volume:
-        faults += _repeat(repeats or baseline.repeated_period(batch, settings, start), settings)
+        faults += _repeat(repeats or baseline.repeated_period(Census(batch, settings), start), settings)
         if earlier and knows_batches:
-            faults += volume.unusual_row_count(len(batch), start, earlier)
+            faults += integrity.unusual_row_count(len(batch), start, earlier)
         elif history is not None:
-            faults += volume.unusual_row_count(len(batch), history.start or start, history.sizes)
+            faults += integrity.unusual_row_count(len(batch), history.start or start, history.sizes)
     is_short = history is not None and settings.rule == "usual" and history.count < FEWEST_PERIODS
     if history and is_short and baseline.snapshot is None and (not history.keeps_up or knows_batches):
         # A table that is not growing would let every batch through for ever.
@@ -122,9 +124,16 @@ def _counted(count: int, thing: str) -> str:
     return f"{count} {thing}{'s' * (count != 1)}"
 
 
+def _identifiers(baseline: Baseline, batch: AnyTable, aligned: Aligned, settings: Settings) -> Iterator[Finding]:
+    for name, role in aligned.roles.items():
+        if role is Role.IDENTIFIER and settings.unique_key != (name,):
+            found = integrity.changed_identifier(Census(batch), name, *baseline.distinct_shares(name, settings))
+            yield from (each for each in found if settings.volume or each.kind == "role")
+
+
 def _repeat(earlier: str | None, settings: Settings) -> Iterator[Finding]:
     if earlier is not None and settings.volume:
-        yield volume.repeated_batch(earlier)
+        yield from integrity.repeated_batch(earlier)
 
 
 def with_faults(result: Verdict, faults: Sequence[Finding]) -> Verdict:
@@ -139,7 +148,7 @@ def warming_up(result: Verdict, periods: int) -> Verdict:
     return replace(result, rule=Rule.WARMING_UP, reason=reason, periods=periods)
 
 
-def _shortage(tables: Tables, settings: Settings) -> str | None:
+def _shortage(tables: Samples, settings: Settings) -> str | None:
     """Why the test could not reject, however different the sides were."""
     units = tables.units
     few, many = min(units), units_worth_using(max(units), min(units))
@@ -165,7 +174,7 @@ def _tested(
     batch, large = sample_of(table), (baseline.large, large_or_none(table))
     before, after = (Stream(each, aligned.schema) if each else None for each in large)
     sifted = bool(baseline.history and baseline.history.sifted)
-    everything = Tables(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), hurried)
+    everything = Samples(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), hurried)
     whole = everything
     if labels is not None and (labels < 0).any():
         whole = replace(everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch))), streams=(None, after))
@@ -221,8 +230,8 @@ def _tested(
 
 
 def _testable(
-    tables: Tables, segments: Sequence[Segment], settings: Settings
-) -> tuple[dict[Segment, Tables], dict[str, str]]:
+    tables: Samples, segments: Sequence[Segment], settings: Settings
+) -> tuple[dict[Segment, Samples], dict[str, str]]:
     """The segments that can be tested by themselves, and why the others are tested only as part of the whole."""
     parts, skipped = {}, {}
     for segment in segments if len(segments) > 1 else ():
@@ -237,7 +246,7 @@ def _testable(
     return parts, skipped
 
 
-def _examine(parts: list[Tables], settings: Settings, progress: Progress | None) -> list[Examination]:
+def _examine(parts: list[Samples], settings: Settings, progress: Progress | None) -> list[Examination]:
     if len(parts) == 1:
         return [Examination.of(parts[0], settings, progress)]
     examinations = []

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from kmedrift.checks.dependence_kinds import HSIC, Dependence, Paired, Time
-from kmedrift.checks.kernel_kinds import Classifier, DeepKernel, GivenKernel, LearnedKernel, Locations
-from kmedrift.checks.kinds import MMD, Kind
-from kmedrift.checks.model_kinds import Conditional, GoodnessOfFit
+from kmedrift.checks.conditional.options import Conditional
+from kmedrift.checks.goodness_of_fit.options import GoodnessOfFit
+from kmedrift.checks.independence.options import HSIC, Dependence, Paired, Time
+from kmedrift.checks.kind import Kind
+from kmedrift.checks.learned.options import Classifier, DeepKernel, GivenKernel, LearnedKernel, Locations
+from kmedrift.checks.mmd.options import MMD
 
 KINDS: dict[str, type[Kind]] = {
     each.kind: each

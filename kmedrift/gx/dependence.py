@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from great_expectations.core.suite_parameters import SuiteParameterDict
 
-from kmedrift.checks.dependence_kinds import dependence_test
+from kmedrift.checks.independence.options import dependence_test
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import DriftExpectation, reference_words, renamed
 from kmedrift.monitor import Monitor

@@ -7,7 +7,7 @@ from typing import Any
 
 from great_expectations.compatibility import pydantic
 
-from kmedrift.checks.dependence_kinds import DependenceKind
+from kmedrift.checks.independence.options import DependenceKind
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import DriftExpectation, reference_words, renamed
 from kmedrift.monitor import Fixed, Monitor

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import check_channels
-from kmedrift.checks.dependence_kinds import HSIC
-from kmedrift.checks.kinds import MMD
+from kmedrift.checks.independence.options import HSIC
+from kmedrift.checks.mmd.options import MMD
 from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.runs.evaluation import evaluate

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -10,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.errors import InputError
-from kmedrift.reference import census, volume
+from kmedrift.reference.census import Census
 from kmedrift.reference.history import History, history_by_clock, history_of_batches
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import FEWEST_PERIODS, Role, Settings
+from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.tables.alignment import Aligned, align, require_columns
-from kmedrift.tables.calendar import timestamp_columns
-from kmedrift.tables.columns import Times, named_columns, read_column
+from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
-from kmedrift.tables.roles import natural_form
 from kmedrift.tables.schema import Schema
-from kmedrift.verdicts import Finding, FindingKind
+
+_PERIODS_COUNTED = 14  # the latest
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +50,7 @@ class Baseline:
             periods = history_by_clock(before, after, settings, start, each) if wants_periods else None
             if periods is not None and settings.volume:
                 # Sizes that are estimated from the sample vary enough to hide half a load.
-                counted = census.Census(reference, settings, periods.cut)
+                counted = Census(reference, settings, periods.cut)
                 periods = replace(periods, sizes=[(begins, counted.rows(begins)) for begins, _ in periods.sizes])
             return cls(frame, reference.rows, periods, large=reference)
         if snapshot is None:
@@ -83,49 +81,36 @@ class Baseline:
         aligned.left_out.update(dict.fromkeys([*self.unheld, *lost], "the reference does not hold its values"))
         return aligned
 
-    def changed_roles(self, table: AnyTable, aligned: Aligned, settings: Settings) -> Iterator[Finding]:
-        """Findings about the columns whose values are not tested, which would otherwise change unseen."""
-        before, batch = named_columns(self.frame, "reference"), named_columns(sample_of(table), "batch")
-        stamps = {name: before[name] for name, role in aligned.roles.items() if role is Role.TIMESTAMP}
-        for name in timestamp_columns(stamps).keys() - timestamp_columns({n: batch[n] for n in stamps}).keys():
-            column = natural_form(read_column(batch[name]))
-            if not isinstance(column, Times) and not column.missing().all():
-                yield Finding((name,), FindingKind.ROLE, None, None, f"{name}: no longer holds timestamps")
-        for name, role in aligned.roles.items():
-            if role is Role.IDENTIFIER and settings.unique_key != (name,):
-                shares, rows = self._distinct_shares(name, before[name], settings)
-                found = volume.changed_identifier(name, *census.values_of(table, name), shares, rows) if shares else ()
-                yield from (each for each in found if settings.volume or each.kind == "role")
+    @property
+    def table(self) -> AnyTable:
+        return self.large or self.frame
 
-    def repeated_period(self, batch: AnyTable, settings: Settings, start: datetime | None) -> str | None:
+    def repeated_period(self, batch: Census, start: datetime | None) -> str | None:
         """The start of a period that has exactly the batch's rows, other than the batch's own."""
-        candidates: list[tuple[datetime | None, str]] = []
         if self.snapshot is not None:
-            candidates = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == len(batch)]
-        elif self.large is not None and self.history is not None:
-            counted = census.Census(self.large, settings, self.history.cut)
-            alike = [begins for begins, rows in self.history.sizes[-14:] if 0.5 < rows / len(batch) < 2]
-            candidates = [(begins, counted.fingerprint(begins)) for begins in alike]
-        elif self.history is not None and self.history.whole is not None:
-            for position, (begins, rows) in list(enumerate(self.history.sizes))[-14:]:
-                if rows == len(batch):
-                    candidates.append(
-                        (begins, volume.fingerprint(self.frame[self.history.whole == position], settings))
-                    )
-        own = census.fingerprint(batch, settings) if candidates else None
-        for begins, digest in reversed(candidates):
-            if digest == own and begins and not (start and begins.replace(tzinfo=None) == start.replace(tzinfo=None)):
+            alike = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == batch.rows()]
+        else:
+            counted = self._census(batch.settings)
+            # The size of a period that its database sampled is an estimate.
+            slack = batch.rows() / 2 if self.large else 0
+            starts = [begins for begins, rows in self._recent if abs(rows - batch.rows()) <= slack]
+            alike = [(begins, counted.fingerprint(begins)) for begins in starts]
+        for begins, digest in reversed(alike):
+            is_own = begins and start and begins.replace(tzinfo=None) == start.replace(tzinfo=None)
+            if begins and not is_own and digest == batch.fingerprint():
                 return begins.isoformat(" ", "minutes")[:16].removesuffix(" 00:00")
         return None
 
-    def _distinct_shares(self, name: str, series: pd.Series, settings: Settings) -> tuple[list[float], list[int]]:
+    def distinct_shares(self, name: str, settings: Settings) -> tuple[list[float], list[int]]:
+        """The share of an identifier's values that differ in each period, and that period's rows."""
         if self.snapshot is not None:
             return self.snapshot.distinct_shares(name)
-        if not settings.volume or self.history is None or self.history.whole is None:
-            return [], []
-        if self.large is not None:
-            counted, sizes = census.Census(self.large, settings, self.history.cut), self.history.sizes[-14:]
-            return [counted.distinct_share(name, begins) for begins, _ in sizes], [int(rows) for _, rows in sizes]
-        column, whole = read_column(series), self.history.whole
-        parts = [column.take(np.flatnonzero(whole == position)) for position in range(len(self.history.sizes))[-14:]]
-        return [volume.distinct_share(part) for part in parts], [len(part) for part in parts]
+        counted, sizes = self._census(settings), self._recent if settings.volume else []
+        return [counted.distinct_share(name, begins) for begins, _ in sizes], [int(rows) for _, rows in sizes]
+
+    def _census(self, settings: Settings) -> Census:
+        return Census(self.table, settings, self.history.cut if self.history else None)
+
+    @property
+    def _recent(self) -> list[tuple[datetime | None, float]]:
+        return self.history.sizes[-_PERIODS_COUNTED:] if self.history else []

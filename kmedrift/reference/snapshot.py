@@ -17,13 +17,12 @@ from kmedrift.errors import InputError
 from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
 from kmedrift.reference.samples import stored_array
-from kmedrift.reference.volume import distinct_share, fingerprint
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.tables.calendar import Clock, only_clock, timestamp_columns
 from kmedrift.tables.columns import Column, Times, Vectors, group_numbers, named_columns, read_column
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.fields import VALUES_TESTED, Content, Field
-from kmedrift.tables.large import AnyTable, LargeTable, sample_of
+from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.schema import Schema
 from kmedrift.tables.selection import monitored_columns, require_columns, stated_roles
@@ -88,6 +87,7 @@ class Reference:
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER]
         valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
+        census = Census(table, settings, Cut(time_column, calendar, times.values.tz) if time_column and times else None)
 
         def period(begins: datetime | None, rows: np.ndarray) -> Period:
             chosen = sample_rows(rows, size, groups, rng)
@@ -96,14 +96,8 @@ class Reference:
                 arrays[time_column] = stored_array(times.take(chosen), values=True)
             if settings.group and groups is not None:
                 arrays[settings.group] = pa.array(groups[chosen])
-            if isinstance(table, LargeTable):
-                by_time = Cut(time_column, calendar, times.values.tz) if time_column and times else None
-                census = Census(table, settings, by_time)
-                shares = {name: census.distinct_share(name, begins) for name in identifiers}
-                return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
-            whole = frame if len(cut) == 1 else frame.iloc[rows]
-            distinct = {name: distinct_share(read[name].take(rows)) for name in identifiers}
-            return Period(begins, len(rows), fingerprint(whole, settings), pa.table(arrays), distinct)
+            shares = {name: census.distinct_share(name, begins) for name in identifiers}
+            return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
 
         periods = tuple(period(*each) for each in cut)
         unwatched = tuple(name for name in columns if name not in periods[0].sample.column_names)

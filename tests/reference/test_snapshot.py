@@ -9,9 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import kmedrift
+from kmedrift.checks.integrity import unusual_row_count
 from kmedrift.checks.pipeline import judge
+from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
-from kmedrift.reference.volume import fingerprint, unusual_row_count
 from kmedrift.settings import Settings
 from tests.support.histories import readings, split_last_day
 
@@ -140,8 +141,10 @@ def test_damaged_bytes_are_an_error(days):
 
 def test_honest_batches_of_few_values_do_not_repeat_each_other():
     flags = pd.DataFrame({"flag": np.arange(100) % 2})
-    assert fingerprint(flags, SETTINGS) == fingerprint(flags.astype("float32"), SETTINGS)
-    assert fingerprint(flags, SETTINGS) != fingerprint(flags[::-1], SETTINGS)
+    own, retyped, reordered = (
+        Census(each, SETTINGS).fingerprint() for each in (flags, flags.astype("f4"), flags[::-1])
+    )
+    assert own == retyped != reordered
 
 
 @pytest.mark.parametrize("window", [14, 56])

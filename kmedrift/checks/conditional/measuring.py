@@ -18,13 +18,14 @@ from kmedrift.checks.conditional.periods import unusual_views
 from kmedrift.checks.conditional.residuals import View, residuals_of
 from kmedrift.checks.judging import Measurement
 from kmedrift.checks.mmd.findings import MOST_FINDINGS
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.features.coordinates import encoded_together
 from kmedrift.settings import Settings
 from kmedrift.stats.blocks import units_worth_using
 from kmedrift.stats.effect import Effect
-from kmedrift.stats.multipliers import Evidence, redrawn_sums, signs, sums_by
+from kmedrift.stats.fusion import Fused
+from kmedrift.stats.multipliers import redrawn_sums, signs, sums_by
 from kmedrift.stats.ridge import Ridge
 from kmedrift.tables.columns import row_count
 from kmedrift.tables.sampling import sample_rows
@@ -37,15 +38,15 @@ _EXCESS_RIDGE, _CHANCES_RIDGE = 2.0, 10.0
 _TARGET_KERNEL = "target: mean, spread and tails of residuals, levels and nulls, alone and times the context's kernel"
 
 
-def measure_given(tables: Tables, given: Sequence[str], settings: Settings) -> Measurement:
-    targets = _targets(tables, given)
+def measure_given(samples: Samples, given: Sequence[str], settings: Settings) -> Measurement:
+    targets = _targets(samples, given)
     rng = np.random.default_rng(settings.seed)
-    tables = _sampled(tables, len(targets), rng)
-    offered = row_count(tables.batch)
-    beyond, cause = coverage.beyond_reference(tables.reference, tables.batch, given)
+    samples = _sampled(samples, len(targets), rng)
+    offered = row_count(samples.batch)
+    beyond, cause = coverage.beyond_reference(samples.reference, samples.batch, given)
     note = coverage.checked_note(beyond.sum(), offered, cause)
-    tables = tables.take(np.arange(row_count(tables.reference)), np.flatnonzero(~beyond))
-    sides = tables.reference, tables.batch
+    samples = samples.take(np.arange(row_count(samples.reference)), np.flatnonzero(~beyond))
+    sides = samples.reference, samples.batch
     in_batch = np.repeat([False, True], [row_count(side) for side in sides])
 
     context, context_rows = encoded_together([{name: side[name] for name in given} for side in sides])
@@ -68,18 +69,18 @@ def measure_given(tables: Tables, given: Sequence[str], settings: Settings) -> M
     # Shrinkage would leave some of the context in both regressions, and their product would pass for drift.
     excess = ridge.residuals(side, largest=_EXCESS_RIDGE)[0] * tested
     chances = in_batch - ridge.residuals(side, largest=_CHANCES_RIDGE)[0]
-    sums = _resampled_sums(residuals.features, excess, chances, tables, settings.n_resamples, rng)
+    sums = _resampled_sums(residuals.features, excess, chances, samples, settings.n_resamples, rng)
     noise = sums[:, 1:].std(axis=1)
-    evidence = Evidence.of(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
+    evidence = Fused.of_scores(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
 
     information = float(np.square(excess).sum()) + 1e-9
     effects = [_effect(sums[view.span, 0] / information, noise[view.span] / information) for view in views]
-    ratios = None if tables.periods is None else unusual_views(residuals, tables, tested)
+    ratios = None if samples.periods is None else unusual_views(residuals, samples, tested)
     teller = Teller(variables, context, context_rows, residuals, excess)
-    judged = _Judged(views, evidence.values[:, 0], evidence.adjusted_pvalues, effects, ratios)
+    judged = _Judged(views, evidence.observed, evidence.adjusted_pvalues(), effects, ratios)
     suspects = judged.pvalues <= max(settings.alpha, judged.pvalues.min())
     effect = max((each for each, kept in zip(effects, suspects, strict=True) if kept), key=lambda each: each.squared)
-    fused, findings = evidence.fused, judged.findings(teller, settings)
+    fused, findings = evidence.resampled, judged.findings(teller, settings)
     unusualness = None if ratios is None else float(ratios[suspects].max())
     return Measurement(fused.observed, fused.pvalue, effect, tuple(kernels), findings, used, note, unusualness)
 
@@ -110,14 +111,14 @@ class _Judged:
                 yield Finding((*names, *teller.given), kind, float(self.pvalues[at]), size, teller.tell(view))
 
 
-def _targets(tables: Tables, given: Sequence[str]) -> list[str]:
+def _targets(samples: Samples, given: Sequence[str]) -> list[str]:
     for name in given:
-        if name not in tables.reference:
+        if name not in samples.reference:
             raise ConfigurationError(
                 f"the reference holds no values of {name!r} to serve as context: it is an identifier or a timestamp "
                 "(add a column such as its hour, or set `roles`), or the reference was stored for another test"
             )
-    targets = [name for name in tables.reference if name not in given]
+    targets = [name for name in samples.reference if name not in given]
     if not 0 < len(targets) <= MAX_TARGETS:
         raise InputError(
             f"a conditional test takes 1 to {MAX_TARGETS} columns beside its context, not {len(targets):,}"
@@ -125,28 +126,28 @@ def _targets(tables: Tables, given: Sequence[str]) -> list[str]:
     return targets
 
 
-def _sampled(tables: Tables, width: int, rng: np.random.Generator) -> Tables:
+def _sampled(samples: Samples, width: int, rng: np.random.Generator) -> Samples:
     """Periods need rows of their own, so with them the reference is used beyond what the batch's size would ask."""
-    counts = row_count(tables.reference), row_count(tables.batch)
+    counts = row_count(samples.reference), row_count(samples.batch)
     most = min(_ROWS, _CELLS // width)
-    wanted = units_worth_using(*counts) * (1 if tables.periods is None else 3), units_worth_using(*counts[::-1])
-    groups = tables.groups or (None, None)
+    wanted = units_worth_using(*counts) * (1 if samples.periods is None else 3), units_worth_using(*counts[::-1])
+    groups = samples.groups or (None, None)
     sides = zip(counts, wanted, groups, strict=True)
-    return tables.take(*(sample_rows(np.arange(count), min(size, most), own, rng) for count, size, own in sides))
+    return samples.take(*(sample_rows(np.arange(count), min(size, most), own, rng) for count, size, own in sides))
 
 
 def _resampled_sums(
     features: np.ndarray,
     excess: np.ndarray,
     chances: np.ndarray,
-    tables: Tables,
+    samples: Samples,
     n_resamples: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Features by resamples, the observed first. Rows get their sides drawn again; groups get their signs flipped."""
-    if tables.groups:
-        groups = np.concatenate([tables.groups[0], tables.groups[1] + tables.units[0]])
-        blocks = (rng.permutation(sum(tables.units)) % _GROUP_BLOCKS)[groups]
+    if samples.groups:
+        groups = np.concatenate([samples.groups[0], samples.groups[1] + samples.units[0]])
+        blocks = (rng.permutation(sum(samples.units)) % _GROUP_BLOCKS)[groups]
         count = int(blocks.max()) + 1
         return sums_by(features * excess, blocks, count) @ signs(count, n_resamples, rng)
     share = float(chances.mean())

@@ -6,18 +6,18 @@ import numpy as np
 
 from kmedrift.checks.conditional.residuals import Residuals
 from kmedrift.checks.mmd.usual import unusual_means
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.stats.multipliers import sums_by
 
 _MEDIAN_ERROR = 1.25  # times that of a mean
 _LEAST_SHARE, _LEAST_ROWS = 0.005, 3
 
 
-def unusual_views(residuals: Residuals, tables: Tables, tested: np.ndarray) -> np.ndarray:
+def unusual_views(residuals: Residuals, samples: Samples, tested: np.ndarray) -> np.ndarray:
     """Each view's score over the limit of the usual."""
-    assert tables.periods is not None
-    past = int(tables.periods.max()) + 1
-    periods = np.append(tables.periods, np.full(len(tested) - len(tables.periods), past))
+    assert samples.periods is not None
+    past = int(samples.periods.max()) + 1
+    periods = np.append(samples.periods, np.full(len(tested) - len(samples.periods), past))
     rows = np.maximum(np.bincount(periods, tested), 1)
     means = sums_by(residuals.features, periods, past + 1) / rows
     for at, share in residuals.shares.items():
@@ -29,7 +29,7 @@ def unusual_views(residuals: Residuals, tables: Tables, tested: np.ndarray) -> n
         values = residuals.standard[view.targets[0]]
         middles = [np.nanmedian(own) if np.isfinite(own).any() else 0 for own in _split(values, periods, tested)]
         means[view.span] = np.divide(middles, _MEDIAN_ERROR)
-    ratios = unusual_means(means, rows, sifted=tables.sifted)
+    ratios = unusual_means(means, rows, sifted=samples.sifted)
     return np.array([ratios[view.span].max() for view in residuals.views])
 
 

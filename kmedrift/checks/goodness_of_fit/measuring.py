@@ -14,7 +14,8 @@ from kmedrift.checks.mmd.findings import MOST_FINDINGS
 from kmedrift.errors import InputError
 from kmedrift.kernels import Gaussian
 from kmedrift.kernels.rows import Floats
-from kmedrift.stats.multipliers import Evidence, signs
+from kmedrift.stats.fusion import Fused
+from kmedrift.stats.multipliers import signs
 from kmedrift.stats.resampling import Resampled
 from kmedrift.stats.stein import MAX_COLUMNS, SteinFeatures
 from kmedrift.verdicts import Finding, FindingKind, KernelChoice
@@ -92,14 +93,14 @@ def measure_misfit(
     resampled = sums.astype("float32") @ signs(len(blocks), n_resamples, rng)
     centred = sums - totals[:, None] * (sizes / len(points))
     resampled[:, 0] = _unskewed(totals, centred)
-    evidence = Evidence.of(resampled, [view[2] for view in views], [view[3] for view in views])
+    fused = Fused.of_scores(resampled, [view[2] for view in views], [view[3] for view in views])
 
     # A feature's squared mean over its mean square, with the sampling noise taken out.
     within = np.square(centred).sum(axis=1)
     odds = (np.square(totals) - within) / (len(points) * within + 1e-12)
     effects = [float(np.sqrt(1 - 1 / (1 + max(odds[view[2]].mean(), 0)))) for view in views]
     findings: dict[int | None, Finding] = {}
-    adjusted = evidence.adjusted_pvalues
+    adjusted = fused.adjusted_pvalues()
     # Far from the model all evidence saturates, and the effect tells which view is the simplest account.
     for at in np.lexsort((-np.array(effects), adjusted)):
         column, family, span, _ = views[at]
@@ -116,7 +117,7 @@ def measure_misfit(
     how = "Stein kernel on standardised columns, from the median distance"
     kernels = [KernelChoice("gaussian", tuple(names), h, how, Gaussian(h).to_dict()) for h in features.bandwidths]
     kernels += [KernelChoice(each, tuple(names), None, "Stein kernel, fixed") for each in ("linear", "cosines")]
-    return Misfit(evidence.fused, max(effects), tuple(findings.values())[:MOST_FINDINGS], tuple(kernels))
+    return Misfit(fused.resampled, max(effects), tuple(findings.values())[:MOST_FINDINGS], tuple(kernels))
 
 
 def _unskewed(totals: Floats, centred: Floats) -> Floats:

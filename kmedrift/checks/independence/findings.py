@@ -18,9 +18,9 @@ _SPECIAL = {"nulls", "lowest values", "highest values", "most frequent value"}
 
 def dependent_pairs(dependence: Dependence, alpha: float) -> tuple[Finding, ...]:
     """The pairs behind a rejection, strongest first. Columns together are named only if none of them alone is."""
-    pvalues, evidence = dependence.adjusted_pvalues(), dependence.evidence[..., 0]
+    pvalues, evidence = dependence.evidence.adjusted_pvalues(), np.asarray(dependence.evidence.observed)
     effects = np.clip(dependence.effects, 0, 1)
-    pairs = [(i, j, dependence.x.parts[i], dependence.y.parts[j]) for i, j in np.argwhere(dependence.dependent(alpha))]
+    pairs = [(i, j, dependence.x.parts[i], dependence.y.parts[j]) for i, j in np.argwhere(pvalues <= alpha)]
     pairs.sort(key=lambda pair: (pair[2].is_joint + pair[3].is_joint, -evidence[pair[:2]]))
     kept: list[tuple[int, int, Part, Part]] = []
     for i, j, x, y in pairs:

@@ -12,8 +12,9 @@ from scipy.special import stdtrit
 from kmedrift.checks.independence.sides import Side, degree_for, fit_side
 from kmedrift.errors import ConfigurationError
 from kmedrift.stats.evidence import degrees_of_freedom, kernel_evidence
+from kmedrift.stats.fusion import Fused, log_sum_exp
 from kmedrift.stats.pairings import Pairings, pairings
-from kmedrift.stats.resampling import Resampled, permutation_pvalue
+from kmedrift.stats.resampling import Resampled
 from kmedrift.stats.threads import single_threaded_blas, thread_map
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import KernelChoice
@@ -22,7 +23,6 @@ MAX_COLUMNS, MAX_PAIRS = 2000, 10_000
 
 _MAX_STATISTICS = 2**28
 _SCORES_AT_ONCE = 2**21
-_TIE_SCALE = 20  # standardising a statistic magnifies its rounding
 
 
 @dataclass(frozen=True)
@@ -32,27 +32,16 @@ class Dependence:
     x: Side
     y: Side
     pairings: Pairings
-    evidence: np.ndarray  # about -log p, plus the log of the pair's share of the test
+    evidence: Fused  # its views are the pairs of parts
     effect_statistics: np.ndarray
 
-    @cached_property
+    @property
     def fused(self) -> Resampled:
-        values = _log_sum_exp(self.evidence.reshape(-1, self.evidence.shape[-1]), [0])[0].astype(np.float64)
-        return Resampled(float(values[0]), values[1:], scale=_TIE_SCALE + abs(values[0]))
+        return self.evidence.resampled
 
     @property
     def kernels(self) -> tuple[KernelChoice, ...]:
         return (*self.x.choices, *self.y.choices)
-
-    def adjusted_pvalues(self) -> np.ndarray:
-        """For each pair of parts, against the strongest pair of each resample (Westfall and Young 1993)."""
-        observed = self.evidence[..., 0]
-        return permutation_pvalue(observed, self.evidence[..., 1:].max(axis=(0, 1)), _TIE_SCALE + np.abs(observed))
-
-    def dependent(self, alpha: float) -> np.ndarray:
-        """The pairs behind a rejection. If it rests on no single pair, the strongest one stands for it."""
-        observed = self.evidence[..., 0]
-        return (self.adjusted_pvalues() <= alpha) | (observed == observed.max())
 
     @cached_property
     def effects(self) -> np.ndarray:
@@ -118,7 +107,7 @@ def measure_dependence(x: Side, y: Side, n: int, n_resamples: int, rng: np.rando
         paired = pairings(x.features, y.features, n, n_resamples, rng)
         statistics = _statistics(paired, left, right, n_resamples + 1)
     evidence = _evidence(x, y, statistics[: len(x.weights), : len(y.weights)])
-    return Dependence(x, y, paired, evidence, statistics[len(x.weights) :, len(y.weights) :].copy())
+    return Dependence(x, y, paired, Fused.of(evidence), statistics[len(x.weights) :, len(y.weights) :].copy())
 
 
 def _statistics(paired: Pairings, left: np.ndarray, right: np.ndarray, count: int) -> np.ndarray:
@@ -146,12 +135,7 @@ def _evidence(x: Side, y: Side, statistics: np.ndarray) -> np.ndarray:
         # No weight is above 1, so a well-behaved view never reaches this bound. A view of rare features needs it.
         np.minimum(evidence, views / 2, out=evidence)
         evidence += np.log(np.outer(x.priors[kernels], y.priors))[..., None]
-        return _log_sum_exp(_log_sum_exp(evidence, [0])[0], [part.kernels.start for part in y.parts])
+        by_kernel_of_y = log_sum_exp(evidence)
+        return np.array([log_sum_exp(by_kernel_of_y[part.kernels]) for part in y.parts])
 
     return np.array([part_evidence(part.kernels) for part in x.parts])
-
-
-def _log_sum_exp(values: np.ndarray, starts: list[int]) -> np.ndarray:
-    """Over each run of rows that begins at one of `starts`."""
-    runs = np.split(values, starts[1:])
-    return np.array([(top := run.max(axis=0)) + np.log(np.exp(run - top).sum(axis=0)) for run in runs])

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import wording
+from kmedrift.checks import integrity
 from kmedrift.checks.independence.choosing import columns_to_test
 from kmedrift.checks.independence.findings import MAX_FINDINGS
 from kmedrift.checks.independence.keys import paired_rows
 from kmedrift.checks.independence.verdict import MIN_ROWS, explained_rows, independent_rows, judge_with, read_named
 from kmedrift.checks.pipeline import drift_reason, with_faults
-from kmedrift.reference import census
+from kmedrift.reference.census import Census
 from kmedrift.settings import Settings, check_bounds
 from kmedrift.tables.alignment import require_columns
 from kmedrift.tables.columns import Column, Numbers, Table, as_levels, named_columns
@@ -56,7 +57,7 @@ def judge_paired(
         return replace(result, reason="The reference has no rows.") if len(batch) else result
     for table in reference, batch:
         require_columns(key, named_columns(sample_of(table), "table"), "key")
-    faults = list(census.repeated_keys(batch, tuple(key)))
+    faults = list(integrity.repeated_keys(Census(batch), tuple(key)))
     before, after = paired_rows(reference, batch, key)
     if len(after) < MIN_ROWS:
         reason = f"Only {len(after)} rows of the batch pair with one of the reference by {wording.listed(key)}."

@@ -65,9 +65,9 @@ def rank_by_dependence(table: AnyTable, target: str, settings: Settings) -> Rank
     dependence = measure_dependence(first, second, len(frame), settings.n_resamples, rng)
     # A column by itself, against the target by itself.
     own = [position for position, part in enumerate(first.parts) if not part.is_joint]
-    pvalues, effects = dependence.adjusted_pvalues()[:, 0], np.clip(dependence.effects[:, 0], 0, 1)
+    pvalues, effects = dependence.evidence.adjusted_pvalues()[:, 0], np.clip(dependence.effects[:, 0], 0, 1)
     lower, upper = (each[:, 0].tolist() for each in dependence.intervals())
-    evidence = dependence.evidence[:, 0, 0]
+    evidence = np.asarray(dependence.evidence.observed)[:, 0]
     own.sort(key=lambda i: (0, -effects[i]) if pvalues[i] <= settings.alpha else (1, -evidence[i]))
     ranked = (
         RankedColumn(first.parts[i].columns[0], float(effects[i]), (lower[i], upper[i]), float(pvalues[i])) for i in own

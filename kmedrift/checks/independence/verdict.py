@@ -97,7 +97,7 @@ def judge_independence(
     effect, rejected = float(np.clip(dependence.effects.max(), 0, 1)), fused.pvalue <= alpha
     findings = dependent_pairs(dependence, alpha) if rejected else ()
     # One chance coincidence of rare values is a large effect, so only a pair that is significant can pass the bound.
-    proven = min(float(dependence.effects[dependence.dependent(alpha)].max()), 1.0)
+    proven = min(float(dependence.effects[dependence.evidence.adjusted_pvalues() <= alpha].max(initial=0)), 1.0)
     between = f"{named(x)} and {named(y)}"
     status = Status.DRIFT
     if min_effect and effect >= min_effect and not rejected:

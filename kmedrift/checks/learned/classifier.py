@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from kmedrift.checks.learned.split import Learned, Split, Witness
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError
 from kmedrift.kernels import Chain, Kernel, Linear, Mapped
 from kmedrift.kernels.rows import Floats
@@ -20,9 +20,9 @@ _TRAINING_ROWS, _HELD_ROWS = 10_000, 1_000_000  # of a side
 
 
 def classifier_test(
-    tables: Tables, given: Kernel | None, model: Any, options: Mapping[str, Any], n_resamples: int, seed: int
+    samples: Samples, given: Kernel | None, model: Any, options: Mapping[str, Any], n_resamples: int, seed: int
 ) -> Learned:
-    split = Split.of(tables, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS, ratio=MAX_RATIO)
+    split = Split.of(samples, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS, ratio=MAX_RATIO)
     if given is None:
         kernel, score, choice = _train(split, model, options)
     else:

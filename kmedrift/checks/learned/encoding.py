@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import InputError
 from kmedrift.kernels import Joined, OneHot, Standardised
 from kmedrift.kernels.tables import OfColumn
@@ -21,10 +21,10 @@ _MOST_LEVELS = 24
 _FEWEST_ROWS_OF_A_LEVEL = 3
 
 
-def in_one_precision(tables: Tables) -> Tables:
+def in_one_precision(samples: Samples) -> Samples:
     """Where one side holds single-precision numbers, the other is rounded too: a learned kernel would see the rest."""
-    sides = dict(tables.reference), dict(tables.batch)
-    for name in tables.reference:
+    sides = dict(samples.reference), dict(samples.batch)
+    for name in samples.reference:
         values = [column.values for side in sides if isinstance(column := side[name], Numbers)]
         with np.errstate(over="ignore"):
             singles = [each.astype(np.float32) for each in values]
@@ -32,14 +32,14 @@ def in_one_precision(tables: Tables) -> Tables:
         if any(is_single) and not all(is_single):
             for side, each, single in zip(sides, values, singles, strict=True):
                 side[name] = Numbers(np.where(np.isinf(single), each, single))
-    return replace(tables, reference=sides[0], batch=sides[1])
+    return replace(samples, reference=sides[0], batch=sides[1])
 
 
-def independent_rows(tables: Tables, rng: np.random.Generator) -> list[np.ndarray]:
+def independent_rows(samples: Samples, rng: np.random.Generator) -> list[np.ndarray]:
     """Each side's rows in a random order. Of a group, whose rows are alike, only one."""
-    if tables.groups is None:
-        return [rng.permutation(count) for count in tables.units]
-    shuffled = [(groups, rng.permutation(len(groups))) for groups in tables.groups]
+    if samples.groups is None:
+        return [rng.permutation(count) for count in samples.units]
+    shuffled = [(groups, rng.permutation(len(groups))) for groups in samples.groups]
     return [rng.permutation(rows[np.unique(groups[rows], return_index=True)[1]]) for groups, rows in shuffled]
 
 
@@ -48,10 +48,10 @@ def worth_using(rows: Sequence[np.ndarray], ratio: int, most: int) -> list[np.nd
     return [side[: min(max(ratio * min(map(len, rows)), 1000), most)] for side in rows]
 
 
-def pooled_table(tables: Tables, rows: Sequence[np.ndarray]) -> Table:
+def pooled_table(samples: Samples, rows: Sequence[np.ndarray]) -> Table:
     """Some rows of the reference, then some of the batch."""
     return {
-        name: stack([old.take(rows[0]), tables.batch[name].take(rows[1])]) for name, old in tables.reference.items()
+        name: stack([old.take(rows[0]), samples.batch[name].take(rows[1])]) for name, old in samples.reference.items()
     }
 
 

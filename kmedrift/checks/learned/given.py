@@ -17,7 +17,7 @@ from kmedrift.checks.learned.encoding import (
     pooled_table,
     worth_using,
 )
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError
 from kmedrift.kernels import Gaussian, Kernel
 from kmedrift.kernels.base import Gram
@@ -52,19 +52,19 @@ def kernel_test(kernel: Kernel, rows: pd.DataFrame, m: int, how: Estimation, n_r
 
 
 def on_tables(
-    tables: Tables, rows: list[np.ndarray], kernel: Kernel | None, how: Estimation, n_resamples: int, seed: int
+    samples: Samples, rows: list[np.ndarray], kernel: Kernel | None, how: Estimation, n_resamples: int, seed: int
 ) -> KernelTest:
     """Without a kernel, it is a Gaussian one on the standardised columns."""
-    table = pooled_table(in_one_precision(tables), rows)
+    table = pooled_table(in_one_precision(samples), rows)
     kernel = kernel or Gaussian().after(fit_encoding(table, np.random.default_rng([seed, 1])))
     return kernel_test(kernel, as_frame(table), len(rows[0]), how, n_resamples, seed)
 
 
-def measure(tables: Tables, settings: Settings, kernel: Kernel | None, how: Estimation) -> Measurement:
+def measure(samples: Samples, settings: Settings, kernel: Kernel | None, how: Estimation) -> Measurement:
     rng = np.random.default_rng([settings.seed, 2])
     limits = (4, _QUADRATIC_ROWS) if how.is_quadratic else (1, _LINEAR_ROWS)
-    rows = [np.sort(side) for side in worth_using(independent_rows(tables, rng), *limits)]
-    test = on_tables(tables, rows, kernel, how, settings.n_resamples, settings.seed)
+    rows = [np.sort(side) for side in worth_using(independent_rows(samples, rng), *limits)]
+    test = on_tables(samples, rows, kernel, how, settings.n_resamples, settings.seed)
     found = test.estimate
     effect = mmd.relative_effect(test.gram, len(rows[0]), len(rows[1]), found, rng)
     return Measurement(found.statistic, found.pvalue, effect, test.kernels, rows_used=found.rows_used)

@@ -12,7 +12,7 @@ import pandas as pd
 from kmedrift import wording
 from kmedrift.checks.learned.encoding import encoders_of, owners_of
 from kmedrift.checks.learned.split import Learned, Split
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError
 from kmedrift.kernels import Affine, Bumps, Chain, Joined, Kernel, Linear, Mapped
 from kmedrift.kernels.rows import Floats
@@ -25,9 +25,9 @@ _TRAINING_ROWS, _HELD_ROWS = 8192, 5_000_000  # of a side
 _MOST_NAMED = 3
 
 
-def locations_test(tables: Tables, given: Kernel | None, count: int, n_resamples: int, seed: int) -> Learned:
+def locations_test(samples: Samples, given: Kernel | None, count: int, n_resamples: int, seed: int) -> Learned:
     """The kernel is linear in one score: a weighted sum of the row's similarities to the locations."""
-    split = Split.of(tables, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS, ratio=MAX_RATIO)
+    split = Split.of(samples, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS, ratio=MAX_RATIO)
     with single_threaded_blas():
         kernel = _train(split, count) if given is None else given
         encoding, weights, bumps, slopes = _parts(kernel)

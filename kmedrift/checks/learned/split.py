@@ -19,7 +19,7 @@ from kmedrift.checks.learned.encoding import (
     pooled_table,
     worth_using,
 )
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.kernels import Joined, Kernel
 from kmedrift.kernels.rows import Floats
 from kmedrift.stats.criterion import Sample
@@ -44,25 +44,25 @@ class Split:
     So a stored kernel and its seed meet the same held-out rows and the same permutations again.
     """
 
-    tables: Tables
+    samples: Samples
     training: list[np.ndarray]  # rows of each side
     held: list[np.ndarray]
     seed: int
 
     @classmethod
-    def of(cls, tables: Tables, seed: int, *, most_training: int, most_held: int, ratio: int = 4) -> Split:
-        rows = independent_rows(tables, np.random.default_rng([seed, 0]))
-        most_training = min(most_training, _TRAINING_CELLS // len(tables.batch))
+    def of(cls, samples: Samples, seed: int, *, most_training: int, most_held: int, ratio: int = 4) -> Split:
+        rows = independent_rows(samples, np.random.default_rng([seed, 0]))
+        most_training = min(most_training, _TRAINING_CELLS // len(samples.batch))
         training = worth_using([side[: len(side) // 2] for side in rows], 4, most_training)
         rest = [side[len(taken) :] for side, taken in zip(rows, training, strict=True)]
-        return cls(in_one_precision(tables), training, worth_using(rest, ratio, most_held), seed)
+        return cls(in_one_precision(samples), training, worth_using(rest, ratio, most_held), seed)
 
     def rng(self, step: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, *step.encode()])
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(self.tables.batch)
+        return tuple(self.samples.batch)
 
     @property
     def rows_used(self) -> tuple[int, int]:
@@ -78,7 +78,7 @@ class Split:
         return Sample(self.encoding.matrix(as_frame(self._training_table)).astype(np.float32), len(self.training[0]))
 
     def frame(self, rows: Sequence[np.ndarray]) -> pd.DataFrame:
-        return as_frame(pooled_table(self.tables, rows))
+        return as_frame(pooled_table(self.samples, rows))
 
     def test_scores(self, scores: Witness, n_resamples: int) -> tuple[ScoreTest, Floats]:
         """The test of the held-out rows' scores, which has a column for each, and the scores."""
@@ -108,7 +108,7 @@ class Split:
 
     @cached_property
     def _training_table(self) -> Table:
-        return pooled_table(self.tables, self.training)
+        return pooled_table(self.samples, self.training)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import pandas as pd
 from kmedrift.checks.learned.encoding import encoders_of, owners_of
 from kmedrift.checks.learned.given import bound
 from kmedrift.checks.learned.split import Learned, Split
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError
 from kmedrift.kernels import Affine, Chain, Gaussian, Joined, Kernel
 from kmedrift.kernels.maps import Map, network
@@ -32,7 +32,7 @@ _STORED_DIGITS = 5
 Training = Callable[[Split], tuple[Kernel, list[KernelChoice]]]
 
 
-def weighted_test(tables: Tables, kernel: Kernel | None, n_resamples: int, seed: int) -> Learned:
+def weighted_test(samples: Samples, kernel: Kernel | None, n_resamples: int, seed: int) -> Learned:
     def train(split: Split) -> tuple[Kernel, list[KernelChoice]]:
         scale, weights = _scale_and_weights(split)
         bandwidths = [
@@ -41,11 +41,11 @@ def weighted_test(tables: Tables, kernel: Kernel | None, n_resamples: int, seed:
         ]
         return _hedged(split, Affine(weights[owners_of(split.encoding)]), scale), bandwidths
 
-    return _test(tables, kernel, train, "learned", n_resamples, seed)
+    return _test(samples, kernel, train, "learned", n_resamples, seed)
 
 
 def deep_test(
-    tables: Tables, kernel: Kernel | None, hidden: Sequence[int], steps: int, n_resamples: int, seed: int
+    samples: Samples, kernel: Kernel | None, hidden: Sequence[int], steps: int, n_resamples: int, seed: int
 ) -> Learned:
     def train(split: Split) -> tuple[Kernel, list[KernelChoice]]:
         if find_spec("torch") is None:
@@ -63,7 +63,7 @@ def deep_test(
         rounded = [[np.round(array.astype(float), _STORED_DIGITS) for array in layer] for layer in layers]
         return _hedged(split, Chain((projection, Joined((network(rounded, "relu"), Affine(factor))))), scale), []
 
-    return _test(tables, kernel, train, "deep", n_resamples, seed)
+    return _test(samples, kernel, train, "deep", n_resamples, seed)
 
 
 def _scale_and_weights(split: Split) -> tuple[float, np.ndarray]:
@@ -86,8 +86,8 @@ def _hedged(split: Split, features: Map, scale: float) -> Kernel:
     return (share * Gaussian(1).after(features) + (1 - share) * Gaussian(1 / scale)).after(split.encoding)
 
 
-def _test(tables: Tables, given: Kernel | None, train: Training, family: str, n_resamples: int, seed: int) -> Learned:
-    split = Split.of(tables, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS)
+def _test(samples: Samples, given: Kernel | None, train: Training, family: str, n_resamples: int, seed: int) -> Learned:
+    split = Split.of(samples, seed, most_training=_TRAINING_ROWS, most_held=_HELD_ROWS)
     held, trained = ((len(first), len(second)) for first, second in (split.held, split.training))
     rows = pd.concat([split.frame(split.held), split.frame(split.training)], ignore_index=True)
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):

@@ -15,7 +15,7 @@ from kmedrift.checks.mmd.fused import FusedTest, fused_test
 from kmedrift.checks.mmd.period_views import Dealt, PeriodViews, usual_effects
 from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.mmd.usual import Unusualness, unusualness
-from kmedrift.checks.sides import Tables
+from kmedrift.checks.samples import Samples
 from kmedrift.features.encoding import Rows
 from kmedrift.features.views.base import Cause, Change, Contrast
 from kmedrift.settings import Progress, Settings
@@ -33,32 +33,32 @@ _EXPLAINING_ROWS = 8192
 
 @dataclass(frozen=True, eq=False)
 class Examination:
-    tables: Tables
+    samples: Samples
     settings: Settings
     test: FusedTest
     period_views: PeriodViews | None
     widening: float = 1.0  # of the usual limits, when there are many examinations
 
     @classmethod
-    def of(cls, tables: Tables, settings: Settings, progress: Progress | None = None) -> Examination:
-        tested = tables
-        if tables.hurried:
-            old, new = (np.arange(row_count(side)) for side in (tables.reference, tables.batch))
-            groups, rng = tables.groups and tables.groups[0], np.random.default_rng(settings.seed)
-            tested = tables.take(sample_rows(old, max(2 * len(new), 1000), groups, rng), new)
+    def of(cls, samples: Samples, settings: Settings, progress: Progress | None = None) -> Examination:
+        tested = samples
+        if samples.hurried:
+            old, new = (np.arange(row_count(side)) for side in (samples.reference, samples.batch))
+            groups, rng = samples.groups and samples.groups[0], np.random.default_rng(settings.seed)
+            tested = samples.take(sample_rows(old, max(2 * len(new), 1000), groups, rng), new)
         row_level = partial(
             fused_test,
             tested.reference,
-            tables.batch,
+            samples.batch,
             n_resamples=settings.n_resamples,
             seed=settings.seed,
             groups=tested.groups,
-            streams=tables.streams,
+            streams=samples.streams,
             progress=progress,
         )
-        jobs: list[Callable[[], Any]] = [row_level, partial(_by_period, tables, settings.seed)]
-        test, views = thread_map(lambda job: job(), jobs, worthwhile=tables.periods is not None)
-        return cls(tables, settings, test, views)
+        jobs: list[Callable[[], Any]] = [row_level, partial(_by_period, samples, settings.seed)]
+        test, views = thread_map(lambda job: job(), jobs, worthwhile=samples.periods is not None)
+        return cls(samples, settings, test, views)
 
     @property
     def unusualness(self) -> float:
@@ -71,23 +71,23 @@ class Examination:
     @cached_property
     def suspects(self) -> list[Suspect]:
         """What changed, given that the row-level test rejects."""
-        if self.tables.periods is None:
+        if self.samples.periods is None:
             return significant_changes(self.test, self.settings.alpha)
         return list(self._beyond_usual())
 
     def findings(self) -> tuple[Finding, ...]:
         """The suspects that are not tolerated, each blamed on its simplest cause."""
-        settings, tables, suspects, contrast = self.settings, self.tables, self.suspects, self._contrast
+        settings, samples, suspects, contrast = self.settings, self.samples, self.suspects, self._contrast
         if settings.tolerances and suspects:
-            tolerated = Tolerated.of(tables.reference, tables.batch, settings.tolerances)
+            tolerated = Tolerated.of(samples.reference, samples.batch, settings.tolerances)
             if tolerated.unshifted and any(each.change.cause is not Cause.COLUMN for each in suspects):
                 # A shift also moves the column's relations: see what is left of them without it.
-                unshifted = replace(tables, batch=tables.batch | tolerated.unshifted, streams=(None, None))
+                unshifted = replace(samples, batch=samples.batch | tolerated.unshifted, streams=(None, None))
                 again = Examination.of(unshifted, settings)
                 again = replace(again, widening=self.widening)
                 suspects, contrast = again.suspects if again.rejects else [], again._contrast
             suspects = _not_tolerated(suspects, tolerated)
-        findings = blame(suspects, contrast, (tables.reference, tables.batch), [not each for each in tables.streams])
+        findings = blame(suspects, contrast, (samples.reference, samples.batch), [not each for each in samples.streams])
         if settings.max_effect is None:
             return findings
         return tuple(each for each in findings if (each.effect_size or 0) > settings.max_effect)
@@ -104,20 +104,20 @@ class Examination:
     @cached_property
     def _unusual(self) -> Unusualness:
         periods = np.arange(len(self._views.rows))
-        return unusualness(self._views, periods[:-1], periods[-1:], sifted=self.tables.sifted)
+        return unusualness(self._views, periods[:-1], periods[-1:], sifted=self.samples.sifted)
 
     @cached_property
     def _contrast(self) -> Contrast:
         """In the feature map of the views that name the suspects."""
-        if self.tables.periods is None:
+        if self.samples.periods is None:
             return self.test.contrast
-        views, tables = self._views, (self.tables.reference, self.tables.batch)
+        views, samples = self._views, (self.samples.reference, self.samples.batch)
         encoder = views.feature_map.encoder
 
         def sample(side: int) -> Rows:
-            rows = np.arange(row_count(tables[side]))
+            rows = np.arange(row_count(samples[side]))
             rows = sample_rows(rows, _EXPLAINING_ROWS, None, np.random.default_rng(self.settings.seed))
-            return encoder.encode(encoder.prepare(take(tables[side], rows)), np.arange(len(rows)))
+            return encoder.encode(encoder.prepare(take(samples[side], rows)), np.arange(len(rows)))
 
         sides = Sides(views.sketch.rows, views.period_of_block == len(views.rows) - 1)
         return Contrast(sides, encoder.variables, cache(sample))
@@ -159,23 +159,23 @@ class Examination:
         return float(self.test.fused.adjusted_pvalues(np.array([max(evidence)]))[0]) if evidence else None
 
 
-def _by_period(tables: Tables, seed: int) -> PeriodViews | None:
-    if tables.periods is None:
+def _by_period(samples: Samples, seed: int) -> PeriodViews | None:
+    if samples.periods is None:
         return None
     rng = np.random.default_rng(seed)
-    count = int(tables.periods.max()) + 1
-    size = max(min(_MOST_ROWS, _MOST_CELLS // len(tables.reference)) // count, 250)
-    rows, batch_rows = np.bincount(tables.periods), row_count(tables.batch)
+    count = int(samples.periods.max()) + 1
+    size = max(min(_MOST_ROWS, _MOST_CELLS // len(samples.reference)) // count, 250)
+    rows, batch_rows = np.bincount(samples.periods), row_count(samples.batch)
     if max(rows.max(), batch_rows / 4) > size:
-        groups = tables.groups or (None, None)
-        by_period = np.split(np.argsort(tables.periods, kind="stable"), np.cumsum(rows)[:-1])
+        groups = samples.groups or (None, None)
+        by_period = np.split(np.argsort(samples.periods, kind="stable"), np.cumsum(rows)[:-1])
         old = np.concatenate([sample_rows(each, size, groups[0], rng) for each in by_period])
-        tables = tables.take(old, sample_rows(np.arange(batch_rows), 4 * size, groups[1], rng))
-    assert tables.periods is not None
-    groups = tables.groups or (None, None)
+        samples = samples.take(old, sample_rows(np.arange(batch_rows), 4 * size, groups[1], rng))
+    assert samples.periods is not None
+    groups = samples.groups or (None, None)
     parts = [
-        Dealt(tables.reference, tables.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
-        Dealt(tables.batch, np.zeros(row_count(tables.batch), int), 1, _BATCH_BLOCKS, groups[1]),
+        Dealt(samples.reference, samples.periods, count, max(_REFERENCE_BLOCKS // count, 2), groups[0]),
+        Dealt(samples.batch, np.zeros(row_count(samples.batch), int), 1, _BATCH_BLOCKS, groups[1]),
     ]
     return PeriodViews.of(parts, rng)
 

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from kmedrift.checks.mmd.fusion import Fused, fuse
+from kmedrift.checks.mmd.fusion import fuse
 from kmedrift.features.encoding import Rows
 from kmedrift.features.sketch import FeatureMap, Sketch, costly_share, fitting_rows
 from kmedrift.features.streams import Stream
@@ -17,6 +17,7 @@ from kmedrift.settings import Progress
 from kmedrift.stats.blocks import Blocks, units_worth_using
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.evidence import Relabelings
+from kmedrift.stats.fusion import Fused
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.columns import Table, row_count, take
 from kmedrift.verdicts import KernelChoice

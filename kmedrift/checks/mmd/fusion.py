@@ -10,29 +10,10 @@ import numpy as np
 
 from kmedrift.features.views.base import Form, ViewAspect, ViewSet
 from kmedrift.stats.evidence import Relabelings, degrees_of_freedom, kernel_evidence
-from kmedrift.stats.resampling import permutation_pvalue
+from kmedrift.stats.fusion import Fused, log_sum_exp
 from kmedrift.stats.threads import thread_map
 
 _VALUES_AT_ONCE = 1 << 18
-
-
-@dataclass(frozen=True, eq=False)
-class Fused:
-    """`statistics` and `largest` have one entry for each relabeling, the observed labelling first."""
-
-    statistics: np.ndarray
-    largest: np.ndarray  # the weighted evidence of the strongest view
-    observed: list[np.ndarray]  # the weighted evidence of each view, for each set
-    by_aspect: dict[ViewAspect, np.ndarray]  # each aspect's term in the statistic
-
-    @property
-    def pvalue(self) -> float:
-        # Evidence is on a log scale and comes from float32 sums of some hundred terms.
-        return permutation_pvalue(self.statistics[0], self.statistics[1:], scale=10 + 10 * abs(self.statistics[0]))
-
-    def adjusted_pvalues(self, evidence: np.ndarray) -> np.ndarray:
-        """Westfall and Young's single-step p-values, never below that of the whole test."""
-        return np.maximum(permutation_pvalue(evidence, self.largest[1:], scale=10 + 10 * np.abs(evidence)), self.pvalue)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,24 +38,18 @@ def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> 
         evidence = _evidence(slab, relabelings)
         prior = np.concatenate([piece.views.prior[piece.span] for piece in slab])
         evidence += np.log(prior * (weights[aspect] / total / priors[aspect])).astype("float32")[:, None]
-        observed, largest = evidence[:, 0].copy(), evidence.max(axis=0)
-        evidence -= largest
-        np.exp(np.maximum(evidence, -60, out=evidence), out=evidence)
-        return observed, largest, largest + np.log(evidence.sum(axis=0), dtype="float64")
+        return evidence[:, 0].copy(), evidence.max(axis=0), log_sum_exp(evidence)
 
     slabs = list(_slabs(view_sets, max(_VALUES_AT_ONCE // resamples, 64)))
     observed = [np.empty(len(views.prior)) for views in view_sets]
-    largest = np.full(resamples, -np.inf)
-    by_aspect: dict[ViewAspect, np.ndarray] = {}
+    statistics, largest = np.full((2, resamples), -np.inf if slabs else 0.0)
     for slab, (first, most, fused) in zip(slabs, thread_map(weigh, slabs), strict=True):
-        aspect = slab[0].views.aspect
-        by_aspect[aspect] = np.logaddexp(by_aspect.get(aspect, -np.inf), fused)
+        statistics = np.logaddexp(statistics, fused)
         largest = np.maximum(largest, most)
         for piece in slab:
             size = len(observed[piece.position][piece.span])
             observed[piece.position][piece.span], first = first[:size], first[size:]
-    statistics = np.logaddexp.reduce(list(by_aspect.values())) if by_aspect else np.zeros(resamples)
-    return Fused(statistics, largest, observed, by_aspect)
+    return Fused(statistics, largest, observed)
 
 
 def _slabs(view_sets: list[ViewSet], features: int) -> Iterator[list[_Piece]]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from kmedrift import sentences, wording
-from kmedrift.checks.mmd.fusion import Fused
 from kmedrift.errors import InputError
 from kmedrift.tables.columns import Levels, as_levels, read_column, stack
 from kmedrift.verdicts import Condition, Finding, FindingKind
@@ -57,17 +56,6 @@ def segments_of(
 def _condition(name: str, column: Levels, row: int) -> Condition:
     code = column.codes[row]
     return Condition(name, is_null=True) if code < 0 else Condition(name, equals=column.labels[code])
-
-
-def jointly(tests: Sequence[Fused]) -> list[Fused]:
-    """The tests, each against the largest statistic of them all in every resample (Westfall and Young).
-
-    Segments are relabelled independently, as they are independent under the null hypothesis. The whole table's test
-    is not independent of them, and treating it so errs on the safe side.
-    """
-    statistics = np.max([test.statistics for test in tests], axis=0)
-    largest = np.max([test.largest for test in tests], axis=0)
-    return [replace(test, statistics=np.append(test.statistics[0], statistics[1:]), largest=largest) for test in tests]
 
 
 def placed(overall: Sequence[Finding], by_segment: Mapping[Segment, Sequence[Finding]]) -> Iterator[Finding]:

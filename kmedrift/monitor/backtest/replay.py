@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks import pipeline
+from kmedrift.checks import integrity, pipeline
 from kmedrift.checks.mmd.period_views import Dealt, PeriodViews
 from kmedrift.checks.mmd.usual import unusualness
-from kmedrift.reference import census, volume
+from kmedrift.reference.census import Census
 from kmedrift.reference.history import history_of_batches
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
 from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.alignment import Aligned, align
-from kmedrift.tables.columns import group_numbers, named_columns
+from kmedrift.tables.columns import group_numbers
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.selection import stated_roles
 from kmedrift.verdicts import Rule, Status, Verdict
@@ -98,12 +98,14 @@ def periods_judged_by(reference: Reference, start: datetime) -> list[float]:
 
 def _faults(reference: Reference, batch: pd.DataFrame, settings: Settings, start: datetime) -> Iterator[object]:
     """Those that need no test."""
-    columns = named_columns(batch, "batch")
-    yield from volume.repeated_keys(columns, settings.unique_key)
+    counted = Census(batch, settings)
+    yield from integrity.repeated_keys(counted, settings.unique_key)
     if settings.volume:
-        yield from volume.unusual_row_count(len(batch), start, [(each.start, each.rows) for each in reference.periods])
+        yield from integrity.unusual_row_count(
+            len(batch), start, [(each.start, each.rows) for each in reference.periods]
+        )
     for name in reference.periods[-1].distinct:
-        yield from volume.changed_identifier(name, *census.values_of(batch, name), *reference.distinct_shares(name))
+        yield from integrity.changed_identifier(counted, name, *reference.distinct_shares(name))
 
 
 def _usual(distance: float, periods: int, reference: Reference, batch: pd.DataFrame, settings: Settings) -> Verdict:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from kmedrift.alerts import ChannelSpec, Severity, parse_channels
-from kmedrift.checks.kinds import MMD, Kind
+from kmedrift.checks.kind import Kind
+from kmedrift.checks.mmd.options import MMD
 from kmedrift.checks.registry import KINDS
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.stores import StoreSpec

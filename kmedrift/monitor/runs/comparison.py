@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.runs.clock_changes import ClockChanges
-from kmedrift.reference.census import fingerprint
+from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Progress
 from kmedrift.tables.large import AnyTable
@@ -88,7 +88,7 @@ class Comparison:
     def _fingerprint(self) -> str | None:
         if self.snapshot:
             return self.snapshot.periods[0].fingerprint
-        return None if self.batch.empty else fingerprint(self.batch, self.monitor.settings)
+        return None if self.batch.empty else Census(self.batch, self.monitor.settings).fingerprint()
 
     @cached_property
     def _repeats(self) -> str | None:

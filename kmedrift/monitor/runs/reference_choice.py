@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift import times
-from kmedrift.checks.kinds import MMD, MethodKind
+from kmedrift.checks.mmd.options import MMD, MethodKind
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling

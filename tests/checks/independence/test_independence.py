@@ -25,7 +25,7 @@ def test_independent_columns_are_ok():
     assert (result.status, result.test, result.findings, result.batch_rows) == ("ok", "hsic", (), N)
     assert result.effect_interval[0] == 0 <= result.effect_size <= result.effect_interval[1] < 0.03
     assert list(result.left_out) == ["constant"]
-    assert Result.from_dict(result.to_dict()) == result
+    assert Result.from_dict(result.to_dict()) == Result.of(result)
 
 
 def test_the_fewest_resamples_that_can_reject_give_a_verdict():

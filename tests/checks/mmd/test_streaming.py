@@ -11,8 +11,8 @@ import threadpoolctl
 
 from kmedrift import InputError, compare
 from kmedrift.monitor import Monitor, create_reference, evaluate, run
+from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import Reference
-from kmedrift.reference.volume import fingerprint
 from kmedrift.settings import Settings
 from kmedrift.sources import chunks, open_table
 from tests.support.tables import plant, shop
@@ -185,7 +185,7 @@ def test_a_snapshot_of_a_stream_has_the_exact_counts_and_content_of_each_period(
         assert (own.start, own.rows, own.distinct) == (expected.start, expected.rows, expected.distinct)
         assert own.fingerprint == expected.fingerprint
     whole = Reference.of(open_table(saved(history, "a.parquet"), settings), settings, datetime(2024, 3, 1))
-    assert whole.periods[0].fingerprint == fingerprint(history, settings)
+    assert whole.periods[0].fingerprint == Census(history, settings).fingerprint()
 
 
 def test_a_stored_reference_is_not_read_again(saved, tmp_path):

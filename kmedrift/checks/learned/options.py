@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from kmedrift.checks.kinds import MethodKind
+from kmedrift.checks.mmd.options import MethodKind
 from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Estimation, Settings
 
 if TYPE_CHECKING:
     from kmedrift.checks.judging import Measurement
     from kmedrift.checks.learned.split import Learned
-    from kmedrift.checks.sides import Tables
+    from kmedrift.checks.samples import Samples
 
 MAX_LOCATIONS, MAX_LAYERS, MAX_UNITS, MAX_STEPS = 50, 8, 512, 100_000
 
@@ -48,10 +48,10 @@ class GivenKernel(KernelKind):
     def fewest_rows(self) -> int:  # type: ignore[override]
         return self._estimation().fewest_rows
 
-    def measure(self, tables: Tables, settings: Settings) -> Measurement:
+    def measure(self, samples: Samples, settings: Settings) -> Measurement:
         from kmedrift.checks.learned.given import measure
 
-        return measure(tables, settings, self.kernel, self._estimation())
+        return measure(samples, settings, self.kernel, self._estimation())
 
     def _estimation(self) -> Estimation:
         return Estimation(self.estimator, self.null, self.block_size)
@@ -64,11 +64,11 @@ class LearnedKind(KernelKind):
     fewest_rows: ClassVar[int] = 20
     learner: ClassVar[str]
 
-    def run(self, tables: Tables, n_resamples: int, seed: int) -> Learned:
+    def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         raise NotImplementedError
 
-    def measure(self, tables: Tables, settings: Settings) -> Measurement:
-        learned = self.run(tables, settings.n_resamples, settings.seed)
+    def measure(self, samples: Samples, settings: Settings) -> Measurement:
+        learned = self.run(samples, settings.n_resamples, settings.seed)
         return learned.measurement(learned.findings(self.learner))
 
 
@@ -79,10 +79,10 @@ class LearnedKernel(LearnedKind):
     kind: str = "learned"
     learner: ClassVar[str] = "learned kernel"
 
-    def run(self, tables: Tables, n_resamples: int, seed: int) -> Learned:
+    def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         from kmedrift.checks.learned.trained import weighted_test
 
-        return weighted_test(tables, self.kernel, n_resamples, seed)
+        return weighted_test(samples, self.kernel, n_resamples, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,10 +100,10 @@ class DeepKernel(LearnedKind):
             raise ConfigurationError(f"hidden must list up to {MAX_LAYERS} layers of 1 to {MAX_UNITS} units")
         _check_range("steps", self.steps, MAX_STEPS)
 
-    def run(self, tables: Tables, n_resamples: int, seed: int) -> Learned:
+    def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         from kmedrift.checks.learned.trained import deep_test
 
-        return deep_test(tables, self.kernel, self.hidden, self.steps, n_resamples, seed)
+        return deep_test(samples, self.kernel, self.hidden, self.steps, n_resamples, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,10 +115,10 @@ class Classifier(LearnedKind):
     options: Mapping[str, Any] = field(default_factory=dict)
     learner: ClassVar[str] = "classifier"
 
-    def run(self, tables: Tables, n_resamples: int, seed: int) -> Learned:
+    def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         from kmedrift.checks.learned.classifier import classifier_test
 
-        return classifier_test(tables, self.kernel, self.model, self.options, n_resamples, seed)
+        return classifier_test(samples, self.kernel, self.model, self.options, n_resamples, seed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,15 +132,15 @@ class Locations(LearnedKind):
         super().__post_init__()
         _check_range("count", self.count, MAX_LOCATIONS)
 
-    def run(self, tables: Tables, n_resamples: int, seed: int) -> Learned:
+    def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         from kmedrift.checks.learned.locations import locations_test
 
-        return locations_test(tables, self.kernel, self.count, n_resamples, seed)
+        return locations_test(samples, self.kernel, self.count, n_resamples, seed)
 
-    def measure(self, tables: Tables, settings: Settings) -> Measurement:
+    def measure(self, samples: Samples, settings: Settings) -> Measurement:
         from kmedrift.checks.learned.locations import findings
 
-        learned = self.run(tables, settings.n_resamples, settings.seed)
+        learned = self.run(samples, settings.n_resamples, settings.seed)
         return learned.measurement(findings(learned, settings.alpha))
 
 

@@ -12,7 +12,7 @@ from kmedrift.verdicts import Verdict
 
 if TYPE_CHECKING:
     from kmedrift.checks.judging import Measurement
-    from kmedrift.checks.sides import Tables
+    from kmedrift.checks.samples import Samples
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class MethodKind(Kind):
 
     fewest_rows: ClassVar[int] = 5
 
-    def measure(self, tables: Tables, settings: Settings) -> Measurement:
+    def measure(self, tables: Samples, settings: Settings) -> Measurement:
         raise NotImplementedError
 
     def check(self, settings: Settings) -> None:

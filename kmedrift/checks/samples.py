@@ -1,4 +1,4 @@
-"""The two sides of a test."""
+"""The two samples of a two-sample test, as typed tables."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from kmedrift.tables.columns import Table, row_count, take
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
+class Samples:
     reference: Table
     batch: Table
     groups: tuple[np.ndarray, np.ndarray] | None = None
@@ -20,7 +20,7 @@ class Tables:
     streams: tuple[Stream | None, Stream | None] = (None, None)  # all rows, of a side that is a sample
     hurried: bool = False  # whether the row-level test makes do with part of the reference
 
-    def take(self, old: np.ndarray, new: np.ndarray) -> Tables:
+    def take(self, old: np.ndarray, new: np.ndarray) -> Samples:
         """Some rows of each side, with groups and periods numbered from 0 again."""
         groups = self.groups and (renumbered(self.groups[0][old]), renumbered(self.groups[1][new]))
         periods = None if self.periods is None else renumbered(self.periods[old])

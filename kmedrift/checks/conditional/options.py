@@ -1,0 +1,45 @@
+"""Tests of what a batch should be by a model: one of the targets given their context, or one that the user brings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar
+
+from kmedrift.checks.mmd.options import MethodKind
+from kmedrift.errors import ConfigurationError
+from kmedrift.settings import Settings
+
+if TYPE_CHECKING:
+    from kmedrift.checks.judging import Measurement
+    from kmedrift.checks.samples import Samples
+
+MAX_CONTEXT = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditional(MethodKind):
+    """Have the other columns changed, at equal values of the columns `given`?"""
+
+    kind: str = "conditional"
+    given: tuple[str, ...]
+
+    fewest_rows: ClassVar[int] = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < len(set(self.given)) == len(self.given) <= MAX_CONTEXT:
+            raise ConfigurationError(f"given must name 1 to {MAX_CONTEXT} different columns")
+
+    def check(self, settings: Settings) -> None:
+        super().check(settings)
+        for name in set(self.given) & {*settings.exclude, settings.group}:
+            raise ConfigurationError(f"{name!r} cannot be context: it is excluded, or it groups the rows")
+
+    def scope(self, settings: Settings) -> Settings:
+        columns = settings.columns and tuple(dict.fromkeys([*settings.columns, *self.given]))
+        return replace(settings, columns=columns, given=self.given)
+
+    def measure(self, samples: Samples, settings: Settings) -> Measurement:
+        from kmedrift.checks.conditional.measuring import measure_given
+
+        return measure_given(samples, self.given, settings)
