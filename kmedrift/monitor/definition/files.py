@@ -23,6 +23,16 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """What only looks like a date or a number, such as 2024-02-30, fails with whatever Python raises."""
+        try:
+            return super().construct_object(node, deep)
+        except ConfigurationError:
+            raise
+        except (ValueError, LookupError, AttributeError, TypeError):
+            kind = node.tag.rpartition(":")[2]
+            raise ConfigurationError(f"line {node.start_mark.line + 1}: this is not a valid {kind}") from None
+
 
 def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
@@ -32,6 +42,8 @@ def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:  # its own message quotes the line, which may hold a secret
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigurationError(f"line {line} is not valid YAML: {error.problem}") from None
+    except RecursionError:
+        raise ConfigurationError("its values are nested too deeply") from None
     except yaml.YAMLError:
         raise ConfigurationError("this is not a YAML file in UTF-8") from None
     if not isinstance(definition, dict):

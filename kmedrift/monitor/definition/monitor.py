@@ -13,19 +13,15 @@ from kmedrift.checks.kind import Kind
 from kmedrift.checks.mmd.options import MMD
 from kmedrift.checks.registry import KINDS
 from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.definition.specs import NOT_A_LOCATION, SourceSpec, as_source
 from kmedrift.monitor.stores import StoreSpec
 from kmedrift.options import option, options_of
 from kmedrift.settings import FEWEST_PERIODS, Settings
-from kmedrift.sources import FileSource, SqlSource, source_from_spec
-from kmedrift.sources.definitions import is_path
 from kmedrift.times import parse_duration, parse_zone
 from kmedrift.validation import build, coerce_fields
 
 MAX_NAME = 500
 MAX_BATCHES = 400
-
-# A path, a FileSource or a SqlSource, or a mapping of the arguments of one.
-SourceSpec = Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +34,7 @@ class Fixed:
 
     def __post_init__(self) -> None:
         coerce_fields(self)
-        object.__setattr__(self, "source", _as_source(self.source))
+        object.__setattr__(self, "source", as_source(self.source))
         if self.name is not None and self.source is not None:
             raise ConfigurationError("a fixed reference has a name or a source, not both")
 
@@ -94,7 +90,7 @@ class Monitor(Settings):
         for name, kinds in _KINDS.items():
             object.__setattr__(self, name, _of_kind(name, kinds, getattr(self, name)))
         object.__setattr__(self, "channels", parse_channels(self.channels))
-        object.__setattr__(self, "source", _as_source(self.source))
+        object.__setattr__(self, "source", as_source(self.source))
         if isinstance(self.timezone, ZoneInfo):
             object.__setattr__(self, "timezone", self.timezone.key)
         super().__post_init__()
@@ -108,7 +104,7 @@ class Monitor(Settings):
             parse_duration(self.silent_after)
         if self.timezone is not None:
             parse_zone(self.timezone)
-        if isinstance(self.store, Mapping | list | int):
+        if isinstance(self.store, NOT_A_LOCATION) and not hasattr(self.store, "drivername"):  # a URL is a tuple
             raise ConfigurationError("store must be a URL or a path")
 
     @classmethod
@@ -117,13 +113,8 @@ class Monitor(Settings):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Monitor:
-        """Read a YAML file. Its relative paths start from its folder."""
-        from kmedrift.monitor.definition.files import read_definition
-
-        try:
-            return cls.from_dict(read_definition(path))
-        except ConfigurationError as error:
-            raise ConfigurationError(f"{os.fspath(path)}: {error}") from None
+        """Read a YAML file. Its relative paths start from its folder, and its store defaults to `$KMEDRIFT_STORE`."""
+        return load_monitor(path, store="${KMEDRIFT_STORE}" if os.environ.get("KMEDRIFT_STORE") else None)
 
     @property
     def settings(self) -> Settings:
@@ -138,6 +129,15 @@ class Monitor(Settings):
 OPTIONS = options_of(Monitor)
 
 
+def load_monitor(path: str | os.PathLike[str], **defaults: Any) -> Monitor:
+    from kmedrift.monitor.definition.files import read_definition
+
+    try:
+        return Monitor.from_dict(defaults | read_definition(path))
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{os.fspath(path)}: {error}") from None
+
+
 def parse_test(given: Any) -> Kind:
     return _of_kind("test", KINDS, given)
 
@@ -145,14 +145,6 @@ def parse_test(given: Any) -> Kind:
 def check_name(what: str, name: str) -> None:
     if not name.strip() or len(name) > MAX_NAME or not name.isprintable():
         raise ConfigurationError(f"{what} must be one line of 1 to {MAX_NAME} printable characters")
-
-
-def _as_source(spec: SourceSpec) -> FileSource | SqlSource | None:
-    if spec is None or isinstance(spec, FileSource | SqlSource):
-        return spec
-    if not (is_path(spec) or isinstance(spec, Mapping)):
-        raise ConfigurationError("source must be a path, or a mapping with a path or a url")
-    return source_from_spec(spec)
 
 
 def _of_kind(name: str, kinds: Mapping[str, Any], given: Any) -> Any:

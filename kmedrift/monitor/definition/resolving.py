@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
+from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling, load_monitor
 
 
 def is_monitor_file(monitor: Any) -> bool:
@@ -23,7 +23,7 @@ def resolve_monitor(monitor: Any, default_name: str, *, folder: str = "", **over
     if "reference" in fields and not _is_kind(fields["reference"]):
         fields["reference"] = Fixed(source=fields["reference"])
     if is_monitor_file(monitor):
-        monitor = Monitor.load(os.path.join(folder, monitor))
+        monitor = load_monitor(os.path.join(folder, monitor))  # an action or an operator has a default store of its own
     if isinstance(monitor, Monitor):
         return replace(monitor, **fields)
     own = monitor if isinstance(monitor, Mapping) else {"name": default_name if monitor is None else monitor}

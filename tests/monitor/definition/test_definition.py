@@ -1,15 +1,22 @@
+import sqlite3
 import subprocess
 import sys
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import MISSING, fields, replace
 from datetime import datetime, timedelta
+from itertools import product
 
+import pandas as pd
 import pytest
 
-from kmedrift import ConfigurationError, times
-from kmedrift.monitor import HSIC, Fixed, Monitor, Rolling
+from kmedrift import ConfigurationError, KmedriftError, times
+from kmedrift.checks.registry import KINDS
+from kmedrift.monitor import HSIC, Fixed, Monitor, Rolling, run
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.settings import Role, Settings
+from kmedrift.sources import FileSource, SqlSource, read_table
+from tests.support.tables import shop
 
 
 def load(tmp_path, text, encoding="utf-8"):
@@ -63,6 +70,17 @@ def test_kinds_may_be_words_or_mappings():
         ("name: m\ntest: {kind: hsic, x: a}", "test: the key 'y' is missing"),
         ("name: m\nsource: {url: 'sqlite://'}", "either a table or a query"),
         ("name: m\nsource: [a.csv]", "source must be a path"),
+        ("name: m\nsource: {path: a.csv, encoding: 1252}", "source: encoding must be a valid string"),
+        ("name: m\nsource: {path: a.csv, encodng: utf-8}", "did you mean 'encoding'"),
+        ("name: m\nsource: {path: a.csv, window: 5}", "window must be a column"),
+        (
+            "name: m\nsource: {path: a.csv, window: {column: t, start: 2024-02-30}}",
+            "line 2: this is not a valid timest",
+        ),
+        ("name: m\nsource: {path: a.csv, window: {column: t, end: 20240301}}", "end must be a date or a time"),
+        ("name: m\nmax_effect: yes", "max_effect must be a number"),
+        ("name: m\nstore: 1.5", "store must be a URL or a path"),
+        pytest.param("name: " + "[" * 2000, "nested too deeply", id="nested"),
         ("name: m\nchannels: [hunter2]", "a channel is an Apprise URL"),
         ("name: m\nchannels: ['json://hunter2", "line 2 is not valid YAML"),
         ("name: m\nsilent_after: soon", "not a duration"),
@@ -138,3 +156,73 @@ def test_the_default_batch_is_the_last_period_that_has_ended(monkeypatch, period
     monkeypatch.setattr(times, "now", lambda: datetime.fromisoformat("2024-03-06T23:30Z"))
     monitor = Monitor(name="m", period=period, time_column="ts", timezone="Asia/Tokyo")
     assert inputs.last_period(monitor) == times.parse_time(start, "Asia/Tokyo")
+
+
+def test_a_loaded_monitor_keeps_its_results_in_the_store_of_the_environment(tmp_path, monkeypatch, webhook):
+    monkeypatch.setenv("KMEDRIFT_STORE", str(tmp_path / "store.db"))
+    monitor = load(tmp_path, f"name: m\nchannels: ['{webhook.url}']")
+    receipts = [run(monitor, shop(200, day), time=f"2024-03-0{day}") for day in (1, 2)]
+    assert [(each.result_id, each.result.passes) for each in receipts] == [(1, True), (2, True)]
+    assert webhook.messages == []
+    assert load(tmp_path, "name: m\nstore: own.db").store == str(tmp_path / "own.db")
+    monkeypatch.delenv("KMEDRIFT_STORE")
+    assert load(tmp_path, "name: m").store is None
+
+
+WRONG = [
+    "5",
+    "1.5",
+    "true",
+    "null",
+    "[a, 1]",
+    "{a: 1}",
+    "{1: a}",
+    "2024-02-28",
+    "2024-02-30",
+    "!!binary aGk=",
+    "!!set {a}",
+]
+SOURCES = [
+    *(f"{{path: t.csv, {each.name}: %s}}" for each in fields(FileSource)[1:]),
+    *(f"{{url: 'sqlite:///t.db', table: t, {each.name}: %s}}" for each in fields(SqlSource)[2:]),
+    *(f"{{path: t.csv, window: {{column: at, {bound}: %s}}}}" for bound in ("start", "end")),
+    *("{path: %s}", "{url: %s, table: t}", "{path: t.csv, window: {column: %s}}", "{path: t.csv, %s: a}"),
+    *("{url: 'sqlite:///t.db', table: %s}", "{url: 'sqlite:///t.db', query: %s}"),
+]
+REQUIRED = {"x": "[a]", "y": "[b]", "key": "[a]", "given": "[b]", "model": "{mean: [0], covariance: [1]}"}
+
+
+def options_of_kind(kind, cls):
+    required = [each.name for each in fields(cls) if each.default is MISSING and each.default_factory is MISSING]
+    for each in fields(cls):
+        options = {"kind": kind, **{name: REQUIRED[name] for name in required}, each.name: "%s"}
+        yield "{" + ", ".join(f"{name}: {value}" for name, value in options.items()) + "}"
+
+
+PLACES = [
+    *((each.name, "%s") for each in fields(Monitor)),
+    *(("source", each) for each in SOURCES),
+    *(("test", each) for kind, cls in KINDS.items() for each in options_of_kind(kind, cls)),
+    *(("reference", each) for cls in (Fixed, Rolling) for each in options_of_kind(cls.kind, cls)),
+    ("reference", "{kind: fixed, source: {path: t.csv, encoding: %s}}"),
+    *((key, "{a: %s}") for key in ("roles", "tolerances", "channels")),
+]
+
+
+def test_a_value_of_any_type_under_any_key_is_taken_or_refused_in_one_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"a": [1, 2], "b": [3, 4], "at": ["2024-03-01", "2024-03-02"]})
+    table.to_csv("t.csv", index=False)
+    with closing(sqlite3.connect("t.db")) as database:
+        table.to_sql("t", database, index=False)
+    unclear = []
+    for (key, place), value in product(PLACES, WRONG):
+        keys = {"name": "m", "source": "t.csv", key: place % value}
+        try:
+            monitor = load(tmp_path, "\n".join(f"{name}: {each}" for name, each in keys.items()))
+            if key == "source":
+                read_table(inputs.batch_source(monitor, *identify(None, "2024-03-01", None)))
+        except Exception as error:
+            if not isinstance(error, KmedriftError) or "\n" in str(error):
+                unclear.append(f"{key}: {place % value} gives {error!r}")
+    assert unclear == []
