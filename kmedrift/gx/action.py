@@ -12,7 +12,7 @@ from great_expectations.checkpoint import ValidationAction
 
 from kmedrift.alerts import parse_channels
 from kmedrift.errors import ConfigurationError
-from kmedrift.gx.base import Evaluation
+from kmedrift.gx.base import Evaluation, config_variables
 from kmedrift.monitor import Monitor, record
 from kmedrift.monitor.runs.evaluation import identify_batch
 from kmedrift.monitor.stores import opened
@@ -33,21 +33,25 @@ class RecordDriftAction(ValidationAction):
     channels: list[str] | None = None
 
     def run(self, checkpoint_result: Any, action_context: Any = None) -> dict[str, Any]:
-        receipts, repeated = [], []
+        receipts, refusals = [], []
         names: Counter[str] = Counter()
         for suite, evaluation in _evaluations(checkpoint_result):
             monitor = evaluation.monitor
             name = monitor.name if evaluation.has_name else f"{suite}.{monitor.name}"
             names[name] += 1
             if names[name] > 1 and (evaluation.has_name or monitor.store):
-                repeated.append(name)
+                refusals.append(f"two expectations share the monitor {name!r}: give each a name of its own")
                 continue
             name += f" ({names[name]})" if names[name] > 1 else ""
             # An expectation that read a store did so under its own name.
             named = monitor if monitor.store else replace(monitor, name=name)
-            receipts.append(self._record(named, evaluation, checkpoint_result.run_id))
-        if repeated:
-            raise ConfigurationError(f"two expectations share the monitor {repeated[0]!r}: give each a name of its own")
+            try:
+                with config_variables():
+                    receipts.append(self._record(named, evaluation, checkpoint_result.run_id))
+            except ConfigurationError as error:  # the other results are still recorded
+                refusals.append(f"{name}: {error}")
+        if refusals:
+            raise ConfigurationError(refusals[0])
         return {"recorded": receipts}
 
     def _record(self, monitor: Monitor, evaluation: Evaluation, run_id: Any) -> dict[str, Any]:

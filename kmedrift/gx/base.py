@@ -6,6 +6,7 @@ import os
 import re
 import traceback
 from abc import abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, ClassVar
@@ -13,12 +14,14 @@ from typing import Any, ClassVar
 from great_expectations.compatibility import pydantic
 from great_expectations.core import ExpectationValidationResult
 from great_expectations.core.suite_parameters import SuiteParameterDict
+from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.expectations.expectation import BatchExpectation
 from great_expectations.expectations.model_field_types import ConditionParser
 from great_expectations.expectations.row_conditions import RowConditionType
 from great_expectations.render import LegacyDiagnosticRendererType, LegacyRendererType
 from great_expectations.render.renderer.renderer import renderer
 
+from kmedrift.environment import variables_from
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx import batches, rendering
 from kmedrift.monitor import Monitor, Outcome, evaluate
@@ -96,7 +99,8 @@ class DriftExpectation(_WithOptions):
         self, metrics: dict, runtime_configuration: dict | None = None, execution_engine: Any = None, **kwargs: Any
     ) -> ExpectationValidationResult:
         """No metric is used: one that fails is run three times, and could not know the reference's columns."""
-        evaluation, error = self._evaluate(execution_engine)
+        with config_variables():
+            evaluation, error = self._evaluate(execution_engine)
         result = evaluation.outcome.result
         validation = super().metrics_validate(metrics, runtime_configuration, execution_engine, **kwargs)
         validation.success = result.passes
@@ -157,6 +161,11 @@ class DriftExpectation(_WithOptions):
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **kwargs: Any
     ) -> list | None:
         return rendering.findings(result)
+
+
+def config_variables() -> AbstractContextManager[None]:
+    """`${NAME}` means what it does to GX: the environment, the project's config variables and the runtime ones."""
+    return variables_from(project_manager.get_config_provider().get_values())
 
 
 def renamed(monitor: Monitor, suffix: str) -> Monitor:

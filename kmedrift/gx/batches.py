@@ -33,4 +33,5 @@ def partition(engine: Any) -> tuple[str | None, date | None]:
     if "year" not in parts:
         return None, None
     start = date(*(int(parts.get(name, 1)) for name in ("year", "month", "day")))
-    return start.isoformat(), start
+    # A month and its first day begin together, so a key has only the parts that the batch has.
+    return "-".join(start.isoformat().split("-")[: 1 + ("month" in parts) + ("day" in parts)]), start

@@ -20,6 +20,7 @@ from kmedrift.gx import (
     ExpectColumnsToBeIndependent,
     ExpectColumnToMatchReference,
     ExpectTableToMatchReference,
+    RecordDriftAction,
 )
 from kmedrift.kernels import Gaussian
 from tests.gx.conftest import COLUMNS
@@ -238,3 +239,50 @@ def test_a_suite_saved_by_the_first_release_loads_and_is_saved_unchanged():
 def test_the_column_expectation_takes_no_other_columns():
     with pytest.raises(ValueError, match="tests one column"):
         ExpectColumnToMatchReference(column="a", exclude=["b"])
+
+
+def test_a_day_its_month_and_its_year_are_different_batches(project, warehouse):
+    asset = warehouse.add_table_asset("loads", "loads")
+    suite = project.context.suites.add(gx.ExpectationSuite("all", [ExpectTableToMatchReference(**IN_WAREHOUSE)]))
+    for size, parts in {"daily": {"month": 3, "day": 1}, "monthly": {"month": 3}, "yearly": {}}.items():
+        data = getattr(asset, f"add_batch_definition_{size}")(size, "loaded")
+        definition = project.context.validation_definitions.add(
+            gx.ValidationDefinition(name=size, data=data, suite=suite)
+        )
+        checkpoint = gx.Checkpoint(
+            name=size, validation_definitions=[definition], actions=[RecordDriftAction(store=project.store)]
+        )
+        project.context.checkpoints.add(checkpoint).run({"year": 2024, **parts})
+    assert project.stored("batch_key, batch_rows") == [("2024", 3000), ("2024-03", 3000), ("2024-03-01", 1500)]
+
+
+def test_config_variables_reach_the_reference_the_store_and_the_channels(project, frames, samples, monkeypatch):
+    variables = {"SAMPLES": str(samples), "STORE": project.store, "ALERT_URL": project.webhook.url}
+    (project.folder / "gx/uncommitted/config_variables.yml").write_text(json.dumps(variables))
+    monkeypatch.delenv("ALERT_URL")
+    project.store = "${STORE}"
+    checkpoint = project.checkpoint(ExpectTableToMatchReference(reference="${SAMPLES}/reference.parquet"))
+    checkpoint.run({"dataframe": frames["faulty"]})
+    project.store = variables["STORE"]
+    assert (project.stored("status"), project.webhook.events) == ([("drift",)], ["opened"])
+    assert SECRET not in project.text_of("*.json")
+
+
+def test_the_action_refuses_a_future_batch_and_records_the_others(project, frames, reference):
+    checkpoint = project.checkpoint(
+        *(
+            ExpectTableToMatchReference(monitor=name, reference=reference, columns=COLUMNS, batch_time=time)
+            for name, time in {"mistyped": "2204-03-01", "right": "2024-03-01"}.items()
+        )
+    )
+    with pytest.raises(ConfigurationError, match="mistyped: the batch's time, 2204-03-01, is in the future"):
+        checkpoint.run({"dataframe": frames["clean"]})
+    assert project.stored("monitor") == [("right",)]
+
+
+def test_the_action_s_store_serves_a_monitor_file_before_the_environment_s(project, frames, reference, monkeypatch):
+    monkeypatch.setenv("KMEDRIFT_STORE", str(project.folder / "other.db"))
+    (file := project.folder / "m.yaml").write_text("name: m")
+    checkpoint = project.checkpoint(ExpectTableToMatchReference(monitor=file, reference=reference, columns=COLUMNS))
+    checkpoint.run({"dataframe": frames["clean"]})
+    assert project.stored("monitor, status") == [("m", "ok")]

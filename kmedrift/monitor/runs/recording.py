@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
@@ -44,8 +44,8 @@ def run(
     """
     with opened_if_any(store, monitor.store) as opened_store:
         key, time = identify_batch(monitor, key, time, opened_store)
-        if opened_store and judge is None and time > now() + _FURTHEST_AHEAD:  # a replay's store is its own
-            raise ConfigurationError(f"the batch's time, {format_time(time)}, is in the future")
+        if opened_store and judge is None:  # a replay's store is its own
+            _refuse_future(time)
         error = None
         try:
             outcome = evaluate(
@@ -62,14 +62,7 @@ def run(
             raise
         except Exception as raised:
             error, outcome = raised, Outcome.of_error(monitor, raised, key, time)
-        receipt = record(
-            outcome,
-            store=opened_store,
-            channels=monitor.channels,
-            backfill=backfill,
-            origin=origin,
-            connections=connections,
-        )
+        receipt = _record(outcome, opened_store, monitor.channels, backfill, origin, connections)
     return replace(receipt, error=error)
 
 
@@ -88,6 +81,24 @@ def record(
     sent straight to the channels. A backfill pages nobody; a batch older than the monitor's newest is always one.
     `origin` may hold the `dag_id`, `task_id` and `run_id`.
     """
+    if store is not None:
+        _refuse_future(outcome.batch_time)
+    return _record(outcome, store, channels, backfill, origin, connections)
+
+
+def _refuse_future(time: datetime) -> None:
+    if time > now() + _FURTHEST_AHEAD:
+        raise ConfigurationError(f"the batch's time, {format_time(time)}, is in the future")
+
+
+def _record(
+    outcome: Outcome,
+    store: StoreSpec,
+    channels: ChannelSpec,
+    backfill: bool,
+    origin: Mapping[str, str] | None,
+    connections: Connections | None,
+) -> Receipt:
     targets = parse_channels(channels)
     origin = {name: origin[name] for name in _ORIGIN_KEYS if origin and origin.get(name)}
     with opened_if_any(store) as opened_store:
