@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import fields, replace
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -22,14 +24,27 @@ from kmedrift.monitor import Fixed, Monitor, Receipt, run
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import OPTIONS
 from kmedrift.monitor.definition.resolving import resolve_monitor
-from kmedrift.sources import FileSource, SqlSource, Window, source_from_spec
+from kmedrift.monitor.definition.specs import as_source
+from kmedrift.sources import FileSource, SqlSource, Window
 from kmedrift.verdicts import Status
 from kmedrift.web.addresses import report_address
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
 
+_LOGIN = re.compile(r"://.*[@?]")  # a password before the host, or a password or a signature after the path
 _IN_ASSET_EVENT = ("monitor", "batch_key", "batch_time", "status", "reason", "pvalue", "effect_size", "incident_id")
+
+
+@dataclass(frozen=True, repr=False)
+class _Unshown:
+    """What may hold a secret. Airflow shows a task's templated fields, and OpenLineage can send all its attributes."""
+
+    keys: Mapping[str, Any] | None
+    store: Any
+    channels: ChannelSpec = None
+    defined: Monitor | None = None  # the monitor, with its connections still named
+    inputs: tuple[FileSource | SqlSource, ...] = ()
 
 
 class MonitorOperator(BaseOperator):
@@ -45,11 +60,10 @@ class MonitorOperator(BaseOperator):
         super().__init__(**kwargs)
         if store_conn_id and store:
             raise ConfigurationError("give store_conn_id or store, not both")
-        # Airflow shows and stores templated fields, and a monitor's keys may hold a password.
-        self._keys = monitor if isinstance(monitor, Mapping) else None
-        self.monitor = monitor if self._keys is None else None
+        keys = monitor if isinstance(monitor, Mapping) else None
+        self.unshown = _Unshown(keys, store)
+        self.monitor = monitor if keys is None else None
         self.store_conn_id = store_conn_id
-        self.store = store
 
     def render_template(self, content: Any, *args: Any, **kwargs: Any) -> Any:
         """Airflow would not look inside source objects."""
@@ -65,6 +79,8 @@ class MonitorOperator(BaseOperator):
             with ExitStack() as cleanup:
                 monitor = self._monitor(context, overrides, cleanup)
                 yield monitor, open_store(self._store_location(monitor, context), cleanup)
+        except connections.MissingConnectionError:
+            raise
         except ConfigurationError as error:
             raise AirflowFailException(str(error)) from None
 
@@ -72,24 +88,37 @@ class MonitorOperator(BaseOperator):
         """Render an argument that may hold a secret, and so is not among the templated fields."""
         return self.render_template(content, context, self.get_template_env(self.get_dag()))
 
+    def declare_inputs(self, key: str, time: datetime, *, batch: bool = True, reference: bool = False) -> None:
+        """Note which of the monitor's sources this run reads."""
+        monitor: Any = self.unshown.defined
+        sources = batch and monitor.source, reference and getattr(monitor.reference, "source", None)
+        with suppress(ConfigurationError):  # the run meets it too, and stores it
+            read = tuple(inputs.filled(each, monitor, key, time) for each in sources if each)
+            self.unshown = replace(self.unshown, inputs=read)
+
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        from kmedrift.airflow.lineage import lineage_of
+
+        return lineage_of(self, self.unshown.inputs)
+
     def _monitor(self, context: Any, overrides: dict[str, Any], cleanup: ExitStack) -> Monitor:
         monitor = resolve_monitor(
-            self.monitor if self._keys is None else self.render_unshown(dict(self._keys), context),
+            self.monitor if self.unshown.keys is None else self.render_unshown(dict(self.unshown.keys), context),
             identity.default_name(context),
             folder=os.path.dirname(self.dag.fileloc),
             **{name: connections.with_conn_id(value) for name, value in overrides.items()},
         )
+        monitor = replace(monitor, timezone=monitor.timezone or identity.default_zone(context, self.dag))
+        self.unshown = replace(self.unshown, defined=monitor)
         reference = monitor.reference
         if isinstance(reference, Fixed):
             reference = replace(reference, source=connections.connected(reference.source, cleanup))
-        zone = getattr(self.dag.timezone, "key", None)
-        source = connections.connected(monitor.source, cleanup)
-        return replace(monitor, source=source, reference=reference, timezone=monitor.timezone or zone)
+        return replace(monitor, source=connections.connected(monitor.source, cleanup), reference=reference)
 
     def _store_location(self, monitor: Monitor, context: Any) -> Any:
         if self.store_conn_id:
             return connections.PREFIX + self.store_conn_id
-        location = self.render_unshown(self.store, context) or monitor.store
+        location = self.render_unshown(self.unshown.store, context) or monitor.store
         if not location:
             raise ConfigurationError("give store_conn_id or store: a worker's local file would vanish with the worker")
         return location
@@ -125,7 +154,7 @@ class CheckOperator(MonitorOperator):
             setattr(self, name, value)
         self.batch, self.reference = without_secrets(batch), without_secrets(reference)
         self.batch_key, self.batch_time = batch_key, batch_time
-        self.channels, self.notifiers = channels, notifiers
+        self.unshown, self.notifiers = replace(self.unshown, channels=channels), notifiers
         self.drift_asset = drift_asset
         if drift_asset is not None and drift_asset not in self.outlets:
             self.outlets = [*self.outlets, drift_asset]
@@ -146,19 +175,22 @@ class CheckOperator(MonitorOperator):
         overrides = self.monitor_options() | {
             "source": self.batch if _is_source(self.batch) else None,
             "reference": self.reference if _is_source(self.reference) else None,
-            "channels": self.render_unshown(self.channels, context),
+            "channels": self.render_unshown(self.unshown.channels, context),
         }
         with self.opened(context, **overrides) as (monitor, store):
             self.check_monitor(monitor)
             whole = monitor.source if overrides["source"] is not None and _is_one_batch(monitor.source) else None
             monitor = replace(monitor, source=None) if whole else monitor
             key, time = identity.batch_identity(monitor, context, self.batch_key, self.batch_time)
+            stored_as = key if self.batch_key is not None else key + identity.copy_suffix(monitor, context, key)
+            table, reference = self.table(context), None if _is_source(self.reference) else self.reference
+            self.declare_inputs(key if whole else stored_as, time, batch=table is None, reference=reference is None)
             receipt = run(
                 monitor if self.batch_time or monitor.period else identity.with_interval(monitor, context),
-                inputs.filled(whole, monitor, key, time) if whole else self.table(context),
-                key=key if self.batch_key is not None else key + identity.copy_suffix(monitor, context),
+                inputs.filled(whole, monitor, key, time) if whole else table,
+                key=stored_as,
                 time=time,
-                reference=None if _is_source(self.reference) else self.reference,
+                reference=reference,
                 store=store,
                 backfill=context["dag_run"].run_type == "backfill",
                 origin={"dag_id": self.dag_id, "task_id": self.task_id, "run_id": context["run_id"]},
@@ -208,8 +240,11 @@ class CheckOperator(MonitorOperator):
 
 def without_secrets(source: Any) -> Any:
     """As an object, a source keeps its password out of the templated fields that Airflow shows and stores."""
-    is_sensitive = isinstance(source, Mapping) and ("@" in str(source.get("url")) or "storage_options" in source)
-    return source_from_spec(source) if is_sensitive else source
+    if not isinstance(source, str | Mapping):
+        return source
+    spec = {"path": source} if isinstance(source, str) else source
+    is_sensitive = "storage_options" in spec or any(_LOGIN.search(str(spec.get(name))) for name in ("url", "path"))
+    return as_source(source) if is_sensitive and "conn_id" not in spec else source
 
 
 def _is_one_batch(source: FileSource | SqlSource) -> bool:

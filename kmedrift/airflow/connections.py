@@ -10,10 +10,16 @@ from typing import Any
 from airflow.providers.common.compat.sdk import AirflowNotFoundException
 from airflow.sdk import BaseHook, ObjectStoragePath
 
+from kmedrift.airflow.engines import engine_of
 from kmedrift.errors import ConfigurationError
 from kmedrift.sources import SqlSource
 
 PREFIX = "connection:"
+URL_TYPES = ("kmedrift", "generic")  # the password of these is a URL
+
+
+class MissingConnectionError(ConfigurationError):
+    """Airflow says the same when a secrets backend is down, so a retry may mend it."""
 
 
 def channel_url(conn_id: str) -> str:
@@ -26,18 +32,20 @@ def channel_url(conn_id: str) -> str:
 
 def database(location: Any, cleanup: ExitStack) -> Any:
     """An engine or URL for `connection:ID`. Anything else is returned as it is."""
-    if not (isinstance(location, str) and location.startswith(PREFIX)):
+    connection = named_by(location)
+    if connection is None:
         return location
-    connection = _connection(location.removeprefix(PREFIX))
-    if connection.conn_type in ("kmedrift", "generic"):
+    if connection.conn_type in URL_TYPES:
         return channel_url(connection.conn_id)
-    # A connection's own URI is not a SQLAlchemy URL; only its provider's hook knows the driver and the options.
-    hook = connection.get_hook()
-    if not hasattr(hook, "get_sqlalchemy_engine"):
-        raise ConfigurationError(f"the connection {connection.conn_id!r} is not to a SQL database")
-    engine = hook.get_sqlalchemy_engine()
+    engine = engine_of(connection)
     cleanup.callback(engine.dispose)
     return engine
+
+
+def named_by(location: Any) -> Any:
+    """The connection that `connection:ID` names, or None for any other location."""
+    is_named = isinstance(location, str) and location.startswith(PREFIX)
+    return _connection(location.removeprefix(PREFIX)) if is_named else None
 
 
 def with_conn_id(source: Any) -> Any:
@@ -59,4 +67,4 @@ def _connection(conn_id: str) -> Any:
     try:
         return BaseHook.get_connection(conn_id)
     except AirflowNotFoundException:
-        raise ConfigurationError(f"Airflow has no connection {conn_id!r}") from None
+        raise MissingConnectionError(f"Airflow has no connection {conn_id!r}, or cannot reach its secrets") from None

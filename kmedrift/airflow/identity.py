@@ -23,32 +23,45 @@ def map_suffix(context: Any) -> str:
     return "" if index is None or index < 0 else f"[{index}]"
 
 
-def run_time(context: Any) -> datetime:
+def default_zone(context: Any, dag: Any) -> str | None:
+    """The DAG's. But a partition is a day or an hour in the zone of its timetable."""
+    own = getattr(dag.timetable, "timezone", None) or getattr(dag.timetable, "_timezone", None)  # the SDK's, the core's
+    zone = (_partition_key(context) and own) or dag.timezone
+    return zone if isinstance(zone, str) else getattr(zone, "key", None)
+
+
+def run_time(monitor: Monitor, context: Any) -> datetime:
     """Runs that an asset or a person triggered may have no dates in their context at all."""
-    return context.get("data_interval_start") or context.get("logical_date") or context["dag_run"].run_after
+    dates = _partition_date(monitor, context), context.get("data_interval_start"), context.get("logical_date")
+    return next(filter(None, dates), context["dag_run"].run_after)
 
 
 def batch_identity(monitor: Monitor, context: Any, key: Any, time: Any) -> tuple[str, datetime]:
     """The batch's key and time, from the task's arguments where given, and else from the run."""
     if time is None and not time_in_key(key, monitor.timezone):
-        time = run_time(context).astimezone(times.parse_zone(monitor.timezone or "UTC"))
-        if _interval(context) is None and monitor.period and inputs.varies_by_batch(monitor):
+        time = run_time(monitor, context).astimezone(times.parse_zone(monitor.timezone or "UTC"))
+        if _partition_date(monitor, context):
+            if key is None and time_in_key(_partition_key(context), monitor.timezone) != time:
+                key = _partition_key(context)  # it may say more than the date, as `eu|2024-03-01` does
+        elif _interval(context) is None and monitor.period and inputs.varies_by_batch(monitor):
             time = inputs.last_period(monitor, time)  # the period that begins with the run has no rows yet
         elif key is None and context.get("logical_date") is None:
             key = context["run_id"]
     return identify(key, time, monitor.timezone)
 
 
-def copy_suffix(monitor: Monitor, context: Any) -> str:
-    """What tells apart the copies of a task, mapped or in a loop, that would share a monitor and a run."""
+def copy_suffix(monitor: Monitor, context: Any, key: str) -> str:
+    """What tells apart the copies of a task (mapped, in a loop or in partitions) that would share monitor and key."""
     mapped = "" if monitor.name == default_name(context) else map_suffix(context)
-    return mapped + (f"#{context['loop'].index}" if "loop" in context else "")
+    partition = _partition_key(context)
+    is_apart = partition in (None, key) or time_in_key(partition, monitor.timezone)
+    return ("" if is_apart else f"[{partition}]") + mapped + (f"#{context['loop'].index}" if "loop" in context else "")
 
 
 def with_interval(monitor: Monitor, context: Any) -> Monitor:
     """A window without bounds becomes the run's data interval, if that has a width."""
     interval, column = _interval(context), inputs.window_column(monitor)
-    if interval is None or column is None:
+    if interval is None or column is None or _partition_date(monitor, context):
         return monitor
     start, end = (bound.astimezone(times.parse_zone(monitor.timezone or "UTC")) for bound in interval)
     return replace(monitor, source=replace(monitor.source, window=Window(column, start, end)))
@@ -57,3 +70,11 @@ def with_interval(monitor: Monitor, context: Any) -> Monitor:
 def _interval(context: Any) -> tuple[datetime, datetime] | None:
     start, end = context.get("data_interval_start"), context.get("data_interval_end")
     return (start, end) if start and end and start < end else None
+
+
+def _partition_key(context: Any) -> str | None:
+    return getattr(context["dag_run"], "partition_key", None)  # Airflow 3.1 has no partitions
+
+
+def _partition_date(monitor: Monitor, context: Any) -> datetime | None:
+    return getattr(context["dag_run"], "partition_date", None) or time_in_key(_partition_key(context), monitor.timezone)

@@ -136,11 +136,12 @@ class ReferenceOperator(MonitorOperator):
     def execute(self, context: Any) -> dict[str, Any]:
         from kmedrift.monitor import create_reference
 
-        if self.monitor is None and self._keys is None and self.name is None:
+        if self.monitor is None and self.unshown.keys is None and self.name is None:
             raise AirflowFailException("ReferenceOperator needs the monitor, or the name, that the reference is for")
         with self.opened(context, source=self.source) as (monitor, store):
-            effective = self.effective or context.get("data_interval_end") or identity.run_time(context)
+            effective = self.effective or context.get("data_interval_end") or identity.run_time(monitor, context)
             key, time = identify(None, effective, monitor.timezone)
+            self.declare_inputs(key, time)
             if monitor.source.window is not None:  # a source without one is stored whole
                 monitor = identity.with_interval(monitor, context)
             if monitor.source.window is not None and inputs.window_column(monitor):

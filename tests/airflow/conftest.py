@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 class Airflow:
     """A migrated Airflow with the example DAGs and those in dags/ here, which runs them all in one other process."""
 
-    def __init__(self, home, samples):
+    def __init__(self, home, samples, **settings):
         self.home = home
         self.log = home / "output.log"
         for folder in (ROOT / "dags", Path(__file__).parent / "dags"):
@@ -33,6 +33,7 @@ class Airflow:
             "AIRFLOW_CONN_LAKE": json.dumps({"conn_type": "fs"}),
             "WAREHOUSE_URL": f"sqlite:///{home / 'warehouse.db'}",
             "SAMPLES": str(samples),
+            **settings,
         }
         for command in (["-m", "airflow", "db", "migrate"], [ROOT / "docker" / "load_flights.py"]):
             subprocess.run([sys.executable, *command], env=os.environ | self.environment, check=True)
@@ -42,9 +43,13 @@ class Airflow:
     def set(self, **environment):
         self.process.submit(inside.set_environment, environment).result()
 
-    def run(self, dag_id, date="2024-03-01T00:00Z", backfill=False, **conf):
+    def run(self, dag_id, date="2024-03-01T00:00Z", backfill=False, partition=None, **conf):
+        columns = {"run_type": "backfill"} if backfill else {}
+        if partition:
+            key, start = partition
+            columns |= {"partition_key": key, "partition_date": start and datetime.fromisoformat(start)}
         logical_date = date and datetime.fromisoformat(date)
-        return SimpleNamespace(**self.process.submit(inside.run_dag, dag_id, logical_date, conf, backfill).result())
+        return SimpleNamespace(**self.process.submit(inside.run_dag, dag_id, logical_date, conf, columns).result())
 
 
 @pytest.fixture(scope="session")

@@ -25,11 +25,7 @@ def _dags():
     return bag.dags
 
 
-def _mark_as_backfill(mapper, connection, run):
-    run.run_type = "backfill"
-
-
-def run_dag(dag_id, logical_date, conf, backfill):
+def run_dag(dag_id, logical_date, conf, columns):
     """The state, tries and XCom of each task, and the asset events, after one `dag.test()`."""
     from airflow.models.asset import AssetEvent
     from airflow.models.dagrun import DagRun
@@ -37,8 +33,11 @@ def run_dag(dag_id, logical_date, conf, backfill):
     from airflow.utils.session import create_session
     from sqlalchemy import event, select
 
-    if backfill:  # dag.test() makes only manual runs
-        event.listen(DagRun, "before_insert", _mark_as_backfill, once=True)
+    def set_columns(mapper, connection, run):  # dag.test() makes only manual runs, without a partition
+        for name, value in columns.items():
+            setattr(run, name, value)
+
+    event.listen(DagRun, "before_insert", set_columns, once=True)
     run = _dags()[dag_id].test(logical_date=logical_date, run_conf=conf)
 
     def label(each):

@@ -2,12 +2,15 @@
 
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
+import pandas as pd
 import pytest
+import sqlalchemy as sa
 
 from tests.support.webhook import SECRET
 
@@ -150,14 +153,72 @@ def test_a_window_is_the_data_interval_and_a_file_is_read_whole(airflow, flights
 
 def test_a_wrong_definition_fails_at_once_and_says_why(airflow):
     run = airflow.run("wrong")
+    assert run.tries.pop("no_connection") == 2  # an outage of the secrets backend looks the same
     assert (set(run.states.values()), set(run.tries.values())) == ({"failed"}, {1})
     for cause in (
         "would vanish with the worker",
         "no connection 'absent'",
+        "'lake' is not to a SQL database",
         "alpha must be",
         "needs the columns x and y",
     ):
         assert cause in airflow.log.read_text()
+
+
+def test_options_come_from_default_args_templates_and_mapping(airflow, stored):
+    xcoms = airflow.run("options").xcoms
+    assert {name: (each["alpha"], each["seed"]) for name, each in xcoms.items()} == {
+        "templated": (0.02, "11"),
+        "mapped[0]": (0.03, "11"),
+        "mapped[1]": (0.04, "11"),
+        "decorated": (0.05, "12"),
+    }
+    assert set(stored("batch_key")) == {("2024-03-01T09:00:00+09:00",)}
+
+
+def test_a_partitioned_run_tests_its_partition(airflow, flights, stored):
+    # SQLite keeps no zone, so its times are taken to be in the timetable's.
+    days = flights["time_hour"].dt.strftime("%Y-%m-%d").value_counts()
+    for partition in [
+        ("2013-02-02T00:00:00", "2013-02-02T05:00Z"),
+        ("2013-02-03", None),
+        ("east|2013-02-04", "2013-02-04T05:00Z"),
+        ("west|2013-02-04", "2013-02-04T05:00Z"),
+    ]:
+        airflow.run("partitioned", None, partition=partition)
+    keys = ["2013-02-02", "2013-02-03", "east|2013-02-04", "west|2013-02-04"]
+    assert stored("batch_key, batch_rows") == [(key, days[key[-10:]]) for key in keys]
+
+    undated = [airflow.run("partitioned", None, partition=(key, None)).xcoms["check"] for key in ("east", "west")]
+    assert [each["batch_key"][10:] for each in undated] == ["[east]", "[west]"]
+
+
+def test_a_postgres_connection_s_extras_reach_sources_and_the_store(airflow, postgres):
+    url = sa.make_url(postgres.new_database())
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    with engine.begin() as database:
+        for schema in ("analytics", "drift"):
+            database.execute(sa.text(f"CREATE SCHEMA {schema}"))
+        for schema, rows in {"public": 50, "analytics": 80}.items():
+            pd.DataFrame({"a": [1, 2] * rows, "b": [3, 4] * rows}).to_sql("orders", database, schema=schema)
+
+    def connection(**extra):
+        login = {"host": url.host, "port": url.port, "login": url.username, "password": url.password}
+        return json.dumps({"conn_type": "postgres", **login, "schema": url.database, "extra": extra})
+
+    airflow.set(
+        AIRFLOW_CONN_SHOP=connection(options="-c search_path=analytics", cursor="dictcursor", keepalives=1),
+        AIRFLOW_CONN_KMEDRIFT_DEFAULT=connection(options="-c search_path=drift", prepare_threshold=0),
+        AIRFLOW_CONN_ENCRYPTED=connection(sslmode="require"),
+    )
+    run = airflow.run("extras")
+    assert run.states == {"source": "success", "encrypted_source": "failed", "encrypted_store": "failed"}
+    assert run.xcoms["source"]["batch_rows"] == 160
+    with engine.connect() as database:
+        reasons = dict(database.execute(sa.text("SELECT monitor, reason FROM drift.kmedrift_results")).all())
+        assert sa.inspect(database).get_table_names("public") == ["orders"]
+    assert "does not support SSL" in reasons["extras.encrypted_source"]
+    assert re.search("cannot use the store .* does not support SSL", airflow.log.read_text())
 
 
 def test_the_hook_queries_a_store_in_postgresql(airflow, postgres):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pendulum
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, BaseNotifier, ObjectStoragePath, task, task_group
+from airflow.sdk import DAG, Asset, BaseNotifier, CronPartitionTimetable, ObjectStoragePath, task, task_group
 from airflow.timetables.interval import CronDataIntervalTimetable
 
 from kmedrift.airflow import DriftBranchOperator, DriftStoreHook, HSICOperator, MMDDriftOperator
@@ -23,7 +23,7 @@ CHECK = {"reference": REFERENCE, "columns": COLUMNS, "channels": ALERTS}
 
 
 def case(dag_id, **options):
-    defaults = {"store_conn_id": "kmedrift_default", "retry_delay": timedelta(0)}
+    defaults = {"store_conn_id": "kmedrift_default", "retry_delay": timedelta(0), **options.pop("default_args", {})}
     return DAG(dag_id, params={"batch": "clean"}, default_args=defaults, **options)
 
 
@@ -137,6 +137,7 @@ with case("wrong"):
     wrong = {"batch": BATCH, "reference": REFERENCE, "retries": 1}
     MMDDriftOperator(task_id="no_store", store_conn_id=None, **wrong)
     MMDDriftOperator(task_id="no_connection", store_conn_id="absent", **wrong)
+    MMDDriftOperator(task_id="no_sql", **wrong | {"batch": {"conn_id": "lake", "table": "t"}})
     MMDDriftOperator(task_id="bad_level", alpha=2, **wrong)
     HSICOperator(task_id="no_columns", **wrong)
 
@@ -147,3 +148,47 @@ with case("hook"):
         return DriftStoreHook().query("SELECT status FROM kmedrift_results WHERE monitor = :name", name="hook.check")
 
     MMDDriftOperator(task_id="check", batch=BATCH, **CHECK) >> statuses()
+
+with case("options", default_args={"seed": 11, "timezone": pendulum.timezone("Asia/Tokyo")}):
+    MMDDriftOperator(task_id="templated", batch=BATCH, alpha="{{ 1 / 50 }}", **CHECK)
+    MMDDriftOperator.partial(task_id="mapped", batch=BATCH, volume=False, **CHECK).expand(alpha=[0.03, 0.04])
+
+    @task.drift(alpha=0.05, seed=12, **CHECK)
+    def decorated():
+        return f"{SAMPLES}/clean.parquet"
+
+    decorated()
+
+with case("partitioned", schedule=CronPartitionTimetable("0 0 * * *", timezone="America/New_York", run_offset=-1)):
+    flights = {"conn_id": "warehouse", "table": "flights", "window": "time_hour"}
+    HSICOperator(task_id="check", batch=flights, period="1D", x="distance", y="air_time", on_drift="continue")
+
+with case("extras"):
+    HSICOperator(task_id="source", batch={"conn_id": "shop", "table": "orders"}, x="a", y="b", on_drift="continue")
+    HSICOperator(task_id="encrypted_source", batch={"conn_id": "encrypted", "table": "orders"}, x="a", y="b")
+    MMDDriftOperator(task_id="encrypted_store", batch=BATCH, store_conn_id="encrypted", **CHECK)
+
+with case("lineage"):
+    secret = os.environ.get("LINEAGE_SECRET", "")
+    pair = {"x": "a", "y": "b", "on_drift": "continue"}
+    hidden = {"store_conn_id": None, "store": f"{os.environ['AIRFLOW_HOME']}/{secret}.db"}
+    channels = [f"{os.environ.get('LINEAGE_CHANNEL', 'json://127.0.0.1')}?token={secret}"]
+    HSICOperator(
+        task_id="table",
+        batch={"conn_id": "shop", "table": "orders"},
+        channels=channels,
+        outlets=[Asset("file:///checked.csv")],
+        **hidden,
+        **pair,
+    )
+    keys = {"source": {"url": os.environ.get("LINEAGE_URL"), "query": "SELECT * FROM public.orders"}}
+    HSICOperator(task_id="query", monitor=keys | {"channels": channels}, **hidden, **pair)
+    MMDDriftOperator(
+        task_id="files",
+        monitor=Monitor(name="files", channels=channels, store=hidden["store"]),
+        batch=SAMPLES + "/{batch_key}.parquet",
+        batch_key="faulty",
+        reference=REFERENCE,
+        columns=COLUMNS,
+        store_conn_id=None,
+    )
