@@ -140,7 +140,9 @@ class Settings:
     max_effect: float | None = option(None, "Tolerate effect sizes up to this, from 0 to 1.", metavar="SIZE")
     segments: Sequence[str] = option((), "Also test within each combination of these columns' values.")
     unique_key: Sequence[str] = option((), "Columns that together identify a row. A repeated key is drift.")
-    volume: bool = option(True, "The batch is one whole period, so that an unusual row count or a repeat is drift.")
+    volume: bool | None = option(
+        None, "The batch is one whole period, so that an unusual row count or a repeat is drift."
+    )
     alpha: float = option(0.01, "The chance of a false alarm, over all columns together.")
     n_resamples: int = option(999, "Permutations. The smallest p-value is 1 / (n_resamples + 1).", metavar="N")
     seed: int = option(0, "The seed of the permutations and samples.")

@@ -69,6 +69,7 @@ class FindingKind(StrEnum):
     INDEPENDENCE = "independence"
     MISALIGNED = "misaligned"
     STALE = "stale"
+    MORE = "more"  # stands for the findings beyond the limit
 
 
 class Measure(StrEnum):

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from kmedrift.api.arguments import settings_from, takes_arguments_of
+from kmedrift.checks.context import Context
+from kmedrift.checks.pipeline import decide
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition.monitor import parse_test
 from kmedrift.results import Result
@@ -60,4 +62,5 @@ def compare(
     before = open_table(reference, settings, needed)
     if needed and len(before.columns) < len(needed):
         before = open_table(reference, settings)  # so that a misspelt name gets a suggestion
-    return Result.of(kind.judge(before, open_table(batch, settings, needed, like=before), settings, progress))
+    after = open_table(batch, settings, needed, like=before)
+    return Result.of(decide(kind, before, after, settings, Context(progress=progress)))

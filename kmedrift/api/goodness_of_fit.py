@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.api.kernel_tests import KernelTestResult, Seed, check_rows, checked_seed
-from kmedrift.checks.goodness_of_fit.measuring import FEWEST_ROWS, measure_misfit, scores_at
+from kmedrift.checks.goodness_of_fit.measuring import measure_misfit, scores_at
 from kmedrift.checks.goodness_of_fit.models import score_of
+from kmedrift.checks.goodness_of_fit.options import GoodnessOfFit
 from kmedrift.checks.learned.given import choice
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.kernels import Gaussian
@@ -46,8 +47,8 @@ def ksd_test(
     seed, score, rows = checked_seed(rng, n_resamples), score_of(model), as_rows(x, "x")
     if not isinstance(kernel, Gaussian | None):
         raise ConfigurationError("the kernel of ksd_test must be a kernels.Gaussian, or None")
-    if len(rows) < FEWEST_ROWS:
-        raise InputError(f"x has {len(rows)} rows, and needs at least {FEWEST_ROWS}")
+    if len(rows) < GoodnessOfFit.min_rows:
+        raise InputError(f"x has {len(rows)} rows, and needs at least {GoodnessOfFit.min_rows}")
     if not all(pd.api.types.is_numeric_dtype(dtype) for dtype in rows.dtypes) or rows.isna().any(axis=None):
         raise InputError("a score function is defined on numbers only, and x has other values or nulls")
     if kernel is not None:

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from kmedrift.checks.independence.fusion import MAX_COLUMNS, MAX_PAIRS, fit_sides, measure_dependence
 from kmedrift.checks.independence.sides import left_out_of
-from kmedrift.checks.judging import tested_columns, untested_columns
 from kmedrift.checks.learned.given import bound, kernel_test, on_tables
 from kmedrift.checks.mmd.fused import fused_test
-from kmedrift.checks.samples import Samples
+from kmedrift.checks.samples import Samples, tested_columns
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.kernels import Gaussian, Kernel
 from kmedrift.kernels.rows import as_rows, matched, pooled
@@ -156,8 +155,7 @@ def samples(x: Any, y: Any, fewest_rows: int) -> tuple[pd.DataFrame, pd.DataFram
 def aligned_samples(x: pd.DataFrame, y: pd.DataFrame) -> tuple[Samples, dict[str, str]]:
     """The columns whose values can be tested, and why the others cannot."""
     aligned = _aligned(x, y)
-    tables = tested_columns(Samples(aligned.reference, aligned.batch), aligned, map(str, x.columns))
-    return tables, untested_columns(aligned.left_out)
+    return tested_columns(Samples(aligned.reference, aligned.batch), aligned, map(str, x.columns))
 
 
 def _aligned(x: pd.DataFrame, y: pd.DataFrame) -> Aligned:
@@ -186,7 +184,7 @@ def _fused_hsic(x: Table, y: Table, n: int, n_resamples: int, seed: int) -> Kern
     if first is None or second is None:  # every pairing ties
         return KernelTestResult(0.0, 1.0, np.zeros(n_resamples), (), seed, left_out)
     dependence = measure_dependence(first, second, n, n_resamples, generator)
-    return replace(_result(dependence.fused, dependence.kernels, seed), left_out=left_out)
+    return replace(_result(dependence.fused.resampled, dependence.kernels, seed), left_out=left_out)
 
 
 def checked_seed(rng: Seed, n_resamples: int) -> int:

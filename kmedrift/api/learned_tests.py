@@ -89,7 +89,7 @@ def locations_test(
 
 def _run(test: LearnedKind, x: Any, y: Any, n_resamples: int, rng: Seed) -> LearnedTestResult:
     seed = checked_seed(rng, n_resamples)
-    tables, left_out = aligned_samples(*samples(x, y, test.fewest_rows))
+    tables, left_out = aligned_samples(*samples(x, y, test.min_rows))
     learned = test.run(tables, n_resamples, seed)
     found, rows = learned.estimate, learned.split.rows_used
     return LearnedTestResult(

@@ -9,14 +9,35 @@ from typing import Any
 import numpy as np
 
 from kmedrift import wording
+from kmedrift.checks.inputs import Inputs
 from kmedrift.reference.census import Census
-from kmedrift.settings import FEWEST_PERIODS
+from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 
 _SMALLEST_RATIO = 1.6  # holidays take a third of the rows; half a load and a doubled one are well beyond
 _SPREADS = 4.5
 _RECENT = 56
 _MIN_IDENTIFIERS = 20
+
+
+def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> Iterator[Finding]:
+    """What is wrong with the batch whatever a test finds. It is counted on all rows, in a frame as in chunks."""
+    batch, baseline, context, history = Census(inputs.batch, settings), inputs.baseline, inputs.context, inputs.history
+    if baseline is not None:
+        for name, role in inputs.aligned.roles.items():
+            if role is Role.IDENTIFIER and (name,) not in keys:
+                found = changed_identifier(batch, name, *baseline.distinct_shares(name, settings))
+                yield from (each for each in found if settings.volume or each.kind is FindingKind.ROLE)
+    for key in sorted(keys):
+        yield from repeated_keys(batch, key)
+    if settings.volume:
+        yield from repeated_batch(
+            context.repeats or (baseline.repeated_period(batch, context.start) if baseline else None)
+        )
+        if history is None or len(context.earlier_counts) >= FEWEST_PERIODS:
+            yield from unusual_row_count(batch.rows(), context.start, context.earlier_counts)
+        else:
+            yield from unusual_row_count(batch.rows(), history.start or context.start, history.sizes)
 
 
 def repeated_keys(batch: Census, key: Sequence[str]) -> Iterator[Finding]:

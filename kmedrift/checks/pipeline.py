@@ -1,262 +1,227 @@
-"""The verdict on a batch: the faults that need no test, then the row-level test, then what is usual."""
+"""From a batch to its verdict, in the same steps for every kind of test."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from kmedrift import wording
-from kmedrift.checks import integrity
-from kmedrift.checks.mmd.examination import Examination
-from kmedrift.checks.mmd.findings import MOST_FINDINGS
-from kmedrift.checks.mmd.segments import Segment, placed, segments_of
-from kmedrift.checks.mmd.usual import widening_for
-from kmedrift.checks.samples import Samples
-from kmedrift.errors import InputError
+from kmedrift.checks import describe, integrity, limits
+from kmedrift.checks.context import Context
+from kmedrift.checks.inputs import Inputs
+from kmedrift.checks.kind import Kind
+from kmedrift.checks.measurement import Measurement, Signal, Untestable
+from kmedrift.checks.samples import shortage
+from kmedrift.errors import InputError, KmedriftError
 from kmedrift.explain.sample import explained
-from kmedrift.features.streams import Stream
 from kmedrift.reference.baseline import Baseline
-from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings
-from kmedrift.stats.blocks import units_worth_using
-from kmedrift.stats.fusion import jointly
+from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.stats.threads import single_threaded_blas
-from kmedrift.tables.alignment import Aligned, monitored_columns, require_columns
-from kmedrift.tables.columns import named_columns
-from kmedrift.tables.large import AnyTable, large_or_none, sample_of, sampled_at_source
+from kmedrift.tables.columns import group_numbers, named_columns
+from kmedrift.tables.large import AnyTable, sample_of, sampled_at_source
+from kmedrift.tables.selection import monitored_columns, require_columns
 from kmedrift.verdicts import Finding, Rule, Status, Verdict
 
-if TYPE_CHECKING:
-    from kmedrift.checks.judging import Method
-
-FEWEST_ROWS = 5
+_UNKNOWN = Context()
 
 
-def judge(
-    reference: AnyTable | Reference | None,
-    batch: AnyTable,
-    settings: Settings,
-    progress: Progress | None = None,
-    *,
-    start: datetime | None = None,
-    repeats: str | None = None,
-    earlier: Sequence[tuple[datetime | None, float]] | None = None,
-    method: Method | None = None,
-    hurried: bool = False,
+def decide(
+    test: Kind, reference: AnyTable | Reference | None, batch: AnyTable, settings: Settings, context: Context = _UNKNOWN
 ) -> Verdict:
-    """Judge a batch, by `method` if not by the default test. A monitor's first batch has no reference.
-
-    A monitor may add what it knows: the batch's `start`, the key of an earlier batch that it `repeats`, and the starts
-    and row counts of the `earlier` batches, oldest first, which by default are those of the reference's periods.
-    A replay is `hurried`: its row-level test uses no more of the reference than twice the batch's rows.
-    """
-    result = Verdict(
+    """The verdict on a batch. `settings` are in the test's `scope`. A monitor's first batch has no reference."""
+    verdict = Verdict(
         status=Status.INCONCLUSIVE,
         reason="The batch has no rows.",
+        test=test.kind,
         alpha=settings.alpha,
         batch_rows=len(batch),
         seed=settings.seed,
         sampled=sampled_at_source(reference=reference, batch=batch),
     )
-    columns = named_columns(sample_of(batch), "batch")
-    if reference is None:
-        if not len(batch):
-            return result
-        monitored_columns(columns, (), settings)
-        require_columns(settings.unique_key, columns, "unique_key")
-        faults = [*integrity.repeated_keys(Census(batch), settings.unique_key), *_repeat(repeats, settings)]
-        return with_faults(warming_up(result, 0), faults)
-
-    baseline = Baseline.of(reference, sample_of(batch), settings, start)
-    result = replace(result, reference_rows=baseline.rows)
-    if not len(batch) and not len(batch.columns):
-        return result
-    aligned = baseline.align(batch, settings)
-    if not aligned.has_values and not aligned.schema_findings:
-        causes = [f"{name} is {why.split(';')[0]}" for name, why in aligned.left_out.items()]
-        raise InputError(f"there is no column to test: {wording.listed(causes)}; set `roles` to test one")
-    result = replace(result, left_out=aligned.left_out)
+    if test.needs_keys and isinstance(reference, AnyTable) and reference.empty:  # the load before, and not a setting
+        return replace(verdict, reason="The reference has no rows.", reference_rows=0) if len(batch) else verdict
+    inputs = _prepared(test, reference, batch, settings, context)
+    verdict = replace(
+        verdict, reference_rows=inputs.baseline and inputs.baseline.rows, left_out=inputs.aligned.left_out
+    )
     if not len(batch):
-        return result
+        return verdict
 
-    history = baseline.history
-    faults = [
-        *aligned.schema_findings,
-        *_identifiers(baseline, batch, aligned, settings),
-        *integrity.repeated_keys(Census(batch), settings.unique_key),
-    ]
-    knows_batches = len(earlier or ()) >= FEWEST_PERIODS
-    if settings.volume:
-        faults += _repeat(repeats or baseline.repeated_period(Census(batch, settings), start), settings)
-        if earlier and knows_batches:
-            faults += integrity.unusual_row_count(len(batch), start, earlier)
-        elif history is not None:
-            faults += integrity.unusual_row_count(len(batch), history.start or start, history.sizes)
-    is_short = history is not None and settings.rule == "usual" and history.count < FEWEST_PERIODS
-    if history and is_short and baseline.snapshot is None and (not history.keeps_up or knows_batches):
-        # A table that is not growing would let every batch through for ever.
-        settings, is_short = replace(settings, rule="plain"), False
-    if history and is_short:
-        result = warming_up(result, history.count)
-    elif aligned.reference:
-        with single_threaded_blas():
-            result = _tested(result, baseline, batch, aligned, settings, progress, method, hurried)
+    faults = [*inputs.aligned.schema_findings, *integrity.faults(inputs, test.unique_keys(settings), settings)]
+    periods = _periods(test, inputs, settings)
+    if periods is None or periods >= FEWEST_PERIODS:
+        decided = _tested(verdict, test, replace(inputs, periods=periods), settings, faults)
     else:
-        result = replace(result, reason="No column could be tested.")
-    return explained(with_faults(result, faults), aligned, batch, settings.unique_key, history)
+        decided = _warming_up(verdict, test, inputs, settings, faults, periods)
+    if decided.status != Status.DRIFT and (precondition := test.precondition()):
+        alone = _tested(verdict, precondition, Inputs(batch, context), settings, faults)
+        return decided if alone.passes else alone
+    return decided
 
 
-def drift_reason(findings: tuple[Finding, ...]) -> str:
-    if not findings:
-        return "The batch differs from the reference."
-    first, more = findings[0], len(findings) - 1
-    where = f", where {first.segment}" if first.segment else ""
-    return f"Drift in {first.description}{where}" + (f" (and {_counted(more, 'more finding')})." if more else ".")
+def _prepared(
+    test: Kind, reference: AnyTable | Reference | None, batch: AnyTable, settings: Settings, context: Context
+) -> Inputs:
+    """Schema and alignment. A column that the settings name, and that neither side has, is an error."""
+    frame, baseline = sample_of(batch), None
+    known = list(named_columns(frame, "batch"))
+    if reference is not None:
+        wants_periods = settings.rule == "usual" or bool(settings.volume) or test.reads_periods
+        baseline = Baseline.of(reference, frame, settings, context.start, wants_periods=wants_periods)
+        known += baseline.names
+    if not len(batch) and (baseline is None or not len(batch.columns)):
+        return Inputs(batch, context, baseline)
+    for option, names in {**test.named_columns(), "unique_key": settings.unique_key}.items():
+        require_columns(names, dict.fromkeys(known), option)
+    if baseline is None:
+        monitored_columns(known, (), settings)
+        return Inputs(batch, context)
+    aligned = baseline.align(batch, settings)
+    if not (aligned.has_values or aligned.schema_findings or test.needs_keys):
+        causes = [f"{name} is {why}" for name, why in (aligned.left_out | aligned.schema.left_out).items()]
+        raise InputError(f"there is no column to test: {wording.listed(causes)}; set `roles` to test one")
+    return Inputs(batch, context, baseline, aligned)
 
 
-def _counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
+def _periods(test: Kind, inputs: Inputs, settings: Settings) -> int | None:
+    """How many periods show what is usual, or None for the plain rule. With fewer than 7, the monitor warms up.
 
-
-def _identifiers(baseline: Baseline, batch: AnyTable, aligned: Aligned, settings: Settings) -> Iterator[Finding]:
-    for name, role in aligned.roles.items():
-        if role is Role.IDENTIFIER and settings.unique_key != (name,):
-            found = integrity.changed_identifier(Census(batch), name, *baseline.distinct_shares(name, settings))
-            yield from (each for each in found if settings.volume or each.kind == "role")
-
-
-def _repeat(earlier: str | None, settings: Settings) -> Iterator[Finding]:
-    if earlier is not None and settings.volume:
-        yield from integrity.repeated_batch(earlier)
-
-
-def with_faults(result: Verdict, faults: Sequence[Finding]) -> Verdict:
-    if not faults:
-        return result
-    findings = (*faults, *result.findings)
-    return replace(result, status=Status.DRIFT, findings=findings, reason=drift_reason(findings))
-
-
-def warming_up(result: Verdict, periods: int) -> Verdict:
-    reason = f"Warming up: the reference has {_counted(periods, 'period')}, and {FEWEST_PERIODS} show what is usual."
-    return replace(result, rule=Rule.WARMING_UP, reason=reason, periods=periods)
-
-
-def _shortage(tables: Samples, settings: Settings) -> str | None:
-    """Why the test could not reject, however different the sides were."""
-    units = tables.units
-    few, many = min(units), units_worth_using(max(units), min(units))
-    # With equal sides, the mirror image of the observed labelling ties with it.
-    if few >= FEWEST_ROWS and (few > 64 or math.comb(few + many, few) * settings.alpha >= 4):
+    It does so only while it may gain more, or it would let every batch through for ever. A table may if its periods
+    lead up to the batch, unless 7 batches have come and gone.
+    """
+    context, history = inputs.context, inputs.history
+    if test.needs_reference and inputs.baseline is None:
+        return 0
+    if settings.rule != "usual":
         return None
-    unit = f"groups of {settings.group}" if tables.groups else "rows"
-    counts = f"{units[1]:,} in the batch and {units[0]:,} in the reference"
-    return f"Too few {unit} to test at level {settings.alpha}: {counts}."
+    if history is None:
+        return None if context.earlier_effects is None else len(context.earlier_effects)
+    if inputs.reference.snapshot is not None:
+        grows = context.reference_grows
+    else:
+        grows = history.keeps_up and len(context.earlier_counts) < FEWEST_PERIODS and not test.reads_periods
+    return history.count if grows or history.count >= FEWEST_PERIODS else None
 
 
-def _tested(
-    result: Verdict,
-    baseline: Baseline,
-    table: AnyTable,
-    aligned: Aligned,
-    settings: Settings,
-    progress: Progress | None,
-    method: Method | None,
-    hurried: bool,
+def _warming_up(
+    verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, faults: Sequence[Finding], periods: int
 ) -> Verdict:
-    labels = baseline.history.labels if baseline.history and settings.rule == "usual" else None
-    batch, large = sample_of(table), (baseline.large, large_or_none(table))
-    before, after = (Stream(each, aligned.schema) if each else None for each in large)
-    sifted = bool(baseline.history and baseline.history.sifted)
-    everything = Samples(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), hurried)
-    whole = everything
-    if labels is not None and (labels < 0).any():
-        whole = replace(everything.take(np.flatnonzero(labels >= 0), np.arange(len(batch))), streams=(None, after))
-    if shortage := _shortage(whole, settings):
-        return replace(result, reason=shortage)
-    if method is not None:
-        return method.judged(result, whole, settings, aligned, settings.columns or map(str, baseline.frame.columns))
-    segments = segments_of(named_columns(baseline.frame, "reference"), named_columns(batch, "batch"), settings.segments)
-    parts, skipped = _testable(everything, segments, settings)
-    examinations = _examine([whole, *parts.values()], settings, progress)
-    overall, *local = (each.findings() if each.rejects else () for each in examinations)
-    findings = tuple(placed(overall, dict(zip(parts, local, strict=True)))) if parts else overall
-    findings = findings[:MOST_FINDINGS]
+    """Only a fault is drift or, for a test that learns from its own effect sizes, one that is gross."""
+    reason = describe.warming_up(periods)
+    if test.gross_effect is not None:
+        bound = test.gross_effect if settings.max_effect is None else settings.max_effect
+        verdict = _tested(verdict, test, inputs, replace(settings, max_effect=bound), faults)
+        if verdict.status != Status.OK or settings.max_effect is not None or (verdict.pvalue or 1) > settings.alpha:
+            return verdict
+        reason = f"{reason} {verdict.reason}"
+    verdict = replace(verdict, status=Status.INCONCLUSIVE, rule=Rule.WARMING_UP, reason=reason, periods=periods)
+    return _worded(verdict, faults)
 
-    main, test = examinations[0], examinations[0].test
-    pvalue = min(each.test.pvalue for each in examinations)
-    effects = test.effects() + [suspect.change.effect for suspect in (main.suspects if main.rejects else ())]
-    effect = max(effects, key=lambda each: each.squared)
-    result = replace(
-        result,
-        statistic=test.statistic,
-        pvalue=pvalue,
-        effect_size=effect.size,
-        effect_interval=effect.interval(among=len(effects)),
-        findings=findings,
-        kernels=test.kernels,
-        reference_rows_used=test.rows_used[0],
-        batch_rows_used=test.rows_used[1],
-        left_out={**result.left_out, **skipped},
+
+def _tested(verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, faults: Sequence[Finding]) -> Verdict:
+    try:
+        with single_threaded_blas():
+            measured = _measured(test, inputs, settings)
+            verdict = _judged(_with_figures(verdict, measured, settings), measured, inputs, settings)
+    except Untestable as why:
+        left_out = verdict.left_out if why.left_out is None else why.left_out
+        return _worded(replace(verdict, reason=str(why), left_out=left_out), [*faults, *why.faults])
+    verdict = _worded(verdict, [*faults, *measured.faults], measured.note)
+    if measured.explanation:
+        return replace(verdict, explanation=measured.explanation(verdict))
+    return explained(verdict, inputs.aligned, inputs.batch, settings.unique_key, inputs.history)
+
+
+def _measured(test: Kind, inputs: Inputs, settings: Settings) -> Measurement:
+    if inputs.baseline is None:
+        group = settings.group and named_columns(sample_of(inputs.batch), "batch")[settings.group]
+        units = [int(group_numbers(group).max()) + 1 if settings.group else len(inputs.batch)]
+    elif inputs.aligned.reference:
+        units = inputs.samples.units
+    else:
+        raise Untestable("No column could be tested.")
+    if reason := shortage(units, test.min_rows, settings):
+        raise Untestable(reason)
+    try:
+        return test.measure(inputs, settings)
+    except KmedriftError:
+        if inputs.aligned.schema_findings:  # it may need the column that changed, and that change is the verdict
+            raise Untestable("No column could be tested.") from None
+        raise
+
+
+def _with_figures(verdict: Verdict, measured: Measurement, settings: Settings) -> Verdict:
+    return replace(
+        verdict,
+        statistic=measured.statistic,
+        pvalue=measured.pvalue,
+        effect_size=measured.effect_size,
+        effect_interval=measured.effect_interval,
+        kernels=measured.kernels,
+        reference_rows_used=measured.rows_used[0],
+        batch_rows_used=measured.rows_used[1],
+        left_out=verdict.left_out if measured.left_out is None else measured.left_out,
         n_resamples=settings.n_resamples,
     )
-    if whole.periods is not None:
-        result = replace(
-            result,
-            rule=Rule.USUAL,
-            periods=int(whole.periods.max()) + 1,
-            unusualness=max(each.unusualness for each in examinations),
-            usual_effect=main.usual_effect(),
-        )
-    # Under the plain rule a rejection is drift even when no view can put it into words.
-    unexplained = labels is None and any(each.rejects and not each.suspects for each in examinations)
-    if findings or (unexplained and effect.size > (settings.max_effect or -1)):
-        return replace(result, status=Status.DRIFT, reason=drift_reason(findings))
-    scope = _counted(sum(name not in aligned.left_out for name in aligned.reference), "column")
-    scope += f" and {_counted(len(parts), 'segment')}" if parts else ""
-    if pvalue > settings.alpha:
-        reason = f"No drift found in {scope} (p = {pvalue:.2g})."
-    elif any(each.rejects and each.suspects for each in examinations):
-        reason = f"The changes in {scope} are within their tolerances."
+
+
+def _judged(verdict: Verdict, measured: Measurement, inputs: Inputs, settings: Settings) -> Verdict:
+    """A signal has drifted if it is too weak, or else if it is too strong and, under the usual rule, unusual."""
+    weak, strong, unproven = _bounds(measured.signals, settings.alpha)
+    drifted = weak | strong
+    if inputs.periods:
+        verdict, ratios = _usual_variation(replace(verdict, rule=Rule.USUAL, periods=inputs.periods), measured, strong)
+        if ratios is not None:
+            drifted = weak | (strong & (ratios > 1))
+        elif strong.any():
+            return replace(verdict, reason="Too few of the reference's periods have the rows that this test needs.")
+    findings = tuple(measured.findings(np.flatnonzero(drifted).tolist())) if drifted.any() else ()
+    if findings:
+        return replace(verdict, status=Status.DRIFT, findings=findings)
+    if unproven.any():
+        return replace(verdict, reason=describe.unproven(measured))
+    is_tolerated = drifted.any() and bool(settings.tolerances or settings.max_effect is not None)
+    if is_tolerated:
+        reason = describe.within_tolerances(measured)
+    elif strong.any():
+        reason = describe.within_usual(measured, verdict.periods or 0)
     else:
-        reason = f"Nothing in {scope} is beyond the usual variation of the reference's {result.periods} periods."
-    return replace(result, status=Status.OK, reason=reason)
+        reason = describe.within_bounds(measured, settings.alpha)
+    return replace(verdict, status=Status.OK, reason=reason)
 
 
-def _testable(
-    tables: Samples, segments: Sequence[Segment], settings: Settings
-) -> tuple[dict[Segment, Samples], dict[str, str]]:
-    """The segments that can be tested by themselves, and why the others are tested only as part of the whole."""
-    parts, skipped = {}, {}
-    for segment in segments if len(segments) > 1 else ():
-        old = segment.reference_rows
-        part = tables.take(old if tables.periods is None else old[tables.periods[old] >= 0], segment.batch_rows)
-        if _shortage(part, settings):
-            skipped[segment.name] = "a segment with too few rows to be tested by itself"
-        elif part.periods is not None and part.periods.max() + 1 < FEWEST_PERIODS:
-            skipped[segment.name] = "a segment in too few periods to be tested by itself"
-        else:
-            parts[segment] = part
-    return parts, skipped
+def _bounds(signals: Sequence[Signal], alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which signals are too weak, which too strong, and which are required but cannot be told from chance.
+
+    Too weak: size < min_size or, where that is 0, p > alpha. Too strong: p <= alpha and size > max_size, if any.
+    """
+    pvalues, sizes, highs, lows = np.array(signals, float).reshape(-1, 4).T  # no bound is NaN
+    significant = pvalues <= alpha
+    weak = (sizes < lows) | ((lows == 0) & ~significant)
+    return weak, significant & ~(sizes <= highs), (lows > 0) & ~significant & ~weak
 
 
-def _examine(parts: list[Samples], settings: Settings, progress: Progress | None) -> list[Examination]:
-    if len(parts) == 1:
-        return [Examination.of(parts[0], settings, progress)]
-    examinations = []
-    for done, tables in enumerate(parts):
-        # Equal segments would otherwise share their relabelings, and so their null statistics.
-        examinations.append(Examination.of(tables, replace(settings, seed=settings.seed + done)))
-        if progress:
-            progress((done + 1) / len(parts))
-    calibrated = jointly([each.test.fused for each in examinations])
-    return [
-        replace(each, test=replace(each.test, fused=fused), widening=widening_for(len(parts)) if position else 1)
-        for position, (each, fused) in enumerate(zip(examinations, calibrated, strict=True))
-    ]
+def _usual_variation(verdict: Verdict, measured: Measurement, strong: np.ndarray) -> tuple[Verdict, np.ndarray | None]:
+    """Also gives each signal's unusualness. It stops once all are usual, as more periods could only raise a limit."""
+    ratios = None if measured.unusualness is None else np.array([measured.unusualness])
+    verdict = replace(verdict, usual_effect=measured.usual_effect)
+    for variation in measured.variations:
+        ratios = limits.unusualness(variation)
+        verdict = replace(verdict, periods=variation.periods.shape[1], usual_effect=variation.effect_range)
+        if not (ratios[strong] > 1).any():
+            break
+    if ratios is None:
+        return verdict, None
+    return replace(verdict, unusualness=float((ratios[strong] if strong.any() else ratios).max())), ratios
+
+
+def _worded(verdict: Verdict, faults: Sequence[Finding], note: str = "") -> Verdict:
+    """Any fault is drift, and comes before what the test found."""
+    if findings := [*faults, *verdict.findings]:
+        verdict = replace(
+            verdict, status=Status.DRIFT, findings=describe.shortened(findings), reason=describe.drift(findings)
+        )
+    return replace(verdict, reason=f"{verdict.reason} {note}".strip())

@@ -32,7 +32,13 @@ class Baseline:
 
     @classmethod
     def of(
-        cls, reference: AnyTable | Reference, batch: pd.DataFrame, settings: Settings, start: datetime | None
+        cls,
+        reference: AnyTable | Reference,
+        batch: pd.DataFrame,
+        settings: Settings,
+        start: datetime | None,
+        *,
+        wants_periods: bool,
     ) -> Baseline:
         snapshot = reference if isinstance(reference, Reference) else None
         frame = reference.frame if isinstance(reference, Reference) else sample_of(reference)
@@ -41,10 +47,9 @@ class Baseline:
         before, after = named_columns(frame, "reference"), named_columns(batch, "batch")
         if len(batch.columns):
             known = dict.fromkeys([*before, *after, *(snapshot.unwatched if snapshot else ())])
-            for argument in ("time_column", "tolerances", "segments", "unique_key"):
+            for argument in ("time_column", "tolerances", "segments"):
                 names = getattr(settings, argument)
                 require_columns([names] if isinstance(names, str) else names or (), known, argument)
-        wants_periods = settings.rule == "usual" or settings.volume
         if isinstance(reference, LargeTable):
             each = np.full(len(frame), reference.weight)
             periods = history_by_clock(before, after, settings, start, each) if wants_periods else None
@@ -70,8 +75,7 @@ class Baseline:
     def align(self, batch: AnyTable, settings: Settings) -> Aligned:
         periods = self.history.labels if self.history and self.history.count >= FEWEST_PERIODS else None
         if self.snapshot is None:
-            reference = self.large or self.frame
-            return align(reference, batch, settings, Schema.fit(reference, settings, periods))
+            return align(self.table, batch, settings, Schema.fit(self.table, settings, periods))
         if settings.group in self.snapshot.unwatched:
             raise InputError(f"the reference was stored without the groups of {settings.group!r}: make it again")
         schema = self.snapshot.schema_for(settings, periods)
@@ -80,6 +84,10 @@ class Baseline:
         lost = [name for name in self.snapshot.roles if name in (settings.columns or [name]) and name not in unwanted]
         aligned.left_out.update(dict.fromkeys([*self.unheld, *lost], "the reference does not hold its values"))
         return aligned
+
+    @property
+    def names(self) -> list[str]:
+        return [*map(str, self.frame.columns), *(self.snapshot.unwatched if self.snapshot else ())]
 
     @property
     def table(self) -> AnyTable:

@@ -87,6 +87,7 @@ class Reference:
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER]
         valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
+        valued |= {name for name, role in settings.roles.items() if role is Role.NUMBER}  # the time test's clock
         census = Census(table, settings, Cut(time_column, calendar, times.values.tz) if time_column and times else None)
 
         def period(begins: datetime | None, rows: np.ndarray) -> Period:

@@ -105,7 +105,7 @@ def test_a_mistake_is_one_line_and_status_2(compare, arguments, cause):
 
 
 def test_a_bug_does_not_exit_like_drift(compare, monkeypatch):
-    monkeypatch.setattr("kmedrift.checks.pipeline.judge", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("kmedrift.checks.pipeline._prepared", lambda *_, **__: 1 / 0)
     status, _, err = compare("clean")
     assert (status, len(err.splitlines())) == (2, 1)
     assert "ZeroDivisionError" in err

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 import kmedrift
-from kmedrift.checks.independence.verdict import judge_independence
 from kmedrift.explain.axes import binning_of
 from kmedrift.explain.pictures import Pictures
 from kmedrift.results import Result
 from kmedrift.tables.columns import Numbers
+from tests.support.deciding import judge_independence
 from tests.support.tables import plant, shop
 
 REFERENCE, CLEAN = shop(4000, 0), shop(4000, 1)

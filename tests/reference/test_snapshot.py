@@ -10,10 +10,10 @@ import pytest
 
 import kmedrift
 from kmedrift.checks.integrity import unusual_row_count
-from kmedrift.checks.pipeline import judge
 from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
 from kmedrift.settings import Settings
+from tests.support.deciding import judge
 from tests.support.histories import readings, split_last_day
 
 SETTINGS = Settings(n_resamples=199)

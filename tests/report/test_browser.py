@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import kmedrift
-from kmedrift.checks.independence.verdict import judge_independence
 from kmedrift.monitor import Monitor, run
 from kmedrift.monitor.reporting import receipt_report
 from tests.support.browser import chromium
+from tests.support.deciding import judge_independence
 from tests.support.outcomes import FIRST_DAY
 from tests.support.tables import plant, shop
 

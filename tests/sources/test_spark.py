@@ -12,10 +12,10 @@ from pyspark import TaskContext
 from pyspark.sql import functions as sql
 
 from kmedrift import InputError, compare
-from kmedrift.checks.pipeline import judge
 from kmedrift.monitor import Monitor, create_reference, run
 from kmedrift.settings import Settings
 from kmedrift.sources import open_table, read_table
+from tests.support.deciding import judge
 from tests.support.spark import cluster
 from tests.support.tables import plant, shop
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kmedrift import wording
-from kmedrift.checks.judging import Untestable
+from kmedrift.checks.measurement import Untestable
 from kmedrift.stats.ridge import Ridge
 from kmedrift.tables.columns import Column, Levels, Numbers, Table
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from kmedrift import wording
 from kmedrift.checks.conditional.residuals import MOST_LEVELS, Residuals, View
+from kmedrift.checks.measurement import Signal
 from kmedrift.features.coordinates import ranks
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import LevelVariable, Variable
+from kmedrift.verdicts import Finding, FindingKind
 
 _RANGES = 8
 _SPANS = [(first, count) for count in (1, 2, 4) for first in range(0, _RANGES, count)]
@@ -31,6 +33,12 @@ class Teller:
     @property
     def given(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(variable.name for variable in self.context))
+
+    def finding(self, view: View, signal: Signal) -> Finding:
+        names = dict.fromkeys(self.targets[index].name for index in view.targets)
+        # The report draws a relation against its predictors. Its other plots would show the context's change.
+        kind = FindingKind.CONDITIONAL if view.aspect in ("pair", "nulls") else FindingKind.RELATION
+        return Finding((*names, *self.given), kind, signal.pvalue, signal.size, self.tell(view))
 
     def tell(self, view: View) -> str:
         variable, feature = self.targets[view.targets[0]], self.residuals.features[view.span.start]

@@ -1,29 +1,29 @@
-"""Tests of what a batch should be by a model: one of the targets given their context, or one that the user brings."""
+"""The test of drift given context, as a monitor names it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from kmedrift.checks.mmd.options import MethodKind
+from kmedrift.checks.kind import Kind
 from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Settings
 
 if TYPE_CHECKING:
-    from kmedrift.checks.judging import Measurement
-    from kmedrift.checks.samples import Samples
+    from kmedrift.checks.inputs import Inputs
+    from kmedrift.checks.measurement import Measurement
 
 MAX_CONTEXT = 64
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conditional(MethodKind):
+class Conditional(Kind):
     """Have the other columns changed, at equal values of the columns `given`?"""
 
     kind: str = "conditional"
     given: tuple[str, ...]
 
-    fewest_rows: ClassVar[int] = 10
+    min_rows: ClassVar[int] = 10
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,9 +37,9 @@ class Conditional(MethodKind):
 
     def scope(self, settings: Settings) -> Settings:
         columns = settings.columns and tuple(dict.fromkeys([*settings.columns, *self.given]))
-        return replace(settings, columns=columns, given=self.given)
+        return replace(super().scope(settings), columns=columns, given=self.given)
 
-    def measure(self, samples: Samples, settings: Settings) -> Measurement:
-        from kmedrift.checks.conditional.measuring import measure_given
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.conditional.check import measure
 
-        return measure_given(samples, self.given, settings)
+        return measure(inputs, self.given, settings)

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import wording
-from kmedrift.checks.mmd.findings import MOST_FINDINGS
 from kmedrift.errors import InputError
 from kmedrift.kernels import Gaussian
 from kmedrift.kernels.rows import Floats
@@ -20,7 +19,6 @@ from kmedrift.stats.resampling import Resampled
 from kmedrift.stats.stein import MAX_COLUMNS, SteinFeatures
 from kmedrift.verdicts import Finding, FindingKind, KernelChoice
 
-FEWEST_ROWS = 20
 _BLOCKS = 256
 _SHAPE = "its shape is not the model's"
 _SLOPES = "it does not follow the other columns as the model says"
@@ -117,7 +115,7 @@ def measure_misfit(
     how = "Stein kernel on standardised columns, from the median distance"
     kernels = [KernelChoice("gaussian", tuple(names), h, how, Gaussian(h).to_dict()) for h in features.bandwidths]
     kernels += [KernelChoice(each, tuple(names), None, "Stein kernel, fixed") for each in ("linear", "cosines")]
-    return Misfit(fused.resampled, max(effects), tuple(findings.values())[:MOST_FINDINGS], tuple(kernels))
+    return Misfit(fused.resampled, max(effects), tuple(findings.values()), tuple(kernels))
 
 
 def _unskewed(totals: Floats, centred: Floats) -> Floats:

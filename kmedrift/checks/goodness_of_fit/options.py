@@ -1,15 +1,18 @@
-"""The options of a test against a model that the user brings."""
+"""The test against a model that the user brings, as a monitor names it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from kmedrift.checks.kind import Kind
 from kmedrift.errors import ConfigurationError
-from kmedrift.settings import Progress, Settings
-from kmedrift.verdicts import Verdict
+from kmedrift.settings import Settings
+
+if TYPE_CHECKING:
+    from kmedrift.checks.inputs import Inputs
+    from kmedrift.checks.measurement import Measurement
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,20 +23,23 @@ class GoodnessOfFit(Kind):
     model: Any = field(repr=False)
     given: tuple[str, ...] = ()
 
+    min_rows: ClassVar[int] = 20
+    checks_volume: ClassVar[bool] = False
     needs_reference: ClassVar[bool] = False
-    learns_usual: ClassVar[bool] = True
+    gross_effect: ClassVar[float | None] = 0.3  # a shift of about a third of a standard deviation
 
     def check(self, settings: Settings) -> None:
-        if settings.segments or settings.tolerances:
-            raise ConfigurationError("the goodness_of_fit test takes no segments or tolerances: use max_effect")
+        super().check(settings)
         if not callable(self.model) and not isinstance(self.model, str) and settings.columns is None:
             raise ConfigurationError("a model that is given by its means needs `columns`, in their order")
 
-    def judge(
-        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
-    ) -> Verdict:
-        from kmedrift.checks.goodness_of_fit.models import score_of
-        from kmedrift.checks.goodness_of_fit.verdict import judge_fit
+    def scope(self, settings: Settings) -> Settings:
+        return replace(super().scope(settings), columns=settings.columns and (*settings.columns, *self.given))
 
-        effects: Sequence[float] | None = known.get("usual_effects")
-        return judge_fit(batch, score_of(self.model), self.given, settings, effects)
+    def named_columns(self) -> Mapping[str, Sequence[str]]:
+        return {"given": self.given}
+
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.goodness_of_fit.check import measure
+
+        return measure(self, inputs, settings)

@@ -22,10 +22,6 @@ _RANK_BINS, _MOST_LEVELS = 32, 48
 _FEWEST_OF_A_CLASS = 8  # rows on each side; with fewer, a bootstrap says too little about a level or the nulls
 _BLOCKS = 256
 _RESAMPLES_AT_ONCE = 128
-# The limit of the usual is this many times the periods' own largest change, and wider where there are few periods.
-# `python -m benchmarks.dependence flights` measures what these give.
-_TIMES_USUAL, _WIDENING = 2.5, 8.0
-_ONE_BAD_PERIOD_FROM = 14
 
 
 @dataclass(frozen=True)
@@ -92,7 +88,7 @@ class Changes:
     sizes: np.ndarray
     strengths: np.ndarray  # the size that the loss of all the reference's dependence would have
     noise: np.ndarray  # the size of each resample's own error
-    limits: np.ndarray | None  # of the usual, if the reference's periods were asked
+    periods: np.ndarray  # the size of each period's change against the others, if the reference's periods were asked
 
     @property
     def debiased(self) -> np.ndarray:
@@ -121,7 +117,7 @@ def measure_changes(
     blocks = [rng.permutation(each.max() + 1)[each] % _BLOCKS for each in units]
     weights = [_bootstrap_weights(each.max() + 1, n_resamples, rng) for each in blocks]
 
-    def measure(pair: tuple[Binned, Binned]) -> tuple[float, float, np.ndarray, float]:
+    def measure(pair: tuple[Binned, Binned]) -> tuple[float, float, np.ndarray, np.ndarray]:
         axes = pair[0].axis, pair[1].axis
         tables = [_tables(pair, side, blocks[side]) for side in (0, 1)]
         observed = gaps(tables[0].sum(axis=0)[None], tables[1].sum(axis=0)[None], *axes)
@@ -130,11 +126,13 @@ def measure_changes(
             some = slice(start, start + _RESAMPLES_AT_ONCE)
             before, after = (np.tensordot(weights[side][some], tables[side], 1) for side in (0, 1))
             noise.append(norms(gaps(before, after, *axes).difference - observed.difference))
-        limit = np.inf if periods is None else _limit(_tables(pair, 0, periods), *axes)
-        return float(observed.excess[0]), float(observed.strength[0]), np.concatenate(noise), limit
+        usual = np.zeros(0)
+        if periods is not None:
+            own = _tables(pair, 0, periods)
+            usual = gaps(own.sum(axis=0) - own, own, *axes).excess
+        return float(observed.excess[0]), float(observed.strength[0]), np.concatenate(noise), usual
 
-    sizes, strengths, noise, limits = map(np.array, zip(*thread_map(measure, pairs), strict=True))
-    return Changes(sizes, strengths, noise, None if periods is None else limits)
+    return Changes(*map(np.array, zip(*thread_map(measure, pairs), strict=True)))
 
 
 def _bootstrap_weights(blocks: int, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
@@ -148,10 +146,3 @@ def _tables(pair: tuple[Binned, Binned], side: int, parts: np.ndarray) -> np.nda
     used = (x.codes[side] >= 0) & (y.codes[side] >= 0)
     cells = np.ravel_multi_index((parts[used], x.codes[side][used], y.codes[side][used]), shape)
     return np.bincount(cells, minlength=np.prod(shape)).reshape(shape).astype(np.float32)
-
-
-def _limit(periods: np.ndarray, x: Axis, y: Axis) -> float:
-    """Each period is compared with the others as the batch is with them all."""
-    own = np.sort(gaps(periods.sum(axis=0) - periods, periods, x, y).excess)
-    largest = own[-2 if len(own) >= _ONE_BAD_PERIOD_FROM else -1]
-    return float(_TIMES_USUAL * (1 + _WIDENING / len(own)) * largest)

@@ -6,35 +6,35 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kmedrift.checks.independence.fusion import Dependence
-from kmedrift.checks.independence.sides import Part, Side
-from kmedrift.verdicts import Finding
+from kmedrift.checks.independence.fusion import FusedHSIC
+from kmedrift.checks.independence.sides import ColumnSet, Side
+from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 from kmedrift.wording import listed
-
-MAX_FINDINGS = 20
 
 _SPECIAL = {"nulls", "lowest values", "highest values", "most frequent value"}
 
 
-def dependent_pairs(dependence: Dependence, alpha: float) -> tuple[Finding, ...]:
+def dependent_pairs(dependence: FusedHSIC, alpha: float) -> tuple[Finding, ...]:
     """The pairs behind a rejection, strongest first. Columns together are named only if none of them alone is."""
-    pvalues, evidence = dependence.evidence.adjusted_pvalues(), np.asarray(dependence.evidence.observed)
+    pvalues, evidence = dependence.fused.adjusted_pvalues(), np.asarray(dependence.fused.observed)
     effects = np.clip(dependence.effects, 0, 1)
     pairs = [(i, j, dependence.x.parts[i], dependence.y.parts[j]) for i, j in np.argwhere(pvalues <= alpha)]
     pairs.sort(key=lambda pair: (pair[2].is_joint + pair[3].is_joint, -evidence[pair[:2]]))
-    kept: list[tuple[int, int, Part, Part]] = []
+    kept: list[tuple[int, int, ColumnSet, ColumnSet]] = []
     for i, j, x, y in pairs:
-        if len(kept) < MAX_FINDINGS and not any(_within(a, x) and _within(b, y) for _, _, a, b in kept):
+        if not (x.is_joint or y.is_joint) or not any(_within(a, x) and _within(b, y) for _, _, a, b in kept):
             kept.append((i, j, x, y))
     kept.sort(key=lambda pair: (pvalues[pair[:2]], -effects[pair[:2]]))
     scores = dependence.pairings.scores(slice(1))[0]
     return tuple(
         Finding(
             columns=(*x.columns, *y.columns),
-            kind="dependence",
+            kind=FindingKind.DEPENDENCE,
             pvalue=float(pvalues[i, j]),
             effect_size=float(effects[i, j]),
-            description=f"{_relation(dependence, x, y, scores)} (normalised HSIC {effects[i, j]:.3g})",
+            description=f"{named(x.columns)} and {named(y.columns)}: {_relation(dependence, x, y, scores)} "
+            f"(normalised HSIC {effects[i, j]:.3g})",
+            figures=Figures(Measure.DEPENDENCE, after=float(effects[i, j])),
         )
         for i, j, x, y in kept
     )
@@ -46,11 +46,11 @@ def named(columns: Iterable[str]) -> str:
     return names[0] if len(names) == 1 else f"({listed(names, most=5)})"
 
 
-def _within(smaller: Part, larger: Part) -> bool:
+def _within(smaller: ColumnSet, larger: ColumnSet) -> bool:
     return set(smaller.columns) <= set(larger.columns)
 
 
-def _relation(dependence: Dependence, x: Part, y: Part, scores: np.ndarray) -> str:
+def _relation(dependence: FusedHSIC, x: ColumnSet, y: ColumnSet, scores: np.ndarray) -> str:
     """Says what the largest score between the two parts is about."""
     first, second = named(x.columns), named(y.columns)
     if x.is_joint or y.is_joint:
@@ -73,5 +73,5 @@ def _relation(dependence: Dependence, x: Part, y: Part, scores: np.ndarray) -> s
     return f"{second} and {first} go together"
 
 
-def _weights(side: Side, part: Part) -> np.ndarray:
+def _weights(side: Side, part: ColumnSet) -> np.ndarray:
     return side.weights[part.kernels, part.features].max(axis=0)

@@ -14,7 +14,6 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.stats.evidence import degrees_of_freedom, kernel_evidence
 from kmedrift.stats.fusion import Fused, log_sum_exp
 from kmedrift.stats.pairings import Pairings, pairings
-from kmedrift.stats.resampling import Resampled
 from kmedrift.stats.threads import single_threaded_blas, thread_map
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import KernelChoice
@@ -26,18 +25,14 @@ _SCORES_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True)
-class Dependence:
+class FusedHSIC:
     """A test's outcome. Arrays have an axis for the parts of x, one for those of y and, last, one for the pairings."""
 
     x: Side
     y: Side
     pairings: Pairings
-    evidence: Fused  # its views are the pairs of parts
+    fused: Fused  # its views are the pairs of parts
     effect_statistics: np.ndarray
-
-    @property
-    def fused(self) -> Resampled:
-        return self.evidence.resampled
 
     @property
     def kernels(self) -> tuple[KernelChoice, ...]:
@@ -48,6 +43,10 @@ class Dependence:
         """Normalised HSIC under the fixed kernels, less its mean under independence, so it can be a little below 0."""
         excess = self.effect_statistics[..., 0] - self.effect_statistics[..., 1:].mean(axis=-1, dtype=np.float64)
         return excess / self.pairings.fold_terms.sum() / self._norms
+
+    @property
+    def effect_size(self) -> float:
+        return float(np.clip(self.effects.max(), 0, 1))
 
     @property
     def largest_correlation(self) -> float:
@@ -99,7 +98,7 @@ def fit_sides(x: Table, y: Table, rng: np.random.Generator) -> tuple[Side | None
         return fit_side(x, n, degree, rng), fit_side(y, n, degree, rng)
 
 
-def measure_dependence(x: Side, y: Side, n: int, n_resamples: int, rng: np.random.Generator) -> Dependence:
+def measure_dependence(x: Side, y: Side, n: int, n_resamples: int, rng: np.random.Generator) -> FusedHSIC:
     left, right = np.vstack([x.weights, x.effects]), np.vstack([y.weights, y.effects])
     if (most := _MAX_STATISTICS // (len(left) * len(right))) <= n_resamples:
         raise ConfigurationError(f"with this many columns, n_resamples must be below {most:,}, not {n_resamples:,}")
@@ -107,7 +106,7 @@ def measure_dependence(x: Side, y: Side, n: int, n_resamples: int, rng: np.rando
         paired = pairings(x.features, y.features, n, n_resamples, rng)
         statistics = _statistics(paired, left, right, n_resamples + 1)
     evidence = _evidence(x, y, statistics[: len(x.weights), : len(y.weights)])
-    return Dependence(x, y, paired, Fused.of(evidence), statistics[len(x.weights) :, len(y.weights) :].copy())
+    return FusedHSIC(x, y, paired, Fused.of(evidence), statistics[len(x.weights) :, len(y.weights) :].copy())
 
 
 def _statistics(paired: Pairings, left: np.ndarray, right: np.ndarray, count: int) -> np.ndarray:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from kmedrift.checks.kind import Kind
+from kmedrift.checks.kind import SHARED_OPTIONS, Kind
 from kmedrift.errors import ConfigurationError
-from kmedrift.settings import Progress, Role, Settings, check_bounds
-from kmedrift.verdicts import Verdict
+from kmedrift.settings import Role, Settings, check_bounds
 
+if TYPE_CHECKING:
+    from kmedrift.checks.inputs import Inputs
+    from kmedrift.checks.measurement import Measurement
+
+MIN_ROWS, MIN_ROWS_TO_MATCH = 10, 30
 SLIGHT_TREND = 0.02  # normalised HSIC: a step of about a third of a standard deviation, half way through
 
 
@@ -20,20 +26,23 @@ class DependenceKind(Kind):
     min_effect: float | None = None
     max_effect: float | None = None
 
+    takes: ClassVar[frozenset[str]] = SHARED_OPTIONS | {"columns"}
+    min_rows: ClassVar[int] = MIN_ROWS
+    checks_volume: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
-        shares = {name: value for name, value in vars(self).items() if name.startswith(("min_", "max_"))}
-        check_bounds(**shares)
+        check_bounds(**{name: value for name, value in vars(self).items() if name.startswith(("min_", "max_"))})
 
     def check(self, settings: Settings) -> None:
-        if settings.segments:
-            raise ConfigurationError(f"the {self.kind} test takes no segments: give each a monitor of its own")
-        if settings.max_effect is not None:
-            raise ConfigurationError(f"the {self.kind} test has a max_effect of its own: give it under `test`")
+        super().check(settings)
+        for option, names in self.named_columns().items():
+            if not names:
+                raise ConfigurationError(f"{option} must name one column or more")
 
     @property
-    def bounds(self) -> dict[str, Any]:
-        return {"min_effect": self.min_effect, "max_effect": self.max_effect}
+    def is_bounded(self) -> bool:
+        return self.min_effect is not None or self.max_effect is not None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +50,21 @@ class _TwoSided(DependenceKind):
     x: tuple[str, ...]
     y: tuple[str, ...]
 
+    takes: ClassVar[frozenset[str]] = SHARED_OPTIONS
+
     def check(self, settings: Settings) -> None:
         super().check(settings)
-        if not (self.x and self.y):
-            raise ConfigurationError("x and y must each name one column or more")
-        if settings.group in (*self.x, *self.y):
-            raise ConfigurationError(f"{settings.group!r} groups the rows, so it cannot be in x or y")
+        for name, count in Counter([*self.x, *self.y]).items():
+            if count > 1:
+                raise ConfigurationError(f"column {name!r} is named twice in x and y")
+            if name in (*settings.exclude, settings.group):
+                raise ConfigurationError(f"{name!r} cannot be in x or y: it is excluded, or it groups the rows")
 
     def scope(self, settings: Settings) -> Settings:
-        return replace(settings, columns=(*self.x, *self.y), tolerances={})
+        return replace(super().scope(settings), columns=(*self.x, *self.y))
+
+    def named_columns(self) -> Mapping[str, Sequence[str]]:
+        return {"x": self.x, "y": self.y}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +75,10 @@ class HSIC(_TwoSided):
 
     needs_reference: ClassVar[bool] = False
 
-    def judge(
-        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
-    ) -> Verdict:
-        from kmedrift.checks.independence.verdict import judge_with
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.independence.check import measure
 
-        return judge_with(batch, self.x, self.y, settings, **self.bounds)
+        return measure(self, inputs, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,18 +88,17 @@ class Dependence(_TwoSided):
     kind: str = "dependence"
     max_change: float | None = None
 
-    def check(self, settings: Settings) -> None:
-        super().check(settings)
-        for name in sorted({*self.x, *self.y} & {*settings.exclude}):
-            raise ConfigurationError(f"{name!r} is excluded, so a reference cannot hold it")
+    min_rows: ClassVar[int] = MIN_ROWS_TO_MATCH
+    reads_periods: ClassVar[bool] = True
 
-    def judge(
-        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
-    ) -> Verdict:
-        from kmedrift.checks.independence.matching import judge_matching
+    def precondition(self) -> Kind | None:
+        bounded = HSIC(x=self.x, y=self.y, min_effect=self.min_effect, max_effect=self.max_effect)
+        return bounded if self.is_bounded else None
 
-        sides = self.x, self.y
-        return judge_matching(reference, batch, sides, settings, known.get("start"), self.max_change, **self.bounds)
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.independence.matching import measure
+
+        return measure(self, inputs, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,13 +108,19 @@ class Time(DependenceKind):
     kind: str = "time"
     max_change: float | None = None
 
+    reads_periods: ClassVar[bool] = True
+
     @property
     def needs_reference(self) -> bool:  # type: ignore[override]
-        return self.min_effect is None and self.max_effect is None
+        return not self.is_bounded
+
+    @property
+    def min_rows(self) -> int:  # type: ignore[override]
+        return MIN_ROWS if self.is_bounded else MIN_ROWS_TO_MATCH
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
-        if self.max_change is not None and not self.needs_reference:
+        if self.max_change is not None and self.is_bounded:
             raise ConfigurationError("the time test takes bounds on the effect, or a max_change, not both")
 
     def without_reference(self) -> Kind:
@@ -111,20 +129,15 @@ class Time(DependenceKind):
     def scope(self, settings: Settings) -> Settings:
         clock = settings.time_column
         if clock is None:
-            return settings
+            return super().scope(settings)
         # As a number, a stored reference keeps the times, and not only whether they are null.
         columns = settings.columns and (*settings.columns, clock)
-        return replace(settings, columns=columns, roles={**settings.roles, clock: Role.NUMBER})
+        return replace(super().scope(settings), columns=columns, roles={**settings.roles, clock: Role.NUMBER})
 
-    def judge(
-        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
-    ) -> Verdict:
-        from kmedrift.checks.independence.matching import judge_matching
-        from kmedrift.checks.independence.timing import judge_against_time
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.independence.timing import measure_alone, measure_course
 
-        if self.needs_reference:
-            return judge_matching(reference, batch, None, settings, known.get("start"), self.max_change)
-        return judge_against_time(batch, settings, **self.bounds)
+        return (measure_alone if self.is_bounded else measure_course)(self, inputs, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,20 +150,21 @@ class Paired(DependenceKind):
 
     needs_keys: ClassVar[bool] = True
 
-    def check(self, settings: Settings) -> None:
-        super().check(settings)
-        if not self.key:
-            raise ConfigurationError("key must name one column or more")
-
     def scope(self, settings: Settings) -> Settings:
-        return replace(settings, columns=settings.columns and (*settings.columns, *self.key))
+        return replace(
+            super().scope(settings), columns=settings.columns and (*settings.columns, *self.key), rule="plain"
+        )
 
-    def judge(
-        self, reference: Any, batch: Any, settings: Settings, progress: Progress | None = None, **known: Any
-    ) -> Verdict:
-        from kmedrift.checks.independence.paired import judge_paired
+    def named_columns(self) -> Mapping[str, Sequence[str]]:
+        return {"key": self.key}
 
-        return judge_paired(reference, batch, self.key, settings, max_unchanged=self.max_unchanged, **self.bounds)
+    def unique_keys(self, settings: Settings) -> set[tuple[str, ...]]:
+        return {self.key, *super().unique_keys(settings)}
+
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.independence.paired import measure
+
+        return measure(self, inputs, settings)
 
 
 def dependence_test(options: dict[str, Any], *, has_reference: bool = False) -> dict[str, Any] | None:

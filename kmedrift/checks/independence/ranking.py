@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks.independence.choosing import columns_to_test
 from kmedrift.checks.independence.fusion import fit_sides, measure_dependence
+from kmedrift.checks.independence.options import MIN_ROWS
+from kmedrift.checks.independence.rows import chosen_fields, independent_rows, values_of
 from kmedrift.checks.independence.sides import left_out_of
-from kmedrift.checks.independence.verdict import MIN_ROWS, independent_rows, read_named
 from kmedrift.errors import InputError
 from kmedrift.settings import Settings
-from kmedrift.tables.alignment import require_columns
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import AnyTable
+from kmedrift.tables.schema import Schema
+from kmedrift.tables.selection import monitored_columns, require_columns
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,10 @@ def rank_by_dependence(table: AnyTable, target: str, settings: Settings) -> Rank
     require_columns([target], series, "target")
     if len(frame) < MIN_ROWS:
         raise InputError(f"{len(frame)} {'groups' if settings.group else 'rows'} are too few to rank columns by")
-    names, left_out = columns_to_test(frame, settings, besides=[target])
-    x, y = ({name: read_named(series, name, settings.roles) for name in side} for side in (names, [target]))
+    monitored_columns(series, (), settings)
+    schema, left_out = chosen_fields(Schema.fit(table, settings), settings, besides=[target])
+    x = values_of(frame, schema, settings)
+    y = values_of(frame, Schema.fit(table, replace(settings, columns=[target], exclude=(), group=None)), settings)
     rng = np.random.default_rng(settings.seed)
     first, second = fit_sides(x, y, rng)
     if first is None or second is None:
@@ -65,9 +68,9 @@ def rank_by_dependence(table: AnyTable, target: str, settings: Settings) -> Rank
     dependence = measure_dependence(first, second, len(frame), settings.n_resamples, rng)
     # A column by itself, against the target by itself.
     own = [position for position, part in enumerate(first.parts) if not part.is_joint]
-    pvalues, effects = dependence.evidence.adjusted_pvalues()[:, 0], np.clip(dependence.effects[:, 0], 0, 1)
+    pvalues, effects = dependence.fused.adjusted_pvalues()[:, 0], np.clip(dependence.effects[:, 0], 0, 1)
     lower, upper = (each[:, 0].tolist() for each in dependence.intervals())
-    evidence = np.asarray(dependence.evidence.observed)[:, 0]
+    evidence = np.asarray(dependence.fused.observed)[:, 0]
     own.sort(key=lambda i: (0, -effects[i]) if pvalues[i] <= settings.alpha else (1, -evidence[i]))
     ranked = (
         RankedColumn(first.parts[i].columns[0], float(effects[i]), (lower[i], upper[i]), float(pvalues[i])) for i in own

@@ -21,7 +21,7 @@ _THREADED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
-class Part:
+class ColumnSet:
     """What a finding can name: one column, or all of a side's columns together."""
 
     columns: tuple[str, ...]
@@ -36,7 +36,7 @@ class Side:
 
     features: Features
     aspects: list[str]
-    parts: list[Part]
+    parts: list[ColumnSet]
     choices: list[KernelChoice]
     weights: np.ndarray
     priors: np.ndarray
@@ -147,13 +147,13 @@ def _assemble(features: Features, members: list[_Member], every: list[Basis], n:
     aspects = [aspect for basis in every for aspect in basis.aspects]
     weights = np.zeros((sum(len(member.basis.kernels) for member in members), len(aspects)), dtype=np.float32)
     effects = np.zeros((len(members), len(aspects)), dtype=np.float32)
-    parts: list[Part] = []
+    parts: list[ColumnSet] = []
     choices: list[KernelChoice] = []
     priors: list[float] = []
     for columns, basis, start, share, is_joint in members:
         own_features = slice(start, start + len(basis.effect))
         own_kernels = slice(len(choices), len(choices) + len(basis.kernels))
-        part = Part(columns, own_features, own_kernels, is_joint)
+        part = ColumnSet(columns, own_features, own_kernels, is_joint)
         weights[part.kernels, part.features] = [kernel.weights for kernel in basis.kernels]
         effects[len(parts), part.features] = basis.effect
         total = sum(kernel.prior for kernel in basis.kernels)

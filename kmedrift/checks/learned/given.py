@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks.judging import Measurement
+from kmedrift.checks.learned.check import Estimated
 from kmedrift.checks.learned.encoding import (
     as_frame,
     fit_encoding,
@@ -60,14 +60,14 @@ def on_tables(
     return kernel_test(kernel, as_frame(table), len(rows[0]), how, n_resamples, seed)
 
 
-def measure(samples: Samples, settings: Settings, kernel: Kernel | None, how: Estimation) -> Measurement:
+def estimate(samples: Samples, settings: Settings, kernel: Kernel | None, how: Estimation) -> Estimated:
     rng = np.random.default_rng([settings.seed, 2])
     limits = (4, _QUADRATIC_ROWS) if how.is_quadratic else (1, _LINEAR_ROWS)
     rows = [np.sort(side) for side in worth_using(independent_rows(samples, rng), *limits)]
     test = on_tables(samples, rows, kernel, how, settings.n_resamples, settings.seed)
     found = test.estimate
     effect = mmd.relative_effect(test.gram, len(rows[0]), len(rows[1]), found, rng)
-    return Measurement(found.statistic, found.pvalue, effect, test.kernels, rows_used=found.rows_used)
+    return Estimated(found, effect, test.kernels, found.rows_used or (len(rows[0]), len(rows[1])))
 
 
 def bound(

@@ -6,20 +6,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from kmedrift.checks.mmd.options import MethodKind
+from kmedrift.checks.kind import Kind
 from kmedrift.errors import ConfigurationError
 from kmedrift.settings import Estimation, Settings
 
 if TYPE_CHECKING:
-    from kmedrift.checks.judging import Measurement
+    from kmedrift.checks.inputs import Inputs
+    from kmedrift.checks.learned.check import Estimated
     from kmedrift.checks.learned.split import Learned
+    from kmedrift.checks.measurement import Measurement
     from kmedrift.checks.samples import Samples
 
 MAX_LOCATIONS, MAX_LAYERS, MAX_UNITS, MAX_STEPS = 50, 8, 512, 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class KernelKind(MethodKind):
+class KernelKind(Kind):
+    """A two-sample test that gives one p-value and one effect size for the whole table."""
+
     kernel: Any = field(default=None, repr=False)  # one of `kmedrift.kernels`, or its JSON form
 
     def __post_init__(self) -> None:
@@ -29,6 +33,14 @@ class KernelKind(MethodKind):
 
             if not isinstance(self.kernel, Kernel):
                 object.__setattr__(self, "kernel", Kernel.from_dict(self.kernel))
+
+    def estimate(self, samples: Samples, settings: Settings) -> Estimated:
+        raise NotImplementedError
+
+    def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
+        from kmedrift.checks.learned.check import measure
+
+        return measure(self, inputs, settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,13 +57,13 @@ class GivenKernel(KernelKind):
         self._estimation()
 
     @property
-    def fewest_rows(self) -> int:  # type: ignore[override]
-        return self._estimation().fewest_rows
+    def min_rows(self) -> int:  # type: ignore[override]
+        return max(self._estimation().fewest_rows, Kind.min_rows)
 
-    def measure(self, samples: Samples, settings: Settings) -> Measurement:
-        from kmedrift.checks.learned.given import measure
+    def estimate(self, samples: Samples, settings: Settings) -> Estimated:
+        from kmedrift.checks.learned.given import estimate
 
-        return measure(samples, settings, self.kernel, self._estimation())
+        return estimate(samples, settings, self.kernel, self._estimation())
 
     def _estimation(self) -> Estimation:
         return Estimation(self.estimator, self.null, self.block_size)
@@ -61,15 +73,15 @@ class GivenKernel(KernelKind):
 class LearnedKind(KernelKind):
     """With a `kernel` that it has stored, such a test trains nothing, and with the same seed gives the same result."""
 
-    fewest_rows: ClassVar[int] = 20
+    min_rows: ClassVar[int] = 20
     learner: ClassVar[str]
 
     def run(self, samples: Samples, n_resamples: int, seed: int) -> Learned:
         raise NotImplementedError
 
-    def measure(self, samples: Samples, settings: Settings) -> Measurement:
+    def estimate(self, samples: Samples, settings: Settings) -> Estimated:
         learned = self.run(samples, settings.n_resamples, settings.seed)
-        return learned.measurement(learned.findings(self.learner))
+        return learned.estimated(learned.findings(self.learner))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,11 +149,11 @@ class Locations(LearnedKind):
 
         return locations_test(samples, self.kernel, self.count, n_resamples, seed)
 
-    def measure(self, samples: Samples, settings: Settings) -> Measurement:
+    def estimate(self, samples: Samples, settings: Settings) -> Estimated:
         from kmedrift.checks.learned.locations import findings
 
         learned = self.run(samples, settings.n_resamples, settings.seed)
-        return learned.measurement(findings(learned, settings.alpha))
+        return learned.estimated(findings(learned, settings.alpha))
 
 
 def _check_range(name: str, value: int, most: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import wording
-from kmedrift.checks.judging import Measurement
+from kmedrift.checks.learned.check import Estimated
 from kmedrift.checks.learned.encoding import (
     as_frame,
     fit_encoding,
@@ -123,9 +123,8 @@ class Learned:
     witness: Witness
     locations: tuple[Location, ...] = ()
 
-    def measurement(self, findings: Iterator[Finding]) -> Measurement:
-        found = self.estimate
-        return Measurement(found.statistic, found.pvalue, self.effect, self.kernels, findings, self.split.rows_used)
+    def estimated(self, findings: Iterator[Finding]) -> Estimated:
+        return Estimated(self.estimate, self.effect, self.kernels, self.split.rows_used, findings)
 
     def findings(self, learner: str) -> Iterator[Finding]:
         if names := self.split.blame(self.witness):

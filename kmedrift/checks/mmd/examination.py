@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kmedrift.checks.mmd.accounting import Suspect
-from kmedrift.checks.mmd.findings import MOST_FINDINGS, blame, significant_changes
+from kmedrift.checks.mmd.findings import blame, significant_changes
 from kmedrift.checks.mmd.fused import FusedTest, fused_test
 from kmedrift.checks.mmd.period_views import Dealt, PeriodViews, usual_effects
 from kmedrift.checks.mmd.tolerances import Tolerated
@@ -23,7 +23,7 @@ from kmedrift.stats.effect import Sides
 from kmedrift.stats.threads import thread_map
 from kmedrift.tables.columns import row_count, take
 from kmedrift.tables.sampling import sample_rows
-from kmedrift.verdicts import Finding
+from kmedrift.verdicts import Finding, FindingKind
 
 _MOST_ROWS, _MOST_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
 _REFERENCE_BLOCKS, _BATCH_BLOCKS = 112, 32
@@ -132,11 +132,11 @@ class Examination:
             own = views.view_sets[position]
             # The views of one column tell one story; those of pairs or clusters each tell their own.
             asked[own.explain] = asked.get(own.explain, 0) + 1
-            if asked[own.explain] > (1 if own.subject else _MOST_VIEWS_OF_A_SET) or len(asked) > 4 * MOST_FINDINGS:
+            if asked[own.explain] > (1 if own.subject else _MOST_VIEWS_OF_A_SET):
                 continue
             if change := own.explain(view, contrast):
                 yield Suspect(change, self._adjusted_pvalue(position, view))
-                if change.kind == "nulls" and change.cause is not Cause.COLUMN:
+                if change.kind == FindingKind.NULLS and change.cause is not Cause.COLUMN:
                     yield from self._nulls_behind(change, asked)
 
     def _nulls_behind(self, pattern: Change, asked: dict[object, int]) -> Iterator[Suspect]:

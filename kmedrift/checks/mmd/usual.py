@@ -92,19 +92,6 @@ def unusualness(views: PeriodViews, reference: np.ndarray, batches: np.ndarray, 
     )
 
 
-def unusual_means(means: np.ndarray, rows: np.ndarray, *, sifted: bool = False) -> np.ndarray:
-    """For features of variance 1 that are each a view: the last period's score over the limit that the others set.
-
-    The means are to be on a scale on which their swings have no heavy tails, so the calm limits hold.
-    """
-    past = len(rows) - 1
-    scores = _mean_scores(means * rows, rows, past)
-    swings = np.maximum(_typical_square(scores[:, :past]) - 1, 0)
-    scores /= _deviations(swings, rows / np.median(rows[:past]))
-    features = Features(scores, np.arange(len(scores)), np.zeros(len(scores), int))
-    return _over_limits(features, past, np.full(len(scores), 0.1 * sifted))[:, 0]
-
-
 def widening_for(segments: int) -> float:
     """How much wider each segment's limits are, so that together they add few alarms."""
     return 1 + 0.15 * float(np.log(segments))

@@ -6,21 +6,25 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks import integrity, pipeline
+from kmedrift.checks import integrity
+from kmedrift.checks.context import Context
+from kmedrift.checks.kind import Kind
+from kmedrift.checks.mmd.options import MMD
 from kmedrift.checks.mmd.period_views import Dealt, PeriodViews
 from kmedrift.checks.mmd.usual import unusualness
+from kmedrift.checks.pipeline import decide
 from kmedrift.reference.census import Census
 from kmedrift.reference.history import history_of_batches
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
-from kmedrift.settings import FEWEST_PERIODS, Progress, Role, Settings
+from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.alignment import Aligned, align
 from kmedrift.tables.columns import group_numbers
+from kmedrift.tables.large import AnyTable
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.selection import stated_roles
 from kmedrift.verdicts import Rule, Status, Verdict
@@ -41,16 +45,11 @@ class Replay:
     _asked: list[set[float]] = field(default_factory=list)
 
     def judge(
-        self,
-        reference: pd.DataFrame | Reference | None,
-        batch: pd.DataFrame,
-        settings: Settings,
-        progress: Progress | None = None,
-        **known: Any,
+        self, test: Kind, reference: AnyTable | Reference | None, batch: AnyTable, settings: Settings, context: Context
     ) -> Verdict:
-        """As `pipeline.judge`, but a batch that is plainly usual gets no row-level test, and so no p-value."""
-        start = known.get("start")
-        is_simple = settings.rule == "usual" and not (settings.segments or known.get("method") or known.get("repeats"))
+        """As `decide`, but under the default test a batch that is plainly usual gets no row-level test or p-value."""
+        start = context.start
+        is_simple = isinstance(test, MMD) and settings.rule == "usual" and not (settings.segments or context.repeats)
         if is_simple and isinstance(reference, Reference) and start and len(batch) >= _FEWEST_ROWS:
             past = periods_judged_by(reference, start)
             if len(past) >= FEWEST_PERIODS and not any(_faults(reference, batch, settings, start)):
@@ -59,10 +58,10 @@ class Replay:
                     return _usual(distance, len(past), reference, batch, settings)
                 # Beyond the usual, the row-level test only has to reject, and a small one mostly does.
                 few = replace(settings, n_resamples=min(settings.n_resamples, math.ceil(1 / settings.alpha)))
-                result = pipeline.judge(reference, batch, few, progress, hurried=True, **known)
+                result = decide(test, reference, batch, few, replace(context, hurried=True))
                 if result.pvalue and (result.pvalue <= settings.alpha or (result.unusualness or 0) <= 1):
                     return result
-        return pipeline.judge(reference, batch, settings, progress, **known)
+        return decide(test, reference, batch, settings, context)
 
     def dealt(self, starts: Sequence[float], roles: Mapping[str, Role], settings: Settings) -> tuple[Dealt, Aligned]:
         """Those periods' rows, as many as a stored reference would hold."""
@@ -96,7 +95,7 @@ def periods_judged_by(reference: Reference, start: datetime) -> list[float]:
     ]
 
 
-def _faults(reference: Reference, batch: pd.DataFrame, settings: Settings, start: datetime) -> Iterator[object]:
+def _faults(reference: Reference, batch: AnyTable, settings: Settings, start: datetime) -> Iterator[object]:
     """Those that need no test."""
     counted = Census(batch, settings)
     yield from integrity.repeated_keys(counted, settings.unique_key)
@@ -108,7 +107,7 @@ def _faults(reference: Reference, batch: pd.DataFrame, settings: Settings, start
         yield from integrity.changed_identifier(counted, name, *reference.distinct_shares(name))
 
 
-def _usual(distance: float, periods: int, reference: Reference, batch: pd.DataFrame, settings: Settings) -> Verdict:
+def _usual(distance: float, periods: int, reference: Reference, batch: AnyTable, settings: Settings) -> Verdict:
     return Verdict(
         status=Status.OK,
         reason=f"Nothing is beyond the usual variation of the reference's {periods} periods.",

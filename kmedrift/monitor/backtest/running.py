@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import times
+from kmedrift.checks.context import Context
+from kmedrift.checks.kind import Kind
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.explain.smallest_faults import Sensitivity
 from kmedrift.monitor.backtest import planting
@@ -22,7 +24,7 @@ from kmedrift.monitor.outcome import Receipt
 from kmedrift.monitor.runs.recording import run
 from kmedrift.periods import moment_at
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import Progress
+from kmedrift.settings import Progress, Settings
 from kmedrift.sources import read_table
 from kmedrift.stats.threads import thread_map
 from kmedrift.store import Store
@@ -90,9 +92,10 @@ def backtest(
     replay = Replay(frame, {start.timestamp(): rows for start, rows in periods})
     trials: dict[datetime, _Trial] = {}
 
-    def judge(reference: Any, batch: pd.DataFrame, *arguments: Any, start: datetime, **known: Any) -> Verdict:
-        result = replay.judge(reference, batch, *arguments, start=start, **known)
-        if result.rule == Rule.USUAL and result.status == Status.OK and isinstance(reference, Reference):
+    def judge(test: Kind, reference: Any, batch: Any, settings: Settings, context: Context) -> Verdict:
+        result, start = replay.judge(test, reference, batch, settings, context), context.start
+        is_usual = test.kind == "mmd" and result.rule == Rule.USUAL and result.status == Status.OK
+        if is_usual and start and isinstance(reference, Reference):
             trials.setdefault(start, _Trial([*periods_judged_by(reference, start), start.timestamp()], reference))
         return replace(result, explanation=None)  # or the store would draw a report that nobody can open
 
@@ -101,8 +104,7 @@ def backtest(
         for done, (start, rows) in enumerate(periods):
             pairs_with_last = monitor.test.needs_keys and not isinstance(monitor.reference, Fixed)
             last_batch = frame.iloc[periods[done - 1][1] if done else []] if pairs_with_last else None
-            shortcut = judge if monitor.test.kind == "mmd" else monitor.test.judge  # only the default has a short cut
-            receipt = run(monitor, frame.iloc[rows], time=start, reference=last_batch, store=store, judge=shortcut)
+            receipt = run(monitor, frame.iloc[rows], time=start, reference=last_batch, store=store, judge=judge)
             if isinstance(receipt.error, ConfigurationError):
                 raise receipt.error
             outcome = replace(receipt.outcome, sample=None, artifacts={})

@@ -1,27 +1,32 @@
-"""One batch under an MMD test, with what the store remembers of the batches before it."""
+"""One batch under a monitor's test, with what the store remembers of the batches before it."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.checks.context import Context
+from kmedrift.checks.kind import Kind
+from kmedrift.checks.pipeline import decide
+from kmedrift.monitor.definition.monitor import MAX_BATCHES, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.runs.clock_changes import ClockChanges
 from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import Progress
+from kmedrift.settings import Progress, Settings
 from kmedrift.tables.large import AnyTable
 from kmedrift.verdicts import Verdict
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
+    from kmedrift.store.timeline import Entry
 
-Judge = Callable[..., Verdict]
+# `decide`, or a replay's short cut to it.
+Judge = Callable[[Kind, AnyTable | Reference | None, AnyTable, Settings, Context], Verdict]
 
 _COUNTS_REMEMBERED = 28
 
@@ -34,19 +39,15 @@ class Comparison:
     batch: AnyTable
     snapshot: Reference | None  # of the batch, if a later reference may be made of it
     store: Store | None  # only one that exists
-    judge: Judge
+    judge: Judge | None
     progress: Progress | None
     embeds_for: Store | None = None  # the store that will keep the batch's embedding
 
-    def against(
-        self, reference: AnyTable | Reference | None, earlier: Sequence[tuple[datetime, int]] | None = None
-    ) -> Verdict:
-        options = {"start": self.time, "repeats": self._repeats, "earlier": earlier}
-        return self._clocks.judged(
-            self.time,
-            self.monitor.settings,
-            lambda settings: self.judge(reference, self.batch, settings, self.progress, **options),
-        )
+    def against(self, reference: AnyTable | Reference | None, context: Context | None = None) -> Verdict:
+        """The `context` holds what only the caller knows."""
+        context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
+        judge = partial(self.judge or decide, self.monitor.test, reference, self.batch)
+        return self._clocks.judged(self.time, self.monitor.settings, lambda settings: judge(settings, context))
 
     def outcome(self, result: Verdict, **reference: Any) -> Outcome:
         # A batch of another length would teach later ones a wrong size.
@@ -54,20 +55,28 @@ class Comparison:
         own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
         return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
-    def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]] | None:
+    def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]]:
         """Drifted batches count too, or a lasting change in volume would never become usual."""
+        counts = [
+            (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
+            for entry in self._latest(_COUNTS_REMEMBERED)
+            if entry.batch_rows and (since is None or entry.batch_time >= since)
+        ]
+        return [(start, rows) for start, rows in counts if not self._clocks.loads(start)]
+
+    def earlier_effects(self) -> list[float]:
+        """Of the latest batches that passed."""
+        passed = (entry for entry in self._latest(MAX_BATCHES) if entry.passes)
+        return [entry.effect_size for entry in passed if entry.effect_size is not None][-Rolling().batches :]
+
+    def _latest(self, count: int) -> list[Entry]:
         if self.store is None:
-            return None
+            return []
         from kmedrift.store.timeline import Timeline
 
         with self.store.read() as connection:
-            entries = Timeline(connection, self.monitor.name).latest(_COUNTS_REMEMBERED, before=self.time)
-        counts = [
-            (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
-            for entry in entries
-            if entry.batch_rows and entry.batch_key != self.key and (since is None or entry.batch_time >= since)
-        ]
-        return [(start, rows) for start, rows in counts if not self._clocks.loads(start)] or None
+            entries = Timeline(connection, self.monitor.name).latest(count, before=self.time)
+        return [entry for entry in entries if entry.batch_key != self.key]
 
     def _embedding(self, result: Verdict) -> dict[str, bytes]:
         if self.embeds_for is None or self.batch.empty:
@@ -88,7 +97,9 @@ class Comparison:
     def _fingerprint(self) -> str | None:
         if self.snapshot:
             return self.snapshot.periods[0].fingerprint
-        return None if self.batch.empty else Census(self.batch, self.monitor.settings).fingerprint()
+        settings = self.monitor.settings
+        is_wanted = settings.volume or self.monitor.test.needs_reference  # it tells a corrected rerun too
+        return Census(self.batch, settings).fingerprint() if is_wanted and not self.batch.empty else None
 
     @cached_property
     def _repeats(self) -> str | None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift import times
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.identity import identify, time_in_key
-from kmedrift.monitor.definition.monitor import MAX_BATCHES, Fixed, Monitor, Rolling
+from kmedrift.monitor.definition.monitor import Fixed, Monitor
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
-from kmedrift.settings import Progress, Settings
-from kmedrift.sources import open_table
+from kmedrift.settings import Progress
 
 if TYPE_CHECKING:
     from kmedrift.monitor.runs.comparison import Judge
@@ -34,22 +34,14 @@ def evaluate(
 
     `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
     monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
-    `judge` stands in for that of the monitor's test, so that a replay can take a short cut.
+    `judge` stands in for the pipeline's `decide`, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
         key, time = identify_batch(monitor, key, time, opened_store)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
-        test, settings = monitor.test.without_reference() if is_alone else monitor.test, monitor.settings
-        if not test.needs_reference:
-            from kmedrift.monitor.runs.clock_changes import ClockChanges
-
-            table = open_table(batch, Settings(seed=monitor.seed), test.columns_read() or settings.needed_columns())
-            known = {"usual_effects": _usual_effects(monitor, time, opened_store)} if test.learns_usual else {}
-            result = ClockChanges.of(monitor, table).judged(
-                time, settings, lambda settings: test.judge(None, table, settings, progress, **known)
-            )
-            return Outcome.of(monitor, result, key, time)
+        if is_alone and (test := monitor.test.without_reference()) is not monitor.test:
+            monitor = replace(monitor, test=test)
         from kmedrift.monitor.runs.reference_choice import compare_batch
 
         return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
@@ -72,17 +64,6 @@ def identify_batch(
     if time is None and monitor.source is not None and monitor.period and not time_in_key(key, monitor.timezone):
         time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
-
-
-def _usual_effects(monitor: Monitor, time: datetime, store: Store | None) -> list[float] | None:
-    """The effect sizes of the latest batches that passed, or None where nothing will ever be remembered."""
-    if store is None or not store.exists():
-        return None if store is None else []
-    from kmedrift.store.timeline import Timeline
-
-    with store.read() as connection:
-        entries = Timeline(connection, monitor.name).latest(MAX_BATCHES, before=time)
-    return [each.effect_size for each in entries if each.passes and each.effect_size is not None][-Rolling().batches :]
 
 
 def _called(table: Any) -> Any:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from kmedrift.checks.context import Context
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.references import snapshots
 from kmedrift.monitor.references.versions import FIXED, in_force
@@ -16,7 +17,6 @@ from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.store import references
 from kmedrift.store.references import ReferenceVersion
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import Rule
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,10 @@ def recall(connection: sa.Connection, monitor: str, name: str, key: str, time: d
     return Stored(version, rows, is_completed, completion)
 
 
-def decide(comparison: Comparison, stored: Stored) -> Outcome:
+def outcome_of(comparison: Comparison, stored: Stored) -> Outcome:
     version, completion = stored.version, stored.completion
     earlier = comparison.earlier_counts(since=version.since or version.effective_from)
-    result = comparison.against(stored.rows, earlier)
-    if result.rule == Rule.WARMING_UP and not stored.is_completed:
-        # It will never have more periods, and would let every batch through.
-        plain = replace(comparison, monitor=replace(comparison.monitor, rule="plain"))
-        result = plain.against(stored.rows, earlier)
+    result = comparison.against(stored.rows, Context(earlier_counts=earlier, reference_grows=stored.is_completed))
     return comparison.outcome(
         result,
         reference_kind=FIXED,

@@ -1,4 +1,4 @@
-"""Finding what a batch is compared with: data that came with it, a stored version, or the monitor's own batches."""
+"""Finding what a batch is compared with: nothing, data that came with it, a stored version, or earlier batches."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift import times
-from kmedrift.checks.mmd.options import MMD, MethodKind
+from kmedrift.checks.context import Context
+from kmedrift.checks.independence.options import DependenceKind
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.runs.comparison import Comparison, Judge
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import Progress
+from kmedrift.settings import Progress, Settings
+from kmedrift.sources import open_table
 from kmedrift.tables.large import AnyTable
 
 if TYPE_CHECKING:
@@ -35,7 +37,14 @@ def compare_batch(
     progress: Progress | None,
 ) -> Outcome:
     existing = store if store and store.exists() else None
-    keeper = store if judge is None and isinstance(monitor.test, MMD | MethodKind) else None  # a replay keeps nothing
+    if not monitor.test.needs_reference:
+        table = open_table(batch, Settings(seed=monitor.seed), monitor.settings.needed_columns())
+        alone = Comparison(monitor, key, time, table, None, existing, judge, progress)
+        effects = alone.earlier_effects() if store and monitor.test.gross_effect is not None else None
+        return alone.outcome(
+            alone.against(None, Context(earlier_counts=alone.earlier_counts(), earlier_effects=effects))
+        )
+    keeper = None if judge or isinstance(monitor.test, DependenceKind) else store  # a replay keeps nothing
 
     def read_batch(against: AnyTable | Reference | None) -> Comparison:
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)
@@ -43,7 +52,7 @@ def compare_batch(
         if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
             earlier = against.settled_schema if against else None
             snapshot = Reference.of(frame, monitor.settings, start=time, earlier=earlier)
-        return Comparison(monitor, key, time, frame, snapshot, existing, judge or monitor.test.judge, progress, keeper)
+        return Comparison(monitor, key, time, frame, snapshot, existing, judge, progress, keeper)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)
@@ -52,7 +61,8 @@ def compare_batch(
     if reference is not None:
         frame = inputs.read(monitor, reference)
         comparison = read_batch(frame)
-        return comparison.outcome(comparison.against(frame, comparison.earlier_counts()), reference_kind="given")
+        result = comparison.against(frame, Context(earlier_counts=comparison.earlier_counts()))
+        return comparison.outcome(result, reference_kind="given")
     if store is None:
         raise ConfigurationError(f"monitor {monitor.name!r} needs a store for its reference, or the reference's data")
     if isinstance(monitor.reference, Fixed):
@@ -70,7 +80,7 @@ def _against_stored(monitor: Monitor, key: str, time: datetime, store: Store | N
     if stored is None:
         when = times.format_time(time)
         raise ConfigurationError(f"the store has no reference {name!r} for {when}: see `kmedrift reference create`")
-    return fixed.decide(read_batch(stored.rows), stored)
+    return fixed.outcome_of(read_batch(stored.rows), stored)
 
 
 def _against_rolling(
@@ -78,8 +88,8 @@ def _against_rolling(
 ) -> Outcome:
     from kmedrift.monitor.runs import rolling
 
-    history = rolling.History()
+    past = rolling.Past()
     if store:
         with store.read() as connection:
-            history = rolling.recall(connection, monitor, spec, key, time)
-    return rolling.decide(read_batch(history.window.rows if history.window else None), history, spec.kind)
+            past = rolling.recall(connection, monitor, spec, key, time)
+    return rolling.outcome_of(read_batch(past.window.rows if past.window else None), past, spec.kind)

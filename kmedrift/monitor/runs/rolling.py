@@ -22,15 +22,15 @@ from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.store import references, results
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import Status, Verdict
+from kmedrift.verdicts import FindingKind, Status, Verdict
 
 ANCHOR_BATCHES = 28
 ANCHOR_RUN = 3  # a ramp lasts, so one odd batch against an old anchor is no alarm
-_NEVER_NORMAL = {"repeated batch", "repeated keys"}
+_NEVER_NORMAL = {FindingKind.REPEATED_BATCH, FindingKind.REPEATED_KEYS}
 
 
 @dataclass(frozen=True)
-class Batches:
+class Window:
     entries: Sequence[Entry]
     rows: Reference
 
@@ -40,18 +40,18 @@ class Batches:
 
 
 @dataclass(frozen=True)
-class History:
+class Past:
     """What the store holds of the time before a batch."""
 
     version: int | None = None
-    window: Batches | None = None
-    anchor: Batches | None = None
+    window: Window | None = None
+    anchor: Window | None = None
     beyond_anchor: bool = False  # the batches just before this one all were
-    drifting: Batches | None = None  # enough drifts in a row to become the new normal
+    drifting: Window | None = None  # enough drifts in a row to become the new normal
     drifting_in: set[str] = field(default_factory=set)  # what all of those have in common
 
 
-def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, time: datetime) -> History:
+def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, time: datetime) -> Past:
     timeline = Timeline(connection, monitor)
     normal = normal_at(references.find(connection, monitor, ROLLING), time)
     weekday = time.weekday() if rolling.kind == SAME_WEEKDAY else None
@@ -76,11 +76,11 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
     last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(ANCHOR_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
 
-    def batches(entries: Sequence[Entry]) -> Batches | None:
-        return Batches(entries, snapshots.load(connection, (each.snapshot_id for each in entries))) if entries else None
+    def batches(entries: Sequence[Entry]) -> Window | None:
+        return Window(entries, snapshots.load(connection, (each.snapshot_id for each in entries))) if entries else None
 
     about = [_subjects(results.load(connection, entry.id)) for entry in drifting]
-    return History(
+    return Past(
         version=normal.version.version if normal.version else None,
         window=batches(window),
         anchor=batches(anchor),
@@ -90,34 +90,34 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
     )
 
 
-def decide(comparison: Comparison, history: History, kind: str) -> Outcome:
-    used = history.window
+def outcome_of(comparison: Comparison, past: Past, kind: str) -> Outcome:
+    used = past.window
     result = comparison.against(used.rows if used else None)
     beyond_anchor = False
-    if result.status == Status.OK and history.anchor:
-        against_anchor = comparison.against(history.anchor.rows)
+    if result.status == Status.OK and past.anchor:
+        against_anchor = comparison.against(past.anchor.rows)
         beyond_anchor = against_anchor.status == Status.DRIFT
-        if beyond_anchor and history.beyond_anchor:
-            first, last = history.anchor.entries[0].batch_key, history.anchor.entries[-1].batch_key
+        if beyond_anchor and past.beyond_anchor:
+            first, last = past.anchor.entries[0].batch_key, past.anchor.entries[-1].batch_key
             reason = f"A slow drift, seen against the anchor ({first} to {last}). {against_anchor.reason}"
             result = replace(against_anchor, reason=reason)
 
     adopts_since = None
-    if result.status == Status.DRIFT and history.drifting and history.drifting_in & _subjects(result):
-        against_new = comparison.against(history.drifting.rows)
+    if result.status == Status.DRIFT and past.drifting and past.drifting_in & _subjects(result):
+        against_new = comparison.against(past.drifting.rows)
         if against_new.status == Status.OK:
-            used, adopts_since = history.drifting, history.drifting.span[0]
+            used, adopts_since = past.drifting, past.drifting.span[0]
             count, first = len(used.entries) + 1, used.entries[0].batch_key
             reason = f"Adopted a new normal: the {count} batches since {first} differ alike and agree with each other."
             result = replace(against_new, reason=reason)
 
     reference_from, reference_to = used.span if used else (None, None)
-    anchor_from, anchor_to = history.anchor.span if history.anchor else (None, None)
+    anchor_from, anchor_to = past.anchor.span if past.anchor else (None, None)
     return comparison.outcome(
         result,
         reference_kind=kind,
         reference_name=comparison.monitor.name,
-        reference_version=history.version,
+        reference_version=past.version,
         reference_from=reference_from,
         reference_to=reference_to,
         anchor_from=anchor_from,

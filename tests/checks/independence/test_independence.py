@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from kmedrift import ConfigurationError, Result
-from kmedrift.checks.independence.verdict import judge_independence
 from kmedrift.settings import Role
+from tests.support.deciding import judge_independence
 
 N = 1000
 A, B, C = np.random.default_rng(0).normal(size=(3, N))

@@ -110,9 +110,9 @@ def test_only_the_anchor_sees_a_slow_ramp(seasoned, tmp_path):
 
 
 def test_a_slow_drift_that_has_ended_moves_the_anchor_and_does_not_page_again(seasoned):
-    def judge(reference, batch, settings, progress, *, start, **history):
+    def judge(test, reference, batch, settings, context):
         """Finds drift only against the first anchor, on three days in every four from day 30."""
-        number = (start - day(0)).days
+        number = (context.start - day(0)).days
         is_beyond = reference.periods[0].start == day(0) and number >= 30 and number % 4 != 1
         return outcome(number, "drift" if is_beyond else "ok").result
 

@@ -6,7 +6,7 @@ The side and the features are both regressed on the context, so the statistic's 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +14,10 @@ from kmedrift import wording
 from kmedrift.checks.conditional import coverage
 from kmedrift.checks.conditional.describe import Teller
 from kmedrift.checks.conditional.features import context_features
-from kmedrift.checks.conditional.periods import unusual_views
-from kmedrift.checks.conditional.residuals import View, residuals_of
-from kmedrift.checks.judging import Measurement
-from kmedrift.checks.mmd.findings import MOST_FINDINGS
+from kmedrift.checks.conditional.periods import variation_of
+from kmedrift.checks.conditional.residuals import residuals_of
+from kmedrift.checks.inputs import Inputs
+from kmedrift.checks.measurement import Measurement, Signal
 from kmedrift.checks.samples import Samples
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.features.coordinates import encoded_together
@@ -38,7 +38,8 @@ _EXCESS_RIDGE, _CHANCES_RIDGE = 2.0, 10.0
 _TARGET_KERNEL = "target: mean, spread and tails of residuals, levels and nulls, alone and times the context's kernel"
 
 
-def measure_given(samples: Samples, given: Sequence[str], settings: Settings) -> Measurement:
+def measure(inputs: Inputs, given: Sequence[str], settings: Settings) -> Measurement:
+    samples, left_out = inputs.valued(settings)
     targets = _targets(samples, given)
     rng = np.random.default_rng(settings.seed)
     samples = _sampled(samples, len(targets), rng)
@@ -62,8 +63,12 @@ def measure_given(samples: Samples, given: Sequence[str], settings: Settings) ->
     residuals = residuals_of(variables, rows, ridge)
     kernels.append(KernelChoice("residual features", tuple(targets), None, _TARGET_KERNEL))
     used = int((~in_batch).sum()), int(tested[in_batch].sum())
+    where = f"in {wording.counted(len(targets), 'column')}, given {wording.listed(given)}"
+    measurement = partial(
+        Measurement, kernels=tuple(kernels), rows_used=used, left_out=left_out, where=where, note=note
+    )
     if not (views := residuals.views):  # no target varies, so every relabeling ties
-        return Measurement(0.0, 1.0, Effect(0.0, 0.0), tuple(kernels), rows_used=used, note=note)
+        return measurement(statistic=0.0, pvalue=1.0, effect_size=0.0, signals=(), findings=lambda _: ())
     residuals.features *= tested
     side = in_batch[None].astype("float32")
     # Shrinkage would leave some of the context in both regressions, and their product would pass for drift.
@@ -71,44 +76,34 @@ def measure_given(samples: Samples, given: Sequence[str], settings: Settings) ->
     chances = in_batch - ridge.residuals(side, largest=_CHANCES_RIDGE)[0]
     sums = _resampled_sums(residuals.features, excess, chances, samples, settings.n_resamples, rng)
     noise = sums[:, 1:].std(axis=1)
-    evidence = Fused.of_scores(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
+    fused = Fused.of_scores(sums / (noise[:, None] + 1e-9), [v.span for v in views], [v.prior for v in views])
 
     information = float(np.square(excess).sum()) + 1e-9
     effects = [_effect(sums[view.span, 0] / information, noise[view.span] / information) for view in views]
-    ratios = None if samples.periods is None else unusual_views(residuals, samples, tested)
-    teller = Teller(variables, context, context_rows, residuals, excess)
-    judged = _Judged(views, evidence.observed, evidence.adjusted_pvalues(), effects, ratios)
-    suspects = judged.pvalues <= max(settings.alpha, judged.pvalues.min())
-    effect = max((each for each, kept in zip(effects, suspects, strict=True) if kept), key=lambda each: each.squared)
-    fused, findings = evidence.resampled, judged.findings(teller, settings)
-    unusualness = None if ratios is None else float(ratios[suspects].max())
-    return Measurement(fused.observed, fused.pvalue, effect, tuple(kernels), findings, used, note, unusualness)
+    pvalues, teller = fused.adjusted_pvalues(), Teller(variables, context, context_rows, residuals, excess)
+    signals = [
+        Signal(float(pvalue), each.size, settings.max_effect) for pvalue, each in zip(pvalues, effects, strict=True)
+    ]
+    suspects = np.flatnonzero(pvalues <= max(settings.alpha, fused.pvalue))
+    effect = max((effects[at] for at in suspects), key=lambda each: each.squared)
 
-
-@dataclass(frozen=True, eq=False)
-class _Judged:
-    """Each has an entry for each view."""
-
-    views: list[View]
-    evidence: np.ndarray
-    pvalues: np.ndarray
-    effects: list[Effect]
-    ratios: np.ndarray | None  # to the limit of the usual
-
-    def findings(self, teller: Teller, settings: Settings) -> Iterator[Finding]:
+    def findings(drifted: Sequence[int]) -> Iterator[Finding]:
         """One for each column. A column that changed by itself also moves its products with others."""
         blamed: set[str] = set()
-        for at in sorted(range(len(self.views)), key=lambda at: (self.views[at].aspect == "pair", -self.evidence[at])):
-            view, size = self.views[at], self.effects[at].size
-            names = tuple(dict.fromkeys(teller.targets[index].name for index in view.targets))
-            is_usual = self.ratios is not None and self.ratios[at] <= 1
-            if self.pvalues[at] > settings.alpha or is_usual or size <= (settings.max_effect or -1):
-                continue
-            if blamed.isdisjoint(names) and len(blamed) < MOST_FINDINGS:
+        for at in sorted(drifted, key=lambda at: (views[at].aspect == "pair", -fused.observed[at])):
+            if blamed.isdisjoint(names := [variables[index].name for index in views[at].targets]):
                 blamed.update(names)
-                # The report draws a relation against its predictors. Its other plots would show the context's change.
-                kind = "conditional" if view.aspect in ("pair", "nulls") else "relation"
-                yield Finding((*names, *teller.given), kind, float(self.pvalues[at]), size, teller.tell(view))
+                yield teller.finding(views[at], signals[at])
+
+    return measurement(
+        statistic=fused.resampled.observed,
+        pvalue=fused.pvalue,
+        effect_size=effect.size,
+        effect_interval=effect.interval(),
+        signals=signals,
+        findings=findings,
+        variations=[variation_of(residuals, samples, tested)] if inputs.periods else (),
+    )
 
 
 def _targets(samples: Samples, given: Sequence[str]) -> list[str]:

@@ -1,0 +1,63 @@
+"""A verdict's reason, and its list of findings at a length that can be read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kmedrift import wording
+from kmedrift.checks.measurement import Measurement
+from kmedrift.settings import FEWEST_PERIODS
+from kmedrift.verdicts import Finding, FindingKind
+
+MAX_FINDINGS = 50
+_MAX_SPELT_OUT = 200  # columns in one description
+
+
+def drift(findings: Sequence[Finding]) -> str:
+    first, more = findings[0], len(findings) - 1
+    where = f", where {first.segment}" if first.segment else ""
+    count = f"; {wording.counted(len(_changed(findings)), 'column')} changed" if len(findings) > MAX_FINDINGS else ""
+    others = f" (and {wording.counted(more, 'more finding')}{count})" if more else ""
+    return f"Drift in {first.description}{where}{others}."
+
+
+def shortened(findings: Sequence[Finding]) -> tuple[Finding, ...]:
+    """At most `MAX_FINDINGS`. Where there are more, the last stands for the rest, and has all their columns."""
+    if len(findings) <= MAX_FINDINGS:
+        return tuple(findings)
+    kept, rest = findings[: MAX_FINDINGS - 1], findings[MAX_FINDINGS - 1 :]
+    names = _changed(rest)
+    text = f"{wording.listed(names or ['the batch'], _MAX_SPELT_OUT)}: {wording.counted(len(rest), 'more finding')}"
+    return (*kept, Finding(tuple(names), FindingKind.MORE, None, None, text))
+
+
+def warming_up(periods: int) -> str:
+    return (
+        f"Warming up: the reference has {wording.counted(periods, 'period')}, and {FEWEST_PERIODS} show what is usual."
+    )
+
+
+def unproven(measured: Measurement) -> str:
+    rows = wording.counted(measured.rows_used[1], "row")
+    return f"The {measured.what} {measured.where} is required, and {rows} are too few to tell it from chance."
+
+
+def within_tolerances(measured: Measurement) -> str:
+    return f"The changes {measured.where} are within their tolerances."
+
+
+def within_usual(measured: Measurement, periods: int) -> str:
+    count = wording.counted(periods, "period")
+    return f"Nothing {measured.where} is beyond the usual variation of the reference's {count}."
+
+
+def within_bounds(measured: Measurement, alpha: float) -> str:
+    if not (sizes := [each.size for each in measured.signals if each.pvalue <= alpha]):
+        return f"No {measured.what} found {measured.where} (p = {measured.pvalue:.2g})."
+    return f"The {measured.what} {measured.where} is within its bounds (effect size {max(sizes):.2g})."
+
+
+def _changed(findings: Sequence[Finding]) -> list[str]:
+    """The other columns of a relation only predict its first."""
+    columns = (each.columns[:1] if each.kind is FindingKind.RELATION else each.columns for each in findings)
+    return list(dict.fromkeys(name for names in columns for name in names))

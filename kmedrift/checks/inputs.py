@@ -1,0 +1,73 @@
+"""A batch and its reference, as the pipeline hands them to a test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kmedrift.checks.context import Context
+from kmedrift.checks.measurement import Untestable
+from kmedrift.checks.samples import Samples, tested_columns
+from kmedrift.features.streams import Stream
+from kmedrift.reference.baseline import Baseline
+from kmedrift.reference.history import History
+from kmedrift.settings import Settings
+from kmedrift.tables.alignment import Aligned
+from kmedrift.tables.large import AnyTable, large_or_none, sample_of
+from kmedrift.tables.schema import Schema
+
+_NOTHING = Aligned(Schema({}), {}, {}, ({}, {}), {}, [], None)
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """Without a reference there is no `baseline`, and nothing is `aligned`."""
+
+    batch: AnyTable
+    context: Context
+    baseline: Baseline | None = None
+    aligned: Aligned = _NOTHING
+    periods: int | None = None  # that show what is usual; None under the plain rule
+
+    @property
+    def reference(self) -> Baseline:
+        assert self.baseline is not None
+        return self.baseline
+
+    @property
+    def history(self) -> History | None:
+        return self.baseline.history if self.baseline else None
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The aligned rows that take part in a two-sample test."""
+        every = self._every_row
+        if every.periods is None or (every.periods >= 0).all():
+            return every
+        return replace(
+            self.some(np.arange(len(every.periods)), np.arange(len(sample_of(self.batch)))),
+            streams=(None, every.streams[1]),
+        )
+
+    def valued(self, settings: Settings) -> tuple[Samples, dict[str, str]]:
+        """The columns whose values are tested, in the order of `columns` or else of the reference, and the others."""
+        samples, left_out = tested_columns(self.samples, self.aligned, settings.columns or self.reference.names)
+        if not samples.batch:
+            raise Untestable("No column could be tested.")
+        return samples, left_out
+
+    def some(self, old: np.ndarray, new: np.ndarray) -> Samples:
+        """Those among these rows of the reference's frame and of the batch's."""
+        periods = self._every_row.periods
+        return self._every_row.take(old if periods is None else old[periods[old] >= 0], new)
+
+    @cached_property
+    def _every_row(self) -> Samples:
+        aligned, history, large = self.aligned, self.history, (self.reference.large, large_or_none(self.batch))
+        before, after = (Stream(each, aligned.schema) if each else None for each in large)
+        labels, sifted = history.labels if history and self.periods else None, bool(history and history.sifted)
+        return Samples(
+            aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), self.context.hurried
+        )

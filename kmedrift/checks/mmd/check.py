@@ -1,0 +1,86 @@
+"""The default test of a table and of its segments, at one level for all."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kmedrift import wording
+from kmedrift.checks.inputs import Inputs
+from kmedrift.checks.measurement import Measurement, Signal
+from kmedrift.checks.mmd.examination import Examination
+from kmedrift.checks.mmd.options import MMD
+from kmedrift.checks.mmd.segments import Segment, placed, segments_of
+from kmedrift.checks.mmd.usual import widening_for
+from kmedrift.checks.samples import Samples, shortage
+from kmedrift.settings import FEWEST_PERIODS, Progress, Settings
+from kmedrift.stats.fusion import jointly
+from kmedrift.tables.columns import named_columns
+from kmedrift.tables.large import sample_of
+from kmedrift.verdicts import Finding, FindingKind
+
+
+def measure(inputs: Inputs, settings: Settings) -> Measurement:
+    parts, skipped = _segments(inputs, settings)
+    examinations = _examine([inputs.samples, *parts.values()], settings, inputs.context.progress)
+    main, test, aligned = examinations[0], examinations[0].test, inputs.aligned
+    pvalue = min(each.test.pvalue for each in examinations)
+    effects = test.effects() + [suspect.change.effect for suspect in (main.suspects if main.rejects else ())]
+    effect = max(effects, key=lambda each: each.squared)
+
+    def findings(_: Sequence[int]) -> Sequence[Finding]:
+        """Tolerances and `max_effect` are held against each, so there may be none."""
+        overall, *local = (each.findings() if each.rejects else () for each in examinations)
+        found = list(placed(overall, dict(zip(parts, local, strict=True)))) if parts else overall
+        is_unexplained = not inputs.periods and any(each.rejects and not each.suspects for each in examinations)
+        if is_unexplained and not found and effect.size > (settings.max_effect or -1):
+            return [Finding((), FindingKind.JOINT, pvalue, effect.size, "the table as a whole: no column stands out")]
+        return found
+
+    columns = wording.counted(sum(name not in aligned.left_out for name in aligned.reference), "column")
+    return Measurement(
+        statistic=test.statistic,
+        pvalue=pvalue,
+        effect_size=effect.size,
+        effect_interval=effect.interval(among=len(effects)),
+        kernels=test.kernels,
+        rows_used=test.rows_used,
+        left_out=aligned.left_out | skipped,
+        signals=[Signal(pvalue, effect.size)],
+        findings=findings,
+        unusualness=max(each.unusualness for each in examinations) if inputs.periods else None,
+        usual_effect=main.usual_effect() if inputs.periods else None,
+        where=f"in {columns} and {wording.counted(len(parts), 'segment')}" if parts else f"in {columns}",
+    )
+
+
+def _segments(inputs: Inputs, settings: Settings) -> tuple[dict[Segment, Samples], dict[str, str]]:
+    """Those that can be tested by themselves, and why the others are tested only as part of the whole."""
+    sides = named_columns(inputs.reference.frame, "reference"), named_columns(sample_of(inputs.batch), "batch")
+    segments = segments_of(*sides, settings.segments)
+    parts, skipped = {}, {}
+    for segment in segments if len(segments) > 1 else ():
+        part = inputs.some(segment.reference_rows, segment.batch_rows)
+        if shortage(part.units, MMD.min_rows, settings):
+            skipped[segment.name] = "a segment with too few rows to be tested by itself"
+        elif part.periods is not None and part.periods.max() + 1 < FEWEST_PERIODS:
+            skipped[segment.name] = "a segment in too few periods to be tested by itself"
+        else:
+            parts[segment] = part
+    return parts, skipped
+
+
+def _examine(parts: list[Samples], settings: Settings, progress: Progress | None) -> list[Examination]:
+    if len(parts) == 1:
+        return [Examination.of(parts[0], settings, progress)]
+    examinations = []
+    for done, samples in enumerate(parts):
+        # Equal segments would otherwise share their relabelings, and so their null statistics.
+        examinations.append(Examination.of(samples, replace(settings, seed=settings.seed + done)))
+        if progress:
+            progress((done + 1) / len(parts))
+    calibrated = jointly([each.test.fused for each in examinations])
+    return [
+        replace(each, test=replace(each.test, fused=fused), widening=widening_for(len(parts)) if position else 1)
+        for position, (each, fused) in enumerate(zip(examinations, calibrated, strict=True))
+    ]
