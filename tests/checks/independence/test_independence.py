@@ -34,7 +34,7 @@ def test_the_fewest_resamples_that_can_reject_give_a_verdict():
 
 
 def test_findings_name_the_dependent_pairs_strongest_first():
-    city = pd.Series(np.random.default_rng(2).zipf(1.5, N)).astype(str)
+    city = "c" + pd.Series(np.random.default_rng(2).zipf(1.5, N)).astype(str)
     result = judge({"a": A, "b": B, "city": city}, {"noise": C, "score": C[::-1] - A, "region": "r" + city})
     assert result.status == "drift"
     assert [finding.columns for finding in result.findings] == [("city", "region"), ("a", "score")]
@@ -119,8 +119,8 @@ def test_one_coincidence_of_rare_values_does_not_pass_the_bound():
 @pytest.mark.parametrize(
     ("x", "y", "words"),
     [
-        ([], [], "0 rows"),
-        (A[:9], A[:9], "9 rows"),
+        ([], [], "no rows"),
+        (A[:9], A[:9], "needs 10: 9 in the batch"),
         (A, np.ones(N), "varies in b"),
         ([None] * N, B, "varies in a"),
         ([[1.0, 2.0]] * N, B, "varies in a"),
@@ -173,8 +173,7 @@ def test_roles_change_how_a_column_is_read():
     [
         (["age"], ["scor"], {}, "did you mean 'score'"),
         (["age"], ["age"], {}, "named twice"),
-        ("age", ["score"], {}, "must be a list"),
-        ([], ["score"], {}, "must be a list"),
+        ([], ["score"], {}, "x must name one column or more"),
         (["age"], ["score"], {"max_effect": 2}, "from 0 to 1"),
         (["age"], ["score"], {"min_effect": 0.5, "max_effect": 0.1}, "above max_effect"),
         (["age"], ["score"], {"n_resamples": 9}, "resamples"),
@@ -182,5 +181,6 @@ def test_roles_change_how_a_column_is_read():
     ],
 )
 def test_bad_settings_name_their_cause(x, y, options, message):
+    wide = {f"{side}{i}": C for side in "xy" for i in range(101)}
     with pytest.raises(ConfigurationError, match=message):
-        judge_independence(pd.DataFrame({"age": A, "score": B}), x, y, **options)
+        judge_independence(pd.DataFrame({"age": A, "score": B} | wide), x, y, **options)

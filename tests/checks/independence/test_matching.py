@@ -113,7 +113,7 @@ def test_copies_of_rows_alarm_unless_they_are_grouped():
         (table(0.6).assign(y=None), "inconclusive", "varies"),
         (table(0.6).drop(columns="y"), "drift", "y: missing"),
         (table(0.6).assign(y="text"), "drift", "became text"),
-        (table(0.6, seed=1).assign(y=lambda frame: frame["y"].mask(frame["y"] > 2, np.inf) * 1e300), "ok", "matches"),
+        (table(0.6, seed=1).assign(y=lambda frame: frame["y"].mask(frame["y"] > 2, np.inf) * 1e300), "ok", "No change"),
     ],
 )
 def test_awkward_batches(batch, status, words):

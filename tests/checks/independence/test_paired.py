@@ -80,10 +80,11 @@ def test_loads_that_pair_badly_never_pass(batch, status, words):
     assert words in result.reason
 
 
-def test_groups_count_once_and_a_missing_key_is_an_error():
+def test_groups_count_once_and_a_key_must_exist():
     assert compare(AFTER, group="city").status == "inconclusive"
-    with pytest.raises(ConfigurationError, match="no column 'id'"):
-        compare(AFTER.drop(columns="id"))
+    assert faults(compare(AFTER.drop(columns="id"))) == [("schema", "id")]
+    with pytest.raises(ConfigurationError, match=r"no column 'idd' \(named in `key`"):
+        compare(AFTER, {"key": "idd"})
 
 
 def test_large_tables_are_paired_on_a_sample_of_their_keys(tmp_path, monkeypatch):

@@ -53,9 +53,10 @@ def test_slight_dependence_on_many_rows_is_tolerated_but_a_ripple_is_not():
 
 @pytest.mark.parametrize("test", [{"kind": "hsic", "x": "price", "y": "items"}, "time"])
 def test_a_group_counts_once(test):
-    orders = shop(60, 0).reset_index(names="order").loc[np.arange(3000) // 50]
+    orders = shop(60, 0)[["price", "items"]].reset_index(names="order").loc[np.arange(3000) // 50]
     alone, grouped = (
-        evaluate(monitor(test, group=group, columns=["price", "items"]), orders).result for group in (None, "order")
+        evaluate(monitor(test, group=group, exclude=[] if group else ["order"]), orders).result
+        for group in (None, "order")
     )
     assert (alone.status, grouped.status, grouped.batch_rows_used) == ("drift", "ok", 60)
 
