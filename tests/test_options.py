@@ -15,10 +15,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from kmedrift.checks.dependence_kinds import DependenceKind
 
 import kmedrift
 from kmedrift import ConfigurationError
+from kmedrift.checks.independence.options import DependenceKind
 from kmedrift.checks.registry import KINDS
 from kmedrift.cli import main
 from kmedrift.monitor import Monitor
