@@ -41,7 +41,7 @@ def amounts(values: Sequence[float], unit: str | None = None, digits: int = 3) -
 
     def text(value: float) -> str:
         size, name = duration_unit(value) if unit == SECONDS else (1.0, unit)
-        scale = min(abs(value) * 10.0 ** (3 - digits), 10 * largest_gap) / size
+        scale = min(abs(value) * 10.0 ** (3 - digits), 40 * largest_gap) / size
         return " ".join(filter(None, [number(value / size, scale), name]))
 
     return [text(float(value)) for value in values]

@@ -63,7 +63,7 @@ def _of_single_columns(suspects: list[Suspect], contrast: Contrast) -> list[Susp
     nulls: list[Suspect] = []
     for suspect in (each for each in suspects if each.change.kind is FindingKind.NULLS):
         change, name = suspect.change, suspect.change.columns[0]
-        if name in values and abs(_rise(change) + _rise(values[name].change)) < abs(_rise(change)) / 3:
+        if name in values and -1.5 < _rise(change) / (_rise(values[name].change) or np.inf) < 0:
             values[name] = _exchanged(*sorted([values[name], suspect], key=lambda each: -_rise(each.change)))
             continue
         for place, earlier in enumerate(nulls[:_MAX_COMPARED]):
@@ -125,6 +125,8 @@ def _accounts_for(earlier: Change, later: Change) -> bool:
         return False  # a faint change in a column need not account for a gross one in what it predicts
     involved = {*later.columns, *later.moved_by}
     if earlier.cause is Cause.RELATION:
+        if later.cause is Cause.PAIR and not later.moved_by and not involved.isdisjoint(earlier.columns):
+            return True
         return earlier.columns[0] in involved or set(later.columns[: 1 if later.moved_by else 2]) <= earlier.moved_by
     is_of_nulls = earlier.kind is FindingKind.NULLS, later.kind is FindingKind.NULLS
     if is_of_nulls[0] != is_of_nulls[1] and later.strength > earlier.strength / 2:
@@ -143,13 +145,27 @@ def _follows_from(earlier: list[Change], later: Change, contrast: Contrast) -> b
         untouched = (rows.where(~np.any([each(rows) for each in marks], axis=0)) for rows in (reference, batch))
         if (left := later.retold(*untouched)) is None or left.strength < _faint(seen.strength):
             return True
+    # A column that has gone wrong in many rows shifts even a relation in which it takes hardly any part.
+    slight = {name for change in earlier for name in change.columns} - {*later.columns, *later.moved_by}
     moved = {change.columns[0] for change in earlier if change.kind is not FindingKind.NULLS}
-    left = later.retold(reference, _moved_back(batch, reference, moved, contrast))
+    batch = _moved_back(batch, reference, moved - slight, contrast)
+    left = later.retold(_held_fixed(reference, slight, contrast), _held_fixed(batch, slight, contrast))
     return left is None or left.strength < _faint(seen.strength)
 
 
 def _faint(strength: float) -> float:
     return max(strength / 4, min(NOTABLE, strength / 2))
+
+
+def _held_fixed(rows: Rows, names: set[str], contrast: Contrast) -> Rows:
+    """Each of those columns at its commonest value."""
+    bins, standard = list(rows.bins), dict(rows.standard)
+    for index, variable in enumerate(contrast.variables):
+        if variable.name in names:
+            bins[index] = np.full_like(bins[index], commonest := variable.counts[:-1].argmax())
+            if isinstance(variable, NumberVariable):
+                standard[index] = np.full_like(standard[index], variable.bins.centres[commonest])
+    return replace(rows, bins=bins, standard=standard)
 
 
 def _moved_back(batch: Rows, reference: Rows, names: set[str], contrast: Contrast) -> Rows:
@@ -173,6 +189,6 @@ def _merged(earlier: Suspect, later: Suspect) -> Suspect:
         return earlier
     # Of two accounts of one column, tell the one that says more.
     says_more = second.strength * second.clarity > first.strength * first.clarity * _PLAINLY_TOLD.get(first.kind, 1)
-    told = second if says_more else first
+    told = second if says_more and not (first.figures and first.figures.factor) else first
     change = replace(told, strength=max(first.strength, second.strength), moved_by=first.moved_by | second.moved_by)
     return Suspect(change, min(earlier.pvalue or 1, later.pvalue or 1) if earlier.pvalue else None)

@@ -34,6 +34,8 @@ def most_affected_segment(change: Change, contrast: Contrast) -> Place | None:
         return None
     samples = contrast.sample(0), contrast.sample(1)
     marks = [change.marks(rows) for rows in samples]
+    if marks[1].all() or not marks[1].any():
+        return None  # every row is affected, though it shows most where such rows were least usual
     best, segment = _CLEARLY, None
     own = change.columns if change.kind is FindingKind.NULLS else change.columns[:1]
     for index, variable in enumerate(contrast.variables):

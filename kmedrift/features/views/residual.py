@@ -152,13 +152,14 @@ class Residuals(Family):
         if target.unit is None:
             return Story(FindingKind.RELATION, figures, strength, far)
         values, unit = self.bins[position].centres * target.unit / STEPS, self.model.numbers[target.index].unit
-        old, new = (describe.quantiles(values, side, (0.25, 0.5, 0.75)).tolist() for side in (reference, batch))
-        widths = (old[2] - old[0]) / 2, (new[2] - new[0]) / 2
-        if stands_out or (tails.max() >= 0.7 * strength and after > before):
+        old, new = (describe.quantiles(values, side, (0.1, 0.25, 0.5, 0.75, 0.9)) for side in (reference, batch))
+        widths = float(old[3] - old[1]) / 2, float(new[3] - new[1]) / 2
+        all_moved = max((new - old).min(), (old - new).min()) > 0.9 * widths[0]
+        if not all_moved and (stands_out or (tails.max() >= 0.7 * strength and after > before)):
             if after > 2 * before:
                 figures = replace(figures, factor=self._common_ratio(position, far, sample()))
-        elif location >= spread and old[1] != new[1]:
-            figures = Figures(Measure.OFFSET, old[1], new[1], unit=unit)
+        elif (all_moved or location >= spread) and old[2] != new[2]:
+            figures = Figures(Measure.OFFSET, float(old[2]), float(new[2]), unit=unit)
         elif widths[0] != widths[1]:
             figures = Figures(Measure.DISTANCE, *widths, unit=unit)
         return Story(FindingKind.RELATION, figures, strength, far)
