@@ -42,7 +42,12 @@ def _meets(column: Column, condition: Condition) -> np.ndarray:
     assert isinstance(column, Numbers)
     values = column.values.astype("float64", copy=False)
     if value is not None:
-        # A fraction may have been through float32 on one side.
-        return values == value if float(value).is_integer() else np.isclose(values, value, rtol=2e-7, atol=0)
+        if float(value).is_integer():
+            return values == value
+        # A fraction may have been summed in another order, or been through float32 on one side.
+        with np.errstate(over="ignore"):
+            single = float(np.float32(value))
+            is_rounded = values.astype("float32") == single if single == value else values == single
+        return np.isclose(values, value, rtol=1e-12, atol=0) | is_rounded
     low, high = condition.low, condition.high
     return (values >= (-np.inf if low is None else low)) & (~np.isnan(values) if high is None else values < high)

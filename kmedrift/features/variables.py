@@ -32,6 +32,7 @@ class NumberVariable:
     counts: np.ndarray  # rows of the fitting sample in each bin
     bounds: tuple[float, float]  # standard units beyond which a value has no more leverage
     ranges: np.ndarray  # the sample's lowest and highest value in each bin of numbers, in the column's own units
+    commonest: np.ndarray  # the value that each atom stands for
     aspect: str | None = None  # what it measures, if not the column's value
     unit: str | None = None
 
@@ -39,7 +40,7 @@ class NumberVariable:
     def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
         values = np.concatenate([side.values for side in sides], dtype="float64")
         # Distinct values, so that a frequent default such as -999 does not set the units.
-        distinct = np.unique(values[np.isfinite(values)].clip(-LARGEST, LARGEST))
+        distinct, repeats = np.unique(values[np.isfinite(values)].clip(-LARGEST, LARGEST), return_counts=True)
         low, centre, high = _at(distinct, (0.25, 0.5, 0.75))
         spread = high - low or abs(centre) or 1.0
         single = 1e-30 < spread < 1e30 and abs(centre) < 1e30
@@ -58,14 +59,18 @@ class NumberVariable:
         bounds = max(low - reach, bins.centres[0], -1e6), min(high + reach, bins.centres[-1], 1e6)
         distinct = distinct if len(distinct) else np.zeros(1)
         starts = np.searchsorted(_standardise(distinct, centre, scale, single), bins.edges)
-        ranges = distinct.take([np.append(0, starts), np.append(starts, len(distinct)) - 1], mode="clip")
+        spans = np.stack([np.append(0, starts), np.append(starts, len(distinct)) - 1])
+        ranges = distinct.take(spans, mode="clip")
+        commonest = ranges[0].copy()
+        for atom in np.flatnonzero(bins.is_atom & (spans[0] < spans[1])):  # values that differ by rounding
+            commonest[atom] = distinct[spans[0, atom] + repeats[spans[0, atom] : spans[1, atom] + 1].argmax()]
         limits = float(bounds[0]), float(bounds[1])
-        return cls(name, centre, scale, single, bins, counts, limits, ranges, aspect, sides[0].unit)
+        return cls(name, centre, scale, single, bins, counts, limits, ranges, commonest, aspect, sides[0].unit)
 
     def between(self, first: int, end: int) -> Condition:
         """The rows in the bins from `first` to before `end`: one value, or a range with round ends."""
         if end == first + 1 and self.bins.is_atom[first]:
-            return Condition(self.name, self.aspect, equals=float(self.ranges[0, first]), unit=self.unit)
+            return Condition(self.name, self.aspect, equals=float(self.commonest[first]), unit=self.unit)
         low, high = (self._start(each) if 0 < each < len(self.bins.centres) else None for each in (first, end))
         return Condition(self.name, self.aspect, low=low, high=high, unit=self.unit)
 

@@ -86,8 +86,9 @@ def _exchanged(rose: Suspect, fell: Suspect) -> Suspect:
     assert first
     assert second
     figures = replace(first, also=(*first.also, replace(second, also=())))
+    strength = max(rose.change.strength, fell.change.strength)
     return replace(
-        rose, change=replace(rose.change, figures=figures, strength=max(rose.change.strength, fell.change.strength))
+        rose, change=replace(rose.change, figures=figures, strength=strength, retold=None)
     )
 
 
@@ -128,10 +129,14 @@ def _accounts_for(earlier: Change, later: Change) -> bool:
         if later.cause is Cause.PAIR and not later.moved_by and not involved.isdisjoint(earlier.columns):
             return True
         return earlier.columns[0] in involved or set(later.columns[: 1 if later.moved_by else 2]) <= earlier.moved_by
-    is_of_nulls = earlier.kind is FindingKind.NULLS, later.kind is FindingKind.NULLS
-    if is_of_nulls[0] != is_of_nulls[1] and later.strength > earlier.strength / 2:
+    if _is_of_nulls(earlier) != _is_of_nulls(later) and later.strength > earlier.strength / 2:
         return False
     return not involved.isdisjoint(earlier.columns)
+
+
+def _is_of_nulls(change: Change) -> bool:
+    also = change.figures.also if change.figures else ()
+    return change.kind is FindingKind.NULLS or any(each.rows and each.rows.is_null for each in also)
 
 
 def _follows_from(earlier: list[Change], later: Change, contrast: Contrast) -> bool:

@@ -46,6 +46,8 @@ class _Sides:
 
     def condition(self, run: int) -> Condition:
         first, end = np.searchsorted(self.parts, self.runs[run]).tolist()
+        if len(filled := np.flatnonzero(self.variable.counts[first:end])) == 1:
+            first, end = first + int(filled[0]), first + int(filled[0]) + 1
         picked = (
             self.variable.level(first)
             if isinstance(self.variable, LevelVariable)

@@ -86,6 +86,7 @@ def _in_its_segment(change: Change, contrast: Contrast, table: Table) -> tuple[C
     if segment is None or not can_pick(table, [segment.condition]):
         return change, ()
     if change.retold is None:
-        return change, (segment.condition,)  # its conditions are counted again there
+        is_counted_again = change.figures and all(each.conditions for each in (change.figures, *change.figures.also))
+        return change, (segment.condition,) if is_counted_again else ()
     story = change.retold(*(segment.rows(contrast.sample(side)) for side in (0, 1)))
     return (replace(change, kind=story.kind, figures=story.figures), (segment.condition,)) if story else (change, ())

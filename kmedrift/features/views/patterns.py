@@ -78,7 +78,9 @@ class NullPatterns(Family):
         split = np.stack([contrast.sides.rows - counts[cells[view]], counts[cells[view]]])
         what = "together, " * (len(null) > 1) + "in rows with no other null"
         story, effect = describe.of_nulls(*contrast.sides.totals(split), what), contrast.sides.effect(split)
-        return Change(null, story.kind, story.figures, Cause.PAIR, story.strength, effect, frozenset(names))
+        # A pattern that grew says more than those that lost their rows to it.
+        strength = story.strength * (1 if np.diff(contrast.sides.means(split[1])) > 0 else 0.4)
+        return Change(null, story.kind, story.figures, Cause.PAIR, strength, effect, frozenset(names))
 
 
 def _first_of_each(variables: list[Variable]) -> list[int]:

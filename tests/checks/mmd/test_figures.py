@@ -106,9 +106,9 @@ def test_a_duration_has_a_unit_in_its_sentence_and_its_plot():
 
 
 def test_a_factor_is_given_only_if_the_values_were_multiplied():
-    reference, batch = (pd.DataFrame({"x": np.random.default_rng(seed).uniform(1, 25, 2000)}) for seed in (1, 2))
+    reference, batch = (pd.DataFrame({"x": np.random.default_rng(seed).lognormal(2, 0.5, 2000)}) for seed in (1, 2))
     assert compare(reference, batch * 1.5).findings[0].figures.factor == pytest.approx(1.5, 0.1)
-    assert compare(reference, batch + 6).findings[0].figures.factor is None
+    assert compare(reference, batch + 3).findings[0].figures.factor is None
 
 
 def test_a_joint_change_names_rows_that_can_be_counted():
