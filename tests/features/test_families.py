@@ -28,9 +28,9 @@ def a_default_in_a_few_rows(rng, drifted):
 
 
 def nulls_that_come_together(rng, drifted):
-    table = noise(rng, 2000, 2)
+    table = noise(rng, 2000, 12)
     first, second = rng.random((2, 2000)) < 0.04
-    return table.mask(np.column_stack([first, first if drifted else second]))
+    return table.mask(np.pad(np.column_stack([first, first if drifted else second]), ((0, 0), (0, 10))))
 
 
 def one_correlation_among_many(rng, drifted):
@@ -39,8 +39,8 @@ def one_correlation_among_many(rng, drifted):
 
 
 def a_fine_chequerboard(rng, drifted):
-    points = rng.random((6000, 6))
-    density = 1 + 0.55 * drifted * np.cos(6 * np.pi * points[:, 0]) * np.cos(5 * np.pi * points[:, 1])
+    points = rng.random((6000, 4))
+    density = 1 + 0.7 * drifted * np.cos(4 * np.pi * points[:, 0]) * np.cos(5 * np.pi * points[:, 1])
     return pd.DataFrame(points[rng.random(6000) * 2 < density][:2500])
 
 
@@ -54,18 +54,18 @@ def a_mean_that_moves_along_minor_axes(rng, drifted):
     return pd.DataFrame({"embedding": list(vectors)})
 
 
-def parity_of_three(rng, drifted):
-    flags = rng.random((3, 2000)) < 0.5
-    flags[2] = np.where(rng.random(2000) < 0.2 * drifted, flags[0] ^ flags[1], flags[2])
-    return pd.DataFrame(np.vstack([flags, rng.random((4, 2000)) < 0.5]).T)
+def waves_in_three_columns(rng, drifted):
+    points = rng.random((8000, 3))
+    density = 1 + drifted * np.cos(np.pi * points * [3, 3, 2]).prod(axis=1)
+    return pd.DataFrame(points[rng.random(8000) * 2 < density][:3500])
 
 
 def modes_that_tilt_opposite_ways(rng, drifted):
     corners = np.stack(np.unravel_index(rng.integers(8, size=2000), (2, 2, 2)), axis=1)
     within = rng.normal(size=(2000, 3))
-    tilt = 0.3 * drifted * (-1.0) ** corners.sum(axis=1)
+    tilt = 0.27 * drifted * (-1.0) ** corners.sum(axis=1)
     within[:, 1] = tilt * within[:, 0] + np.sqrt(1 - tilt**2) * within[:, 1]
-    return pd.DataFrame(60 * corners + within)
+    return pd.DataFrame(12 * corners + within)
 
 
 def every_column_a_little(rng, drifted):
@@ -79,7 +79,7 @@ DRIFTS = {
     "Ripples": a_fine_chequerboard,
     "Residuals": a_few_rows_off_an_exact_sum,
     "VectorViews": a_mean_that_moves_along_minor_axes,
-    "Joint": parity_of_three,
+    "Joint": waves_in_three_columns,
     "Clusters": modes_that_tilt_opposite_ways,
     "TableMeans": every_column_a_little,
 }

@@ -87,9 +87,7 @@ def _exchanged(rose: Suspect, fell: Suspect) -> Suspect:
     assert second
     figures = replace(first, also=(*first.also, replace(second, also=())))
     strength = max(rose.change.strength, fell.change.strength)
-    return replace(
-        rose, change=replace(rose.change, figures=figures, strength=strength, retold=None)
-    )
+    return replace(rose, change=replace(rose.change, figures=figures, strength=strength, retold=None))
 
 
 def _in_the_same_rows(first: Change, second: Change, contrast: Contrast) -> bool:

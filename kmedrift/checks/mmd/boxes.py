@@ -10,7 +10,7 @@ import numpy as np
 
 from kmedrift.features.variables import LevelVariable, Variable, mid_ranks
 from kmedrift.features.views.base import Contrast
-from kmedrift.stats.deviance import deviance
+from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.verdicts import Condition, Figures, Measure
 
 _PARTS = 8  # of a number's range
@@ -61,7 +61,7 @@ def most_changed_box(columns: Sequence[str], contrast: Contrast) -> Figures | No
     indexes = [index for index, each in enumerate(contrast.variables) if each.name in columns][:_MAX_VARIABLES]
     sides = [each for each in (_Sides.of(index, contrast) for index in indexes) if each.runs]
     rows, width = (len(contrast.sample(0)), len(contrast.sample(1))), _PARTS + 1
-    best, figures = 0.0, None
+    best, figures = NOTABLE / 2, None
     for across, up in combinations(sides, 2):
         grids = (np.bincount(a * width + b, minlength=width**2) for a, b in zip(across.rows, up.rows, strict=True))
         before, after = (across.members @ grid.reshape(width, width) @ up.members.T for grid in grids)

@@ -19,7 +19,6 @@ from kmedrift.features.views.describe import kind_of_level
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 
-MOST_FINDINGS = 50
 _MAX_SHARED = 200  # changes that involve several columns
 _MAX_PAIRS = 30
 _MAX_LOCATED = 5
@@ -75,7 +74,8 @@ def blame(
 def _with_a_box(change: Change, contrast: Contrast) -> Change:
     figures = most_changed_box(change.columns, contrast)
     if figures is None:
-        return replace(change, figures=Figures(Measure.DISTANCE, None, change.effect.size, what="their joint MMD is"))
+        what = "no one range of their values stands out, but together they differ by an MMD of"
+        return replace(change, figures=Figures(Measure.DISTANCE, None, change.effect.size, what=what))
     columns = dict.fromkeys([*(each.column for each in figures.conditions), *change.columns])
     return replace(change, columns=tuple(columns), figures=figures)
 

@@ -159,5 +159,5 @@ def test_nulls_that_were_filled_are_one_finding():
 def test_every_changed_column_is_named():
     reference, batch = np.random.default_rng(0).normal(size=(2, 400, 140))
     batch[:, :130] += 3
-    named = {finding.columns[0] for finding in compare(reference, batch).findings}
+    named = {name for finding in compare(reference, batch).findings for name in finding.columns}
     assert named == {f"x{i}" for i in range(130)}
