@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 import kmedrift
-from benchmarks.method_cases.context import rentals
 from kmedrift.monitor import Monitor, predict_metric, run, similar_batches
 from kmedrift.sources.flights import load_flights
 from kmedrift.store import Store
+from testbed.tables import rentals
 
 FAULTS = {
     "kilometres": lambda day, hit: day.assign(distance=day["distance"] * np.where(hit, 1.609, 1)),

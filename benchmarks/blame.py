@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 import kmedrift
-from benchmarks.problems import Draw, Problem, becomes, from_other_rows, jitter, planted, plus, times
-from benchmarks.tables import flights, orders, sensors, weather
+from testbed.problems import Draw, Problem, becomes, from_other_rows, jitter, planted, plus, times
+from testbed.tables import flights, orders, sensors, weather
 
 TABLES = {"flights": flights, "weather": weather, "orders": orders, "sensors": sensors}
 

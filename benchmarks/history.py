@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import kmedrift
-from benchmarks.history_tables import HISTORIES
+from testbed.histories import HISTORIES
 
 FIRST_BATCH = 56
 

@@ -106,7 +106,7 @@ def time_job(test, rows, folder):
     import numpy as np
     import yaml
 
-    from benchmarks.tables import sensors
+    from testbed.tables import sensors
 
     for seed, name in enumerate(["reference", "batch"]):
         sensors(rows, np.random.default_rng(seed), width=20).to_parquet(folder / f"{name}.parquet")

@@ -11,7 +11,7 @@ import pandas as pd
 
 import kmedrift
 from benchmarks.baselines import BASELINES
-from benchmarks.problems import HELD_OUT, RARE, TUNING, Problem
+from testbed.problems import HELD_OUT, RARE, TUNING, Problem
 
 SETS = {"held-out": HELD_OUT, "tuning": TUNING, "rare": RARE}
 LEVEL = 0.05

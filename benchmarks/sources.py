@@ -136,7 +136,7 @@ def cluster_cpu_seconds():
 def measure_spark(kind, places):
     """Reading is every row sent to Python on the executors, which any Python code there pays."""
     from kmedrift import compare
-    from tests.support.spark import cluster
+    from testbed.spark import cluster
 
     def count(batches):
         yield pa.record_batch({"rows": [sum(map(len, batches))]})
@@ -209,7 +209,7 @@ def main():
         with ExitStack() as stack:
             server = None
             if kind == "postgresql":
-                from tests.support.postgres import PostgresServer
+                from testbed.postgres import PostgresServer
 
                 server = stack.enter_context(PostgresServer())
             results[kind] = [run(kind, int(rows * arguments.scale), server) for rows in ROWS[kind]]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import kmedrift
-from benchmarks.problems import HELD_OUT, RARE, TUNING
+from testbed.problems import HELD_OUT, RARE, TUNING
 
 
 def changed_rows(problem, rows, seed):

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,32 @@ from tests.support.postgres import shared_server
 from tests.support.stores import store, store_url, wait, webhook  # noqa: F401
 
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
+
+# What makes a test an integration test: its place, a fixture, or a parameter that names the system it runs on.
+_INTEGRATION_PATHS = {"airflow", "gx", "test_packaging.py", "test_spark.py"}
+_INTEGRATION_FIXTURES = {"postgres", "browser", "spark", "in_airflow"}
+_INTEGRATION_PARAMETERS = {
+    "postgresql",
+    "mariadb",
+    "gx",
+    "operator",
+    "default_args",
+    "airflow.md",
+    "great-expectations.md",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = {getattr(each, "name", each) for each in parameters if isinstance(each, str | Path)}
+        if (
+            _INTEGRATION_PATHS.intersection(item.path.relative_to(Path(__file__).parent).parts)
+            or _INTEGRATION_FIXTURES.intersection(item.fixturenames)
+            or _INTEGRATION_PARAMETERS.intersection(names)
+        ):
+            item.add_marker("integration")
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def stamps_around(change, period, zone):
     rng = np.random.default_rng(random.Random(f"{change}{period}").getrandbits(32))
     reach = max(3 * Calendar.of(period).length, 2 * 3600)
     seconds = np.concatenate([rng.integers(-reach, reach, 600), rng.integers(-7200, 7200, 60), [-1, 0]])
-    return pd.Series(pd.Timestamp(change) + pd.to_timedelta(seconds, "s")).dt.tz_convert(zone)
+    return pd.Series(pd.Timestamp(change) + pd.to_timedelta(seconds, "s")).dt.tz_convert(ZoneInfo(zone))
 
 
 @pytest.mark.parametrize(("zone", "change"), CHANGES)

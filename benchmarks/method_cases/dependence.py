@@ -5,9 +5,9 @@ import pandas as pd
 from scipy import stats
 
 import kmedrift
-from benchmarks import dependence
 from benchmarks.method_cases import Case
 from kmedrift.monitor import Monitor, evaluate
+from testbed import dependence
 
 
 def default_test(data, seed, **options):

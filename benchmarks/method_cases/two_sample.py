@@ -8,6 +8,7 @@ import pandas as pd
 import kmedrift
 from benchmarks.method_cases import Case
 from kmedrift.kernels import Gaussian, Matern
+from testbed.problems import mixture
 
 
 def by(test, **options):
@@ -20,16 +21,6 @@ def on_first(rows, test):
 
 def shifted(shift, rows, columns=10):
     return lambda rng: (rng.normal(size=(rows, columns)), rng.normal(shift, 1, (rows, columns)))
-
-
-def mixture(width, rows):
-    """Four distant modes, of which one widens (Biggs, Schrab and Gretton 2023)."""
-
-    def side(rng, width):
-        corners = rng.choice([-20.0, 20.0], (rows, 2))
-        return corners + rng.normal(size=(rows, 2)) * np.where((corners < 0).all(axis=1, keepdims=True), width, 1)
-
-    return lambda rng: (side(rng, 1), side(rng, width))
 
 
 def chequered(depth, rows):

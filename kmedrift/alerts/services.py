@@ -28,6 +28,7 @@ _PAGE_KEYS = {
     "teampager": "dedup",
 }
 _ALERT_APIS = {"opsgenie": "OPSGENIE_API_LOOKUP", "jira": "JIRA_API_LOOKUP"}
+_MAX_PAGERDUTY_SUMMARY = 1024
 _VERBATIM = {"custom_form", "custom_json", "custom_xml", "email", *_PAGE_KEYS}
 _RENDER_TEXT_AS_MARKDOWN = {"discord", "fluxer", "guilded", "mattermost"}
 
@@ -69,7 +70,8 @@ def body_for(service: Any, alert: Alert) -> str:
     elif name == "workflows":
         body = body.replace("\n", "\n\n")  # an Adaptive Card joins lines that no blank one parts
     # Apprise does not keep to its services' limits, and some of them get the title as part of the body.
-    return shorten(body, max(service.body_maxlen - len(alert.title) - 4, 80))
+    limit = _MAX_PAGERDUTY_SUMMARY if name == "pagerduty" else service.body_maxlen
+    return shorten(body, max(limit - len(alert.title) - 4, 80))
 
 
 def _name(service: Any) -> str:

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from benchmarks import independence as problems
 from kmedrift import InputError, hsic_test
 from kmedrift.kernels import Delta, Distance, Gaussian, Laplace, Linear, Polynomial
 from kmedrift.stats import hsic
+from testbed import independence as problems
 
 
 def textbook(k, l):  # noqa: E741

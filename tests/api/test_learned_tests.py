@@ -15,7 +15,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.method_cases.two_sample import mixture
 from kmedrift import (
     ConfigurationError,
     InputError,
@@ -28,6 +27,7 @@ from kmedrift import (
 )
 from kmedrift.stats import classifiers
 from kmedrift.stats.criterion import Sample, criterion_gradient
+from testbed.problems import mixture
 from tests.support.tables import plant, shop
 
 TESTS = [learned_kernel_test, deep_kernel_test, classifier_test, locations_test]

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import kmedrift
-from benchmarks.history_tables import Shop, edit, shop_faults, with_bad_days
 from kmedrift import ConfigurationError, InputError
+from testbed.histories import Shop, edit, shop_faults, with_bad_days
 from tests.support.histories import readings, split_last_day
 
 FAULTS = shop_faults(0.05)

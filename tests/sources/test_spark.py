@@ -15,8 +15,8 @@ from kmedrift import InputError, compare
 from kmedrift.monitor import Monitor, create_reference, run
 from kmedrift.settings import Settings
 from kmedrift.sources import open_table, read_table
+from testbed.spark import cluster
 from tests.support.deciding import judge
-from tests.support.spark import cluster
 from tests.support.tables import plant, shop
 
 ROWS = 20_000

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from kmedrift import ConfigurationError, InputError
 from kmedrift.sources import SqlSource, Window, read_table
-from tests.support.postgres import PASSWORD
+from testbed.postgres import PASSWORD
 
 TABLE = 'Order "lines"; 100%'
 SET_UP = """

@@ -10,7 +10,6 @@ from kmedrift.cli import main
 from kmedrift.monitor import record
 from kmedrift.store import Store, schema
 from tests.support.outcomes import outcome
-from tests.support.postgres import shared_server
 
 
 def test_the_migrations_create_the_schema_that_the_queries_expect(store):
@@ -72,8 +71,8 @@ def test_the_default_store_is_sqlite_unless_the_environment_names_one(tmp_path, 
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql"])
-def test_a_postgresql_url_needs_no_driver_name(scheme):
-    assert record(outcome(0), store=shared_server().new_database().replace("postgresql+psycopg", scheme)).result_id == 1
+def test_a_postgresql_url_needs_no_driver_name(postgres, scheme):
+    assert record(outcome(0), store=postgres.new_database().replace("postgresql+psycopg", scheme)).result_id == 1
 
 
 @pytest.mark.parametrize(
@@ -96,13 +95,12 @@ def test_a_postgresql_url_needs_no_driver_name(scheme):
         ("sqlite://store.db", "three slashes"),
         ("{folder}/missing/store.db", "unable to open"),
         ("{folder}/table.csv", "not a database"),
-        ("postgresql://kmedrift:hunter2@127.0.0.1:{port}/postgres", "password authentication failed"),
     ],
 )
 def test_a_bad_location_gives_one_line_without_its_password(tmp_path, location, cause):
     (tmp_path / "table.csv").write_text("a,b\n1,2\n" * 100)
     with pytest.raises(StoreError, match=cause) as failure:
-        record(outcome(0), store=location.format(folder=tmp_path, port=shared_server().port))
+        record(outcome(0), store=location.format(folder=tmp_path))
     assert "hunter2" not in str(failure.value)
     assert "\n" not in str(failure.value)
 
@@ -114,6 +112,12 @@ def test_a_monitor_file_with_a_url_that_lacks_its_scheme_prints_no_password(tmp_
     assert main(["alerts", "flush", str(tmp_path / "orders.yaml")]) == 2
     printed = "".join(capsys.readouterr())
     assert ("URL is not like" in printed, "hunter2" in printed) == (True, False)
+
+
+def test_a_wrong_password_is_not_shown(postgres):
+    with pytest.raises(StoreError, match="password authentication failed") as failure:
+        record(outcome(0), store=f"postgresql://kmedrift:hunter2@127.0.0.1:{postgres.port}/postgres")
+    assert "hunter2" not in str(failure.value)
 
 
 def test_a_path_may_have_an_at_sign(tmp_path):

@@ -17,7 +17,7 @@ import httpx
 import psycopg
 import yaml
 
-from tests.support.postgres import PASSWORD, PostgresServer
+from testbed.postgres import PASSWORD, PostgresServer
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = ROOT / "docker" / "compose.yaml"

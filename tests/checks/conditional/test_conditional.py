@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 
 import kmedrift
-from benchmarks.method_cases.context import rentals
 from kmedrift import ConfigurationError, InputError
 from kmedrift.monitor import Monitor, evaluate, run
 from kmedrift.monitor.references.snapshots import load
 from kmedrift.stats.ridge import Ridge
 from kmedrift.store import Store
+from testbed.tables import rentals
 
 CONTEXT = ["hour", "temp", "sky"]
 

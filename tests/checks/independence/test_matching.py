@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import rankdata
 
 import kmedrift
-from benchmarks import dependence as study
 from kmedrift import ConfigurationError, Result
+from testbed import dependence as study
 
 TEST = {"kind": "dependence", "x": "x", "y": "y"}
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarks.level import CASES, customers, false_alarms
-from benchmarks.problems import RARE, TUNING
 from kmedrift import compare, kernels, mmd_test
+from testbed.null_cases import CASES, customers, false_alarms
+from testbed.problems import RARE, TUNING
 
 
 def test_false_alarms_stay_at_the_level():

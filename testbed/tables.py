@@ -118,3 +118,18 @@ def embeddings(
 @cache
 def _rotation() -> np.ndarray:
     return np.linalg.qr(np.random.default_rng(0).normal(size=(384, 384)))[0].astype("float32")
+
+
+RUSH_HOURS = (7, 8, 9, 17, 18, 19)
+
+
+def rentals(rows, rng, rush=1.0, warmth=0.0, growth=1.0):
+    """Simulated bicycle hires. `rush` and `warmth` move the context, and `growth` changes the relation."""
+    weights = np.where(np.isin(np.arange(24), RUSH_HOURS), rush, 1)
+    hour, temp = rng.choice(24, rows, p=weights / weights.sum()), rng.normal(15 + warmth, 7, rows)
+    sky = rng.choice(["clear", "cloud", "rain"], rows, p=[0.6, 0.3, 0.1])
+    demand = 20 + 200 * np.exp(-((hour - 8) ** 2) / 2) + 260 * np.exp(-((hour - 18) ** 2) / 5)
+    demand *= growth * np.exp(-((temp - 22) ** 2) / 400) * np.where(sky == "rain", 0.5, 1)
+    return pd.DataFrame(
+        {"hour": hour, "temp": temp, "sky": sky, "hires": rng.poisson(demand * rng.gamma(9, 1 / 9, rows))}
+    )

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.tables import digits, embeddings, flights, noise, orders, ring, sensors, weather
+from testbed.tables import digits, embeddings, flights, noise, orders, ring, sensors, weather
 
 Draw = Callable[[int, np.random.Generator], pd.DataFrame]
 
@@ -140,3 +140,13 @@ RARE = {
     "flights: distance in km": planted(flights, "distance", 0.0005, times(1.609)),
     "weather: humidity from other rows": planted(weather, "humid", 0.0005, from_other_rows),
 }
+
+
+def mixture(width, rows):
+    """Four distant modes, of which one widens (Biggs, Schrab and Gretton 2023)."""
+
+    def side(rng, width):
+        corners = rng.choice([-20.0, 20.0], (rows, 2))
+        return corners + rng.normal(size=(rows, 2)) * np.where((corners < 0).all(axis=1, keepdims=True), width, 1)
+
+    return lambda rng: (side(rng, 1), side(rng, width))

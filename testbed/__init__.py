@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: simulated tables, planted faults, and real servers on loopback."""
