@@ -90,16 +90,12 @@ class Calendar:
         return moment_at(self.start_of(instant_of(start) - 1, start.tzinfo), start.tzinfo)
 
     def end(self, start: datetime) -> datetime:
-        """Of the batch that starts then. One that starts within a period is a period long all the same.
-
-        If the clocks go back within a short batch or at its end, the end is told on the clock of the start, which a
-        column without a zone is compared with: from 01:00 to 01:00 it would have no rows.
-        """
-        zone, is_period = start.tzinfo, self._starts_at(start)
-        end = moment_at(self.end_of(instant_of(start), zone), zone) if is_period else self._shifted(start, 1)
-        offset = utc_offset(instant_of(start), zone)
-        goes_back = self._is_short and utc_offset(instant_of(end), zone) < offset
-        return end.astimezone(timezone(offset * _SECOND)) if goes_back else end
+        """Of the batch that starts then. One that starts within a period is a period long all the same."""
+        zone, instant = start.tzinfo, instant_of(start)
+        if self.length < DAY and wall_of(start) != instant + utc_offset(instant, zone):  # the clocks skip that time
+            return moment_at(_first_at(wall_of(start) + self.seconds, zone), zone)
+        end = moment_at(self.end_of(instant, zone), zone) if self._starts_at(start) else self._shifted(start, 1)
+        return window_end(start, end)
 
     @property
     def _is_short(self) -> bool:
@@ -151,6 +147,16 @@ def utc_offset(instant: int, zone: tzinfo | None) -> int:
         return 0
     moment = datetime.fromtimestamp(min(max(instant, _EARLIEST), _LATEST), zone)
     return (moment.utcoffset() or timedelta()) // _SECOND
+
+
+def window_end(start: datetime, end: datetime) -> datetime:
+    """The same instant, but on the clock of the start if that goes back within a window of an hour or less.
+
+    A column without a zone is compared with the bounds' own clock, and would have no rows from 01:00 to 01:00.
+    """
+    offset, length = start.utcoffset() or timedelta(), instant_of(end) - instant_of(start)
+    goes_back = length <= HOUR and wall_of(end) - wall_of(start) < length
+    return end.astimezone(timezone(offset)) if goes_back else end
 
 
 def time_shown(first: int, end: int, zone: tzinfo) -> int:

@@ -28,6 +28,8 @@ def parse_zone(name: str) -> ZoneInfo:
 def parse_time(when: When, zone: str | tzinfo | None = None) -> datetime:
     """A moment in `zone`. With no `zone` it keeps the offset it was given with, and is in UTC if it has none."""
     home = zone if isinstance(zone, tzinfo) else parse_zone(zone) if zone else UTC
+    if zone and type(when) is datetime and when.tzinfo is home:
+        return when  # a time that the clocks skip would otherwise turn into the next batch's
     try:
         moment = datetime.fromisoformat(when.isoformat() if isinstance(when, date) else when.strip())
         moment = moment if moment.tzinfo else moment.replace(tzinfo=home)

@@ -10,6 +10,7 @@ from kmedrift import times
 from kmedrift.monitor import Monitor
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.identity import identify, time_in_key
+from kmedrift.periods import window_end
 from kmedrift.sources import Window
 
 
@@ -64,7 +65,7 @@ def with_interval(monitor: Monitor, context: Any) -> Monitor:
     if interval is None or column is None or _partition_date(monitor, context):
         return monitor
     start, end = (bound.astimezone(times.parse_zone(monitor.timezone or "UTC")) for bound in interval)
-    return replace(monitor, source=replace(monitor.source, window=Window(column, start, end)))
+    return replace(monitor, source=replace(monitor.source, window=Window(column, start, window_end(start, end))))
 
 
 def _interval(context: Any) -> tuple[datetime, datetime] | None:

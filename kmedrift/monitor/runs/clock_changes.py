@@ -9,10 +9,10 @@ from datetime import datetime
 from functools import cache, lru_cache
 
 from kmedrift.errors import InputError
-from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
-from kmedrift.periods import DAY, instant_of, time_shown, utc_offset, wall_of
+from kmedrift.periods import DAY, Calendar, instant_of, time_shown, utc_offset, wall_of
 from kmedrift.settings import Settings
+from kmedrift.sources import Window
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.verdicts import Finding, FindingKind, Rule, Status, Verdict
@@ -29,8 +29,8 @@ class ClockChanges:
 
     @classmethod
     def of(cls, monitor: Monitor, batch: AnyTable) -> ClockChanges:
-        frame, name = sample_of(batch), monitor.time_column or inputs.window_column(monitor)
-        if not _is_sub_daily(monitor) or name is None or name not in frame:
+        frame, name = sample_of(batch), monitor.time_column or getattr(_window(monitor), "column", None)
+        if _sub_daily_calendar(monitor) is None or name is None or name not in frame:
             return cls(monitor, None)
         try:
             return cls(monitor, read_times(name, frame[name]).values.tz is not None)
@@ -43,11 +43,11 @@ class ClockChanges:
         Times without a zone hold nothing of a skipped hour, and both passes of a repeated one. If the monitor has no
         `timezone` either, they may be those of any zone.
         """
-        if not _is_sub_daily(self.monitor):
+        calendar, zone = _sub_daily_calendar(self.monitor), self.monitor.timezone
+        if calendar is None:
             return set()
-        calendar, zone = inputs.calendar(self.monitor), self.monitor.timezone
         end = calendar.end(start)
-        lengths = set() if self.has_zone is False else {instant_of(end) - instant_of(start)}
+        lengths = set() if self.has_zone is False else {max(instant_of(end) - instant_of(start), 0)}
         if not self.has_zone and (zone or self.has_zone is False):
             zones = [zoneinfo.ZoneInfo(zone)] if zone else _zones_changing_around(wall_of(start) // DAY)
             lengths |= {time_shown(wall_of(start), wall_of(end), each) for each in zones}
@@ -68,8 +68,20 @@ class ClockChanges:
         return result
 
 
-def _is_sub_daily(monitor: Monitor) -> bool:
-    return monitor.period is not None and inputs.calendar(monitor).length < DAY
+def _window(monitor: Monitor) -> Window | None:
+    return monitor.source.window if monitor.source else None
+
+
+def _sub_daily_calendar(monitor: Monitor) -> Calendar | None:
+    """By the monitor's period, or else by the window that a scheduler gave this batch."""
+    window = _window(monitor)
+    if monitor.period:
+        calendar = Calendar.of(monitor.period)
+        return calendar if calendar.length < DAY else None
+    if window and isinstance(window.start, datetime) and isinstance(window.end, datetime):
+        seconds = instant_of(window.end) - instant_of(window.start)
+        return Calendar(seconds=seconds) if 0 < seconds <= DAY // 2 else None
+    return None
 
 
 def _explains(load: float, fault: Finding) -> bool:

@@ -1,5 +1,8 @@
 """A monitor of short periods, run over the nights on which New York's clocks change."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,8 @@ from kmedrift import times
 from kmedrift.monitor import Fixed, Monitor, run
 from kmedrift.monitor.backtest import backtest
 from kmedrift.monitor.definition import inputs
+from kmedrift.periods import window_end
+from kmedrift.sources import Window
 from kmedrift.store import Store
 
 ZONE = "America/New_York"
@@ -56,6 +61,31 @@ def test_a_change_of_the_clocks_pages_nobody(tmp_path, change, period, timezone,
     assert [(each.outcome.batch_key, each.result.batch_rows) for each in replayed] == [
         (each.outcome.batch_key, each.result.batch_rows) for each in receipts
     ]
+
+
+@pytest.mark.parametrize("change", [FORWARD, BACK])
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_caller_may_name_every_hour_on_the_wall(tmp_path, change, is_given):
+    table = orders(change)
+    monitor, hours = monitor_of(table, tmp_path, period="1h", timezone=ZONE), table["at"].dt.floor("h")
+    with Store("sqlite://") as store:
+        receipts = [
+            run(monitor, table[hours == hour] if is_given else None, time=hour, store=store)
+            for hour in pd.date_range(hours.min(), hours.max(), freq="h")
+        ]
+    assert pages(receipts) == []
+
+
+@pytest.mark.parametrize("change", [FORWARD, BACK])
+def test_a_scheduler_may_give_the_hours_as_windows(tmp_path, change):
+    monitor = monitor_of(orders(change), tmp_path, timezone=ZONE)
+    hours = pd.date_range(pd.Timestamp(change) - pd.Timedelta("10h"), periods=16, freq="h")
+    receipts = []
+    with Store("sqlite://") as store:
+        for start, end in pairwise(times.parse_time(hour, ZONE) for hour in hours):
+            source = replace(monitor.source, window=Window("at", start, window_end(start, end)))
+            receipts.append(run(replace(monitor, source=source), time=start, store=store))
+    assert pages(receipts) == []
 
 
 def test_the_row_counts_of_a_given_reference_leave_out_the_repeated_hour(tmp_path):
