@@ -45,7 +45,7 @@ def decide(
         return replace(verdict, reason="The reference has no rows.", reference_rows=0) if len(batch) else verdict
     inputs = _prepared(test, reference, batch, settings, context)
     verdict = replace(
-        verdict, reference_rows=inputs.baseline and inputs.baseline.rows, left_out=inputs.aligned.left_out
+        verdict, reference_rows=inputs.baseline.rows if inputs.baseline else None, left_out=inputs.aligned.left_out
     )
     if not len(batch):
         return verdict

@@ -61,7 +61,10 @@ class _Identity:
         columns = {name: read_column(series) for name, series in sorted(named_columns(frame, "batch").items())}
         stamps = {settings.time_column, settings.group, *settings.exclude}
         # From the table alone, so that the same rows have the same digest whatever they are compared with.
-        some, unstated = frame[:_ROLE_ROWS] if frame is table else table, columns.keys() - {*stamps, *settings.roles}
+        some, unstated = (
+            table if isinstance(table, LargeTable) else frame[:_ROLE_ROWS],
+            columns.keys() - {*stamps, *settings.roles},
+        )
         roles = {**(Schema.fit(some, Settings(columns=sorted(unstated))).roles if unstated else {}), **settings.roles}
         values = [name for name in columns if name not in stamps and roles[name] in VALUES_TESTED]
         for names in values, list(columns):
@@ -81,7 +84,7 @@ class _Identity:
         return np.stack([np.ones_like(hashes), pd.util.hash_array(hashes), pd.util.hash_array(~hashes)])
 
 
-@dataclass(frozen=True)
+@dataclass
 class _OneChunk:
     """A frame, as `Chunks`."""
 

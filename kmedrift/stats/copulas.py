@@ -21,7 +21,7 @@ _TINY = np.float32(1e-20)
 
 
 @dataclass(frozen=True)
-class Axis:
+class ContingencyAxis:
     """The bins of a column: its levels, or if `is_ordered`, runs of its ranks and then one for nulls."""
 
     size: int
@@ -51,7 +51,7 @@ def norms(matrices: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("rij,rij->r", matrices, matrices))
 
 
-def gaps(first: np.ndarray, second: np.ndarray, x: Axis, y: Axis) -> Gaps:
+def gaps(first: np.ndarray, second: np.ndarray, x: ContingencyAxis, y: ContingencyAxis) -> Gaps:
     """Between two stacks of float32 counts, of the shape (tables, x.size, y.size)."""
     given = [_shares(each, axis=(1, 2)) for each in (first, second)]
     tables = _raked(given, x.classes, y.classes)
@@ -87,7 +87,7 @@ def _raked(tables: list[np.ndarray], x: np.ndarray, y: np.ndarray) -> list[np.nd
     return raked
 
 
-def _features(margins: list[np.ndarray], axis: Axis) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+def _features(margins: list[np.ndarray], axis: ContingencyAxis) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
     """Each side's centred features of the bins, the norm of their own covariance, and how far the sides' differ."""
     if axis.is_ordered:
         waves, mismatch = _waves([_shares(margin[:, :-1]) for margin in margins])

@@ -16,13 +16,13 @@ _STEPS, _RATES = 30, (0.06, 0.06)
 
 
 @dataclass(frozen=True, eq=False)
-class Locations:
+class Optimised:
     weights: np.ndarray  # of the columns
     centres: np.ndarray  # among the weighted points
     slopes: np.ndarray  # of the similarities, in the sum that best tells the second sample from the first
 
 
-def optimise_locations(sample: Sample, owners: np.ndarray, count: int, rng: np.random.Generator) -> Locations:
+def optimise_locations(sample: Sample, owners: np.ndarray, count: int, rng: np.random.Generator) -> Optimised:
     """Starts from the best rows, under equal weights or under those of the power criterion, and climbs from there."""
     some = sample.some(_CHOOSING_ROWS, rng)
     candidates = some.some(_CANDIDATES // 2, rng).points
@@ -44,7 +44,7 @@ def optimise_locations(sample: Sample, owners: np.ndarray, count: int, rng: np.r
             by_centres = towards - totals * centres
             by_points = (towards * centres).sum(axis=0) - pulls.sum(axis=1) @ np.square(points)
             climb.step([by_centres, np.bincount(owners, by_points + (by_centres * start * spread).sum(axis=0))])
-    return Locations(np.exp(logs), centres, slopes)
+    return Optimised(np.exp(logs), centres, slopes)
 
 
 def _start(

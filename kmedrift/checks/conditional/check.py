@@ -80,7 +80,10 @@ def measure(inputs: Inputs, given: Sequence[str], settings: Settings) -> Measure
 
     information = float(np.square(excess).sum()) + 1e-9
     effects = [_effect(sums[view.span, 0] / information, noise[view.span] / information) for view in views]
-    pvalues, teller = fused.adjusted_pvalues(), Teller(variables, context, context_rows, residuals, excess)
+    pvalues, teller = (
+        fused.adjusted_pvalues(),
+        Teller(variables, rows, context, context_rows, residuals, excess, in_batch & tested),
+    )
     signals = [
         Signal(float(pvalue), each.size, settings.max_effect) for pvalue, each in zip(pvalues, effects, strict=True)
     ]

@@ -11,7 +11,7 @@ from kmedrift.checks.measurement import Untestable
 from kmedrift.stats.ridge import Ridge
 from kmedrift.tables.columns import Column, Levels, Numbers, Table
 
-MOST_OUTSIDE = 0.75  # of the batch
+MAX_OUTSIDE = 0.75  # of the batch
 _WORTH_TELLING = 0.01  # a few rows fall outside by chance
 _MARGIN = 0.05  # of the reference's range
 _TOO_UNCERTAIN = 2.0  # times the variance of one row's noise
@@ -31,7 +31,7 @@ def between_reference(ridge: Ridge, in_batch: np.ndarray) -> np.ndarray:
 def checked_note(outside: int, rows: int, cause: str) -> str:
     """What to say of the rows that are left out. Raises if they are most."""
     told = f"{wording.percent(outside / rows)} of the batch's rows have a context outside the reference's ({cause})"
-    if outside > MOST_OUTSIDE * rows:
+    if outside > MAX_OUTSIDE * rows:
         raise Untestable(f"The batch cannot be judged: {told}.")
     return f"{told}, and were not tested." if outside >= _WORTH_TELLING * rows else ""
 

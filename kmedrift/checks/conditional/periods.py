@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from kmedrift.checks.conditional.residuals import Residuals
+from kmedrift.checks.conditional.residuals import TargetResiduals
 from kmedrift.checks.limits import STANDARD_SCORE, Variation
 from kmedrift.checks.samples import Samples
 from kmedrift.stats.multipliers import sums_by
@@ -15,7 +15,7 @@ _MIN_LIMIT = 6.0  # standard deviations
 _SIFTED = 1.1  # a reference without its storms looks calmer than it is
 
 
-def variation_of(residuals: Residuals, samples: Samples, tested: np.ndarray) -> Variation:
+def variation_of(residuals: TargetResiduals, samples: Samples, tested: np.ndarray) -> Variation:
     """Each feature's mean as a standard score. Rises and falls have limits of their own."""
     assert samples.periods is not None
     past = int(samples.periods.max()) + 1

@@ -13,7 +13,7 @@ from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import LevelVariable, NumberVariable, Variable
 from kmedrift.stats.ridge import Ridge
 
-MOST_LEVELS = 24
+MAX_LEVELS = 24
 _LOCAL_FEATURES = 192  # of all targets together
 _LOCAL_RANKS = (4, 12, 32)
 _PAIRED = 12  # numbers, whose residuals are also multiplied with each other
@@ -33,7 +33,7 @@ class View:
 
 
 @dataclass(eq=False)
-class Residuals:
+class TargetResiduals:
     views: list[View] = field(default_factory=list)
     plain: dict[int, np.ndarray] = field(default_factory=dict)  # each number's residual, in its own units
     standard: dict[int, np.ndarray] = field(default_factory=dict)  # the same, in units of the local spread
@@ -42,8 +42,8 @@ class Residuals:
     shares: dict[int, float] = field(default_factory=dict)  # of rows, for each feature that counts a cell
 
 
-def residuals_of(variables: list[Variable], rows: Rows, ridge: Ridge) -> Residuals:
-    found = Residuals()
+def residuals_of(variables: list[Variable], rows: Rows, ridge: Ridge) -> TargetResiduals:
+    found = TargetResiduals()
     for index, variable in enumerate(variables):
         if isinstance(variable, NumberVariable) and np.count_nonzero(variable.counts[:-1]) > 2:
             found.plain[index], found.standard[index] = _of_number(variable, rows.standard[index], ridge)
@@ -113,7 +113,7 @@ def _raw_features(
                 yield (feature - feature[known].mean()) * known, (index,), aspect, prior, None
             continue
         if isinstance(variable, LevelVariable):
-            cells = dict(enumerate(indicators(variable, bins, MOST_LEVELS)))
+            cells = dict(enumerate(indicators(variable, bins, MAX_LEVELS)))
         else:  # one value or two
             cells = {int(each): bins == each for each in np.flatnonzero(variable.counts[:-1])}
         shares = {level: float(cell[known].mean()) for level, cell in cells.items() if cell.any()}

@@ -13,26 +13,26 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kmedrift.stats.copulas import Axis, gaps, norms
+from kmedrift.stats.copulas import ContingencyAxis, gaps, norms
 from kmedrift.stats.resampling import permutation_pvalue
 from kmedrift.stats.threads import thread_map
 from kmedrift.tables.columns import Column, Levels, Numbers, stack
 
-_RANK_BINS, _MOST_LEVELS = 32, 48
-_FEWEST_OF_A_CLASS = 8  # rows on each side; with fewer, a bootstrap says too little about a level or the nulls
+_RANK_BINS, _MAX_LEVELS = 32, 48
+_MIN_OF_A_CLASS = 8  # rows on each side; with fewer, a bootstrap says too little about a level or the nulls
 _BLOCKS = 256
 _RESAMPLES_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
-class Binned:
+class BinnedColumn:
     """A column's bin in each row of the reference and of the batch. A row with -1 takes no part."""
 
-    axis: Axis
+    axis: ContingencyAxis
     codes: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def of(cls, before: Column, after: Column, periods: np.ndarray) -> Binned | None:
+    def of(cls, before: Column, after: Column, periods: np.ndarray) -> BinnedColumn | None:
         """None if too little varies on a side. Numbers are ranked within each of the reference's `periods`."""
         if isinstance(before, Levels):
             pooled = stack([before, after])
@@ -46,23 +46,27 @@ class Binned:
         codes = _rank_bins(before, periods), _rank_bins(after, np.zeros(len(after), int))
         counts = np.array([np.bincount(each, minlength=_RANK_BINS + 1) for each in codes])
         has_values, has_nulls = counts[:, :-1].sum(axis=1).min(), counts[:, -1].min()
-        if has_values < _FEWEST_OF_A_CLASS:
+        if has_values < _MIN_OF_A_CLASS:
             return None
-        if has_nulls < _FEWEST_OF_A_CLASS:
+        if has_nulls < _MIN_OF_A_CLASS:
             if np.count_nonzero(counts[:, :-1], axis=1).min() < 2:
                 return None
             codes = np.where(codes[0] < _RANK_BINS, codes[0], -1), np.where(codes[1] < _RANK_BINS, codes[1], -1)
-        return cls(Axis(_RANK_BINS + 1, is_ordered=True), codes)
+        return cls(ContingencyAxis(_RANK_BINS + 1, is_ordered=True), codes)
 
     @classmethod
-    def _of_levels(cls, before: np.ndarray, after: np.ndarray) -> Binned | None:
+    def _of_levels(cls, before: np.ndarray, after: np.ndarray) -> BinnedColumn | None:
         """Null is a level. One that comes or goes is a change of the margin, so only those of both sides count."""
         size = max(before.max(), after.max()) + 2
         fewest = np.minimum(*(np.bincount(each + 1, minlength=size) for each in (before, after)))
-        kept = np.argsort(-fewest, kind="stable")[: min(np.count_nonzero(fewest >= _FEWEST_OF_A_CLASS), _MOST_LEVELS)]
+        kept = np.argsort(-fewest, kind="stable")[: min(np.count_nonzero(fewest >= _MIN_OF_A_CLASS), _MAX_LEVELS)]
         bins = np.full(size, -1)
         bins[kept] = np.arange(len(kept))
-        return cls(Axis(len(kept), is_ordered=False), (bins[before + 1], bins[after + 1])) if len(kept) > 1 else None
+        return (
+            cls(ContingencyAxis(len(kept), is_ordered=False), (bins[before + 1], bins[after + 1]))
+            if len(kept) > 1
+            else None
+        )
 
 
 def _few_values(column: Numbers) -> np.ndarray | None:
@@ -107,7 +111,7 @@ class Changes:
 
 
 def measure_changes(
-    pairs: Sequence[tuple[Binned, Binned]],
+    pairs: Sequence[tuple[BinnedColumn, BinnedColumn]],
     units: tuple[np.ndarray, np.ndarray],
     periods: np.ndarray | None,
     n_resamples: int,
@@ -117,7 +121,7 @@ def measure_changes(
     blocks = [rng.permutation(each.max() + 1)[each] % _BLOCKS for each in units]
     weights = [_bootstrap_weights(each.max() + 1, n_resamples, rng) for each in blocks]
 
-    def measure(pair: tuple[Binned, Binned]) -> tuple[float, float, np.ndarray, np.ndarray]:
+    def measure(pair: tuple[BinnedColumn, BinnedColumn]) -> tuple[float, float, np.ndarray, np.ndarray]:
         axes = pair[0].axis, pair[1].axis
         tables = [_tables(pair, side, blocks[side]) for side in (0, 1)]
         observed = gaps(tables[0].sum(axis=0)[None], tables[1].sum(axis=0)[None], *axes)
@@ -139,7 +143,7 @@ def _bootstrap_weights(blocks: int, n_resamples: int, rng: np.random.Generator) 
     return rng.multinomial(blocks, np.full(blocks, 1 / blocks), n_resamples).astype(np.float32)
 
 
-def _tables(pair: tuple[Binned, Binned], side: int, parts: np.ndarray) -> np.ndarray:
+def _tables(pair: tuple[BinnedColumn, BinnedColumn], side: int, parts: np.ndarray) -> np.ndarray:
     """A contingency table for each part of a side's rows."""
     x, y = pair
     shape = parts.max() + 1, x.axis.size, y.axis.size

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from kmedrift.checks.independence.changes import Binned, measure_changes
+from kmedrift.checks.independence.changes import BinnedColumn, measure_changes
 from kmedrift.checks.independence.fusion import fit_sides, measure_dependence
 from kmedrift.checks.independence.options import MIN_ROWS_TO_MATCH, Dependence
 from kmedrift.checks.independence.rows import one_row_a_group
@@ -77,7 +77,7 @@ class Matching:
         """
         if len(x) * len(y) > MAX_PAIRS:
             raise ConfigurationError(f"{len(x) * len(y):,} pairs of columns are more than the limit of {MAX_PAIRS}")
-        found = {name: Binned.of(self.reference[name], self.batch[name], self.periods) for name in (*x, *y)}
+        found = {name: BinnedColumn.of(self.reference[name], self.batch[name], self.periods) for name in (*x, *y)}
         binned = {name: each for name, each in found.items() if each}
         left_out = left_out | {name: _TOO_STILL for name in found if name not in binned}
         pairs = [pair for pair in product(x, y) if binned.keys() >= {*pair} and _meet(binned[pair[0]], binned[pair[1]])]
@@ -135,14 +135,14 @@ class Matching:
         return Finding((x, y), FindingKind.DEPENDENCE, signal.pvalue, signal.size, text, figures=figures)
 
 
-def _meet(x: Binned, y: Binned) -> bool:
+def _meet(x: BinnedColumn, y: BinnedColumn) -> bool:
     """Whether enough rows of each side take part in both columns."""
     return all(
         np.count_nonzero((a >= 0) & (b >= 0)) >= MIN_ROWS_TO_MATCH / 2 for a, b in zip(x.codes, y.codes, strict=True)
     )
 
 
-def _kernel(name: str, column: Binned) -> KernelChoice:
+def _kernel(name: str, column: BinnedColumn) -> KernelChoice:
     if column.axis.is_ordered:
         return KernelChoice("cosine", (name,), None, "fixed, on each side's own ranks; asymptotic bootstrap")
     return KernelChoice("delta", (name,), None, "fixed, on levels raked to common shares; asymptotic bootstrap")

@@ -16,7 +16,7 @@ from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.measurement import Measurement
 from kmedrift.explain.sample import Explanation, as_days, explained
 from kmedrift.settings import Settings
-from kmedrift.tables.columns import Numbers, Vectors, named_columns
+from kmedrift.tables.columns import Numbers, Table, Vectors, named_columns
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.tables.schema import Schema
@@ -33,7 +33,7 @@ def measure_alone(test: Time, inputs: Inputs, settings: Settings) -> Measurement
     clock = settings.time_column or ROW_ORDER
     schema, left_out = chosen_fields(Schema.fit(inputs.batch, settings), settings, besides=[clock])
     times = read_times(clock, named_columns(frame, "batch")[clock]) if settings.time_column else Numbers(positions)
-    x, y = {clock: times}, values_of(frame, schema, settings)
+    x, y = Table({clock: times}), values_of(frame, schema, settings)
     measured = measure_between(x, y, test, settings)
     measured = replace(measured, left_out={**left_out, **(measured.left_out or {})})
     return _without_clock(measured, clock, lambda verdict: explanation_of(verdict, x, y, frame, positions))

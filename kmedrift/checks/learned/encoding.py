@@ -17,8 +17,8 @@ from kmedrift.tables.columns import Column, Levels, Numbers, Table, Vectors, sta
 MAX_WIDTH = 8192
 
 _FITTING_ROWS = 8192
-_MOST_LEVELS = 24
-_FEWEST_ROWS_OF_A_LEVEL = 3
+_MAX_LEVELS = 24
+_MIN_ROWS_OF_A_LEVEL = 3
 
 
 def in_one_precision(samples: Samples) -> Samples:
@@ -90,8 +90,8 @@ def _cells(column: Column) -> np.ndarray | pd.Categorical:
 
 def _encoder(name: str, column: Column, rows: np.ndarray) -> OfColumn:
     if isinstance(column, Levels):
-        frequent = np.argsort(-column.counts, kind="stable")[:_MOST_LEVELS]
-        return OneHot(name, tuple(column.labels[frequent[column.counts[frequent] >= _FEWEST_ROWS_OF_A_LEVEL]]))
+        frequent = np.argsort(-column.counts, kind="stable")[:_MAX_LEVELS]
+        return OneHot(name, tuple(column.labels[frequent[column.counts[frequent] >= _MIN_ROWS_OF_A_LEVEL]]))
     assert isinstance(column, Numbers | Vectors)
     values, nulls = column.values[rows].reshape(len(rows), -1).astype(np.float64), bool(column.missing().any())
     values = np.clip(values[np.isfinite(values).all(axis=1)], -1e300, 1e300)

@@ -22,7 +22,7 @@ from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.verdicts import Finding, FindingKind, KernelChoice, Location
 
 _TRAINING_ROWS, _HELD_ROWS = 8192, 5_000_000  # of a side
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def locations_test(samples: Samples, given: Kernel | None, count: int, n_resamples: int, seed: int) -> Learned:
@@ -64,7 +64,7 @@ def findings(learned: Learned, alpha: float) -> Iterator[Finding]:
     scales = {each.column: getattr(each, "scale", 1.0) for each in encoders_of(_parts(learned.kernel)[0])}
     clear = [each for each in learned.locations if each.pvalue <= alpha] or learned.locations[:1]
     places = dict.fromkeys(map(partial(_in_words, {name: scales[name] for name in names}), clear))
-    text = f"{wording.listed(names, 4)}: {'; '.join(list(places)[:_MOST_NAMED])}"
+    text = f"{wording.listed(names, 4)}: {'; '.join(list(places)[:_MAX_NAMED])}"
     yield Finding(names, FindingKind.JOINT, learned.estimate.pvalue, learned.effect.size, text)
 
 

@@ -34,7 +34,7 @@ Witness = Callable[[pd.DataFrame], Floats]  # higher for rows that look like the
 _TRAINING_CELLS = 8_000_000
 _ROWS_AT_ONCE = 16_384
 _BLAMING_ROWS = 1024  # of a side
-_SHARE_TO_BLAME, _MOST_BLAMED = 0.35, 4
+_SHARE_TO_BLAME, _MAX_BLAMED = 0.35, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class Split:
                 yield from (*losses(names[: len(names) // 2]), *losses(names[len(names) // 2 :]))
 
         blamed = sorted(losses(self.columns), reverse=True) if whole > 0 else []
-        return tuple(name for _, name in blamed[:_MOST_BLAMED])
+        return tuple(name for _, name in blamed[:_MAX_BLAMED])
 
     @cached_property
     def _training_table(self) -> Table:
@@ -128,5 +128,5 @@ class Learned:
 
     def findings(self, learner: str) -> Iterator[Finding]:
         if names := self.split.blame(self.witness):
-            text = f"{wording.listed(names, _MOST_BLAMED)}: what the {learner} tells the batch from the reference by"
+            text = f"{wording.listed(names, _MAX_BLAMED)}: what the {learner} tells the batch from the reference by"
             yield Finding(names, FindingKind.JOINT, self.estimate.pvalue, self.effect.size, text)

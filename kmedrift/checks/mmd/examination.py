@@ -25,9 +25,9 @@ from kmedrift.tables.columns import row_count, take
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.verdicts import Finding, FindingKind
 
-_MOST_ROWS, _MOST_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
+_MAX_ROWS, _MAX_CELLS = 2_000_000, 40_000_000  # of the reference's periods together
 _REFERENCE_BLOCKS, _BATCH_BLOCKS = 112, 32
-_MOST_VIEWS_OF_A_SET = 10
+_MAX_VIEWS_OF_A_SET = 10
 _EXPLAINING_ROWS = 8192
 
 
@@ -132,7 +132,7 @@ class Examination:
             own = views.view_sets[position]
             # The views of one column tell one story; those of pairs or clusters each tell their own.
             asked[own.explain] = asked.get(own.explain, 0) + 1
-            if asked[own.explain] > (1 if own.subject else _MOST_VIEWS_OF_A_SET):
+            if asked[own.explain] > (1 if own.subject else _MAX_VIEWS_OF_A_SET):
                 continue
             if change := own.explain(view, contrast):
                 yield Suspect(change, self._adjusted_pvalue(position, view))
@@ -164,7 +164,7 @@ def _by_period(samples: Samples, seed: int) -> PeriodViews | None:
         return None
     rng = np.random.default_rng(seed)
     count = int(samples.periods.max()) + 1
-    size = max(min(_MOST_ROWS, _MOST_CELLS // len(samples.reference)) // count, 250)
+    size = max(min(_MAX_ROWS, _MAX_CELLS // len(samples.reference)) // count, 250)
     rows, batch_rows = np.bincount(samples.periods), row_count(samples.batch)
     if max(rows.max(), batch_rows / 4) > size:
         groups = samples.groups or (None, None)

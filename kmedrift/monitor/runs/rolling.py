@@ -30,7 +30,7 @@ _NEVER_NORMAL = {FindingKind.REPEATED_BATCH, FindingKind.REPEATED_KEYS}
 
 
 @dataclass(frozen=True)
-class Window:
+class PastBatches:
     entries: Sequence[Entry]
     rows: Reference
 
@@ -44,10 +44,10 @@ class Past:
     """What the store holds of the time before a batch."""
 
     version: int | None = None
-    window: Window | None = None
-    anchor: Window | None = None
+    window: PastBatches | None = None
+    anchor: PastBatches | None = None
     beyond_anchor: bool = False  # the batches just before this one all were
-    drifting: Window | None = None  # enough drifts in a row to become the new normal
+    drifting: PastBatches | None = None  # enough drifts in a row to become the new normal
     drifting_in: set[str] = field(default_factory=set)  # what all of those have in common
 
 
@@ -76,8 +76,12 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
     last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(ANCHOR_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
 
-    def batches(entries: Sequence[Entry]) -> Window | None:
-        return Window(entries, snapshots.load(connection, (each.snapshot_id for each in entries))) if entries else None
+    def batches(entries: Sequence[Entry]) -> PastBatches | None:
+        return (
+            PastBatches(entries, snapshots.load(connection, (each.snapshot_id for each in entries)))
+            if entries
+            else None
+        )
 
     about = [_subjects(results.load(connection, entry.id)) for entry in drifting]
     return Past(

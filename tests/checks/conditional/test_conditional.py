@@ -69,11 +69,11 @@ def test_groups_keep_the_level_when_rows_are_alike(rng):
     ("change", "words"),
     [
         (lambda t, r: t.assign(y=t.y + 3), r"y: (2\.[6-9]|3|3\.[0-4]) higher on average than x implies\."),
-        (lambda t, r: t.assign(y=t.y + np.where(t.x > 0, -3, 3)), r"y: .* on average than x implies, where x is"),
+        (lambda t, r: t.assign(y=t.y + np.where(t.x > 0, -3, 3)), r"y: .* on average than x implies, where x "),
         (lambda t, r: t.assign(y=t.y + r.normal(0, 6, len(t))), "y: more (scattered|rows that are far)"),
         (lambda t, r: t.assign(y=t.y.mask(r.random(len(t)) < 0.1)), "y: more nulls"),
         (lambda t, r: t.assign(kind=t.kind.mask(r.random(len(t)) < 0.05, "new")), "kind: more rows of level new"),
-        (lambda t, r: t.assign(kind=r.permutation(t.kind.to_numpy())), "kind: .* level .*, where x is"),
+        (lambda t, r: t.assign(kind=r.permutation(t.kind.to_numpy())), "kind: .* level .*, where x "),
         (lambda t, r: t.assign(z=0.6 * t.z + 0.8 * (t.y - 20 * t.x) / 4), "y and z: they rise together more"),
     ],
 )
@@ -161,3 +161,22 @@ def test_a_monitor_learns_how_much_days_differ_and_keeps_its_calendar_context(rn
         with store.read() as connection:
             kept = load(connection, ids).frame
     assert (set(kept["weekend"]), set(kept["ticket_id"]), "note" in kept) == ({0, 1}, {0}, False)
+
+
+def test_a_finding_s_figures_are_those_of_its_segment(rng):
+    def table(shares):
+        site = rng.choice(list("abcd"), 4000, p=shares)
+        return pd.DataFrame(
+            {"site": site, "y": rng.normal(site == "a"), "late": rng.random(4000) < 0.1 + 0.3 * (site == "b")}
+        )
+
+    reference, batch = table([0.25] * 4), table([0.4, 0.3, 0.2, 0.1])
+    [moved] = given(
+        reference, batch.assign(y=batch.y + 2 * (batch.site == "d") - 0.3 * (batch.site != "d")), ["site"]
+    ).findings
+    assert (moved.segment, moved.within[0].equals) == ("site = d", "d")
+    assert moved.figures.after == pytest.approx(2, abs=0.2)
+    batch["late"] |= rng.random(4000) < 0.2
+    [later] = given(reference, batch, ["site"]).findings
+    assert (later.within, later.figures.after) == ((), pytest.approx(batch["late"].mean()))
+    assert later.figures.before == pytest.approx(0.19, abs=0.02)  # at the batch's mix of sites
