@@ -179,6 +179,6 @@ def test_compare_refuses_a_wrong_type_as_a_monitor_does(name):
 def test_compare_takes_a_frame_s_labels_and_numpy_s_numbers():
     options = {"columns": FRAME.columns[:2], "roles": {1: "level"}, "n_resamples": np.int64(199), "volume": np.True_}
     settings = by_compare(options | {"tolerances": None, "rng": np.int64(3)})
-    assert settings == Settings(columns=("0", "1"), roles={"1": "level"}, n_resamples=199, seed=3)
+    assert settings == Settings(columns=("0", "1"), roles={"1": "level"}, n_resamples=199, volume=True, seed=3)
     with pytest.raises(ConfigurationError, match="rng or seed"):
         kmedrift.compare(FRAME, FRAME, rng=1, seed=2)

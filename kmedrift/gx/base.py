@@ -6,7 +6,7 @@ import os
 import re
 import traceback
 from abc import abstractmethod
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, ClassVar
@@ -22,7 +22,7 @@ from great_expectations.render import LegacyDiagnosticRendererType, LegacyRender
 from great_expectations.render.renderer.renderer import renderer
 
 from kmedrift.environment import variables_from
-from kmedrift.errors import ConfigurationError
+from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.gx import batches, rendering
 from kmedrift.monitor import Monitor, Outcome, evaluate
 from kmedrift.monitor.definition.monitor import OPTIONS
@@ -135,7 +135,7 @@ class DriftExpectation(_WithOptions):
                 raise ConfigurationError(
                     "an expectation with a store needs a batch_key, or a rerun would be a new batch"
                 )
-            outcome = evaluate(monitor, batches.rows(engine, self._get_domain_kwargs()), key=key, time=time)
+            outcome = _outcome(monitor, engine, self._get_domain_kwargs(), key, time)
         except Exception as raised:
             outcome, error = Outcome.of_error(monitor, raised, key, time), raised
         return Evaluation(monitor, outcome, self.monitor is not None, key, time), error
@@ -161,6 +161,13 @@ class DriftExpectation(_WithOptions):
         cls, configuration: Any = None, result: Any = None, runtime_configuration: Any = None, **kwargs: Any
     ) -> list | None:
         return rendering.findings(result)
+
+
+def _outcome(monitor: Monitor, engine: Any, domain: dict[str, Any], key: Any, time: Any) -> Outcome:
+    if file := batches.csv_file(engine, domain):
+        with suppress(InputError):  # such as a short row, which GX has already accepted
+            return evaluate(monitor, file, key=key, time=time)
+    return evaluate(monitor, batches.rows(engine, domain), key=key, time=time)
 
 
 def config_variables() -> AbstractContextManager[None]:

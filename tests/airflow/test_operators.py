@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
+from tests.support.csv_files import write_csv
 from tests.support.webhook import SECRET
 
 
@@ -110,6 +111,12 @@ def test_the_decorator_tests_what_its_function_returns_in_a_run_without_a_date(a
     run = airflow.run("decorated", None, batch="faulty")
     assert run.xcoms["check_frame"]["status"] == "drift"
     assert stored("monitor, batch_key") == [("decorated.check_frame", run.run_id)]
+
+
+def test_a_csv_file_read_by_pandas_matches_a_csv_reference(airflow, tmp_path):
+    for seed, name in enumerate(("reference", "batch")):
+        write_csv(tmp_path / f"{name}.csv", seed)
+    assert airflow.run("csv").xcoms["check"]["status"] == "ok"
 
 
 def test_independence_and_dependence(airflow, stored, webhook):

@@ -192,3 +192,13 @@ with case("lineage"):
         columns=COLUMNS,
         store_conn_id=None,
     )
+
+with case("csv"):
+
+    @task.drift(reference="${SCRATCH}/reference.csv")
+    def check():
+        import pandas as pd
+
+        return pd.read_csv(Path(os.environ["SCRATCH"], "batch.csv"))
+
+    check()
