@@ -190,6 +190,7 @@ class Verdict:
     batch_rows_used: int | None = None
     sampled: Mapping[str, float] = field(default_factory=dict)  # "batch" or "reference": the share a database sent
     left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
+    group: str | None = None  # the column, named or found, whose rows were permuted together
     n_resamples: int | None = None
     seed: int | None = None
     version: str = __version__

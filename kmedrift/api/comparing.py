@@ -16,6 +16,7 @@ from kmedrift.monitor.definition.monitor import parse_test
 from kmedrift.results import Result
 from kmedrift.settings import Progress, Settings
 from kmedrift.sources import open_table
+from kmedrift.tables.selection import parents_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def compare(
     settings = kind.scope(settings)
     needed = settings.needed_columns()
     before = open_table(reference, settings, needed)
-    if needed and len(before.columns) < len(needed):
+    if needed and any({name, *parents_of(name)}.isdisjoint(map(str, before.columns)) for name in needed):
         before = open_table(reference, settings)  # so that a misspelt name gets a suggestion
     after = open_table(batch, settings, needed, like=before)
     return Result.of(decide(kind, before, after, settings, Context(progress=progress)))

@@ -24,8 +24,8 @@ from kmedrift.stats import hsic, mmd
 from kmedrift.stats.resampling import Resampled, seed_of
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.alignment import Aligned, align
-from kmedrift.tables.columns import Table, Vectors, named_columns, read_column
-from kmedrift.tables.roles import natural_form
+from kmedrift.tables.columns import Table, Vectors
+from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import KernelChoice
 
 Seed = int | np.random.Generator | None
@@ -209,7 +209,7 @@ def _table(rows: pd.DataFrame, side: str, too_wide: bool) -> Table:
         if np.isfinite(values).all():  # a vector with one hole would be missing as a whole
             return {side: Vectors((values - values.mean(axis=0)).astype(np.float32))}
     named = rows.add_prefix(side) if is_bare else rows
-    return {name: natural_form(read_column(series)) for name, series in named_columns(named, side).items()}
+    return Schema.fit_and_read(named, Settings())[1]
 
 
 def _result(resampled: Resampled, kernels: tuple[KernelChoice, ...], seed: int) -> KernelTestResult:

@@ -18,8 +18,10 @@ from kmedrift.kernels.distances import median_distance
 from kmedrift.sources import open_table
 from kmedrift.stats import herding
 from kmedrift.stats.witness import kernel_means
-from kmedrift.tables.alignment import VALUES_TESTED, align
+from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import sample_of
+from kmedrift.tables.schema import Schema
+from kmedrift.tables.selection import monitored_columns
 from kmedrift.verdicts import KernelChoice
 
 _MOST_ROWS = 10_000
@@ -60,8 +62,9 @@ def summarise(
     if not len(frame):
         raise InputError("the table has no rows")
     frame = frame.iloc[np.sort(generator.permutation(len(frame))[:_MOST_ROWS])]
-    aligned = align(frame, frame, settings)
-    values = {name: column for name, column in aligned.reference.items() if aligned.roles[name] in VALUES_TESTED}
+    monitored_columns(named_columns(frame, "table"), (), settings)
+    schema, read = Schema.fit_and_read(frame, settings)
+    values = {name: read[name] for name in sorted(read) if schema.fields[name].is_tested}
     if not values or not len(points := coordinates(*encoded_together([values]), _LEVELS)):
         raise InputError("there is nothing to summarise: no column but identifiers and times varies")
     kernel = Gaussian(_NARROWING * median_distance(points.T.astype("float64"), generator))

@@ -12,6 +12,8 @@ from kmedrift import wording
 from kmedrift.checks.inputs import Inputs
 from kmedrift.reference.census import Census
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
+from kmedrift.tables.columns import named_columns
+from kmedrift.tables.large import sample_of
 from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 
 _SMALLEST_RATIO = 1.6  # holidays take a third of the rows; half a load and a doubled one are well beyond
@@ -24,8 +26,9 @@ def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> It
     """What is wrong with the batch whatever a test finds. It is counted on all rows, in a frame as in chunks."""
     batch, baseline, context, history = Census(inputs.batch, settings), inputs.baseline, inputs.context, inputs.history
     if baseline is not None:
-        for name, role in inputs.aligned.roles.items():
-            if role is Role.IDENTIFIER and (name,) not in keys:
+        for name, field in inputs.aligned.schema.fields.items():
+            is_column = not field.path and name in named_columns(sample_of(batch.table), "batch")
+            if field.role is Role.IDENTIFIER and is_column and (name,) not in keys:
                 found = changed_identifier(batch, name, *baseline.distinct_shares(name, settings))
                 yield from (each for each in found if settings.volume or each.kind is FindingKind.ROLE)
     for key in sorted(keys):

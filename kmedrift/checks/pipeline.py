@@ -21,8 +21,8 @@ from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.columns import group_numbers, named_columns
-from kmedrift.tables.large import AnyTable, sample_of, sampled_at_source
-from kmedrift.tables.selection import monitored_columns, require_columns
+from kmedrift.tables.large import AnyTable, by_group, sample_of, sampled_at_source
+from kmedrift.tables.selection import monitored_columns, parents_of, require_columns
 from kmedrift.verdicts import Finding, Rule, Status, Verdict
 
 _UNKNOWN = Context()
@@ -45,7 +45,10 @@ def decide(
         return replace(verdict, reason="The reference has no rows.", reference_rows=0) if len(batch) else verdict
     inputs = _prepared(test, reference, batch, settings, context)
     verdict = replace(
-        verdict, reference_rows=inputs.baseline.rows if inputs.baseline else None, left_out=inputs.aligned.left_out
+        verdict,
+        reference_rows=inputs.baseline.rows if inputs.baseline else None,
+        left_out=inputs.aligned.left_out,
+        group=inputs.aligned.group or settings.group,
     )
     if not len(batch):
         return verdict
@@ -53,7 +56,12 @@ def decide(
     faults = [*inputs.aligned.schema_findings, *integrity.faults(inputs, test.unique_keys(settings), settings)]
     periods = _periods(test, inputs, settings)
     if periods is None or periods >= FEWEST_PERIODS:
-        decided = _tested(verdict, test, replace(inputs, periods=periods), settings, faults)
+        grouped = replace(settings, group=verdict.group)
+        decided = _tested(verdict, test, replace(inputs, periods=periods), grouped, faults)
+        if verdict.group != settings.group and decided.pvalue is not None:
+            decided = replace(
+                decided, reason=f"{decided.reason} Rows that share {verdict.group} were permuted together."
+            )
     else:
         decided = _warming_up(verdict, test, inputs, settings, faults, periods)
     if decided.status != Status.DRIFT and (precondition := test.precondition()):
@@ -75,11 +83,16 @@ def _prepared(
     if not len(batch) and (baseline is None or not len(batch.columns)):
         return Inputs(batch, context, baseline)
     for option, names in {**test.named_columns(), "unique_key": settings.unique_key}.items():
-        require_columns(names, dict.fromkeys(known), option)
+        whole = names if option == "unique_key" else (name for name in names if set(known).isdisjoint(parents_of(name)))
+        require_columns(whole, dict.fromkeys(known), option)
     if baseline is None:
         monitored_columns(known, (), settings)
         return Inputs(batch, context)
     aligned = baseline.align(batch, settings)
+    if aligned.group and not settings.group:
+        old, new = by_group(reference, aligned.group), by_group(batch, aligned.group)
+        if old is not reference or new is not batch:
+            return _prepared(test, old, new, replace(settings, group=aligned.group), context)
     if not (aligned.has_values or aligned.schema_findings or test.needs_keys):
         causes = [f"{name} is {why}" for name, why in (aligned.left_out | aligned.schema.left_out).items()]
         raise InputError(f"there is no column to test: {wording.listed(causes)}; set `roles` to test one")

@@ -47,7 +47,7 @@ def renumbered(labels: np.ndarray) -> np.ndarray:
 
 def tested_columns(samples: Samples, aligned: Aligned, order: Iterable[str]) -> tuple[Samples, dict[str, str]]:
     """Only the columns whose values are tested as they are, and why the others are left out altogether."""
-    names = [name for name in order if name in aligned.reference and aligned.schema.fields[name].is_tested]
+    names = [name for name in aligned.schema.fields_of(order) if aligned.schema.fields[name].is_tested]
     reference, batch = ({name: side[name] for name in names} for side in (samples.reference, samples.batch))
     return replace(samples, reference=reference, batch=batch), aligned.left_out | aligned.schema.left_out
 

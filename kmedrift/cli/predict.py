@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     from kmedrift.errors import InputError
     from kmedrift.monitor.analysis.batches import predict_metric
     from kmedrift.sources import read_table
-    from kmedrift.tables.alignment import require_columns
+    from kmedrift.tables.selection import require_columns
 
     table = read_table(arguments.metrics)
     if table.shape[1] < 2:

@@ -12,7 +12,9 @@ import pandas as pd
 
 from kmedrift import wording
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
+from kmedrift.tables.fields import Field
 from kmedrift.tables.large import AnyTable, sample_of
+from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import Finding, FindingKind, Rule, Verdict
 
 if TYPE_CHECKING:
@@ -56,6 +58,7 @@ class Explanation:
     positions: np.ndarray  # of the sampled rows in the batch
     keys: pd.Index
     key_columns: tuple[str, ...]
+    schema: Schema  # by which to read other rows
     is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
 
     def __getstate__(self) -> dict[str, object]:
@@ -100,7 +103,9 @@ def explained(
     samples = _sample(aligned.reference, names, before), _sample(aligned.batch, names, after)
     positions = after if frame is batch else frame.index.to_numpy()[after]
     keys = keys_of(frame, key, after)
-    return replace(result, explanation=Explanation(subjects, *samples, positions, keys, tuple(key)))
+    return replace(
+        result, explanation=Explanation(subjects, *samples, positions, keys, tuple(key), aligned.schema.select(names))
+    )
 
 
 def explained_dependence(result: Verdict, x: Table, y: Table, frame: pd.DataFrame) -> Verdict:
@@ -114,7 +119,8 @@ def explained_dependence(result: Verdict, x: Table, y: Table, frame: pd.DataFram
     rows = _some_rows(len(frame), _sample_size(table, names), rng)
     batch, shuffle = _sample(table, names, rows), rng.permutation(len(rows))
     reference = {name: column.take(shuffle) if name in y else column for name, column in batch.items()}
-    explanation = Explanation(subjects, reference, batch, rows, keys_of(frame, (), rows), (), is_shuffled=True)
+    schema = Schema({name: Field.of(name, table[name]) for name in names})
+    explanation = Explanation(subjects, reference, batch, rows, keys_of(frame, (), rows), (), schema, is_shuffled=True)
     return replace(result, explanation=explanation)
 
 

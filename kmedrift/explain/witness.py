@@ -22,19 +22,13 @@ from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.stats.witness import FeatureWitness
 from kmedrift.tables.columns import (
     Column,
-    Levels,
     Numbers,
     Table,
     Times,
-    Vectors,
-    as_levels,
-    as_numbers,
-    named_columns,
     only_nulls,
-    read_column,
     take,
 )
-from kmedrift.tables.roles import natural_form
+from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import Condition, FindingKind
 
 _DENSE_ROWS = 8192  # to fit on, and to score at once
@@ -93,13 +87,14 @@ class Part:
 class Witness:
     parts: tuple[Part, ...]
     like: Table  # no rows, only each column's kind
+    schema: Schema
 
     @classmethod
     def fit(cls, explanation: Explanation) -> Witness:
         samples, rng = [explanation.reference, explanation.batch], np.random.default_rng(0)
         with single_threaded_blas():
             parts = tuple(Part.fit(subject, samples, rng) for subject in explanation.subjects)
-        return cls(parts, take(samples[1], np.arange(0)))
+        return cls(parts, take(samples[1], np.arange(0)), explanation.schema)
 
     def by_finding(self, table: Table) -> np.ndarray:
         """Findings by rows, from -1 (only the reference has such rows) through 0 to 1 (only the batch has)."""
@@ -108,29 +103,27 @@ class Witness:
 
     def read(self, frame: pd.DataFrame) -> Table:
         """The columns that the witness needs, in the forms that it was fitted on."""
-        columns = named_columns(frame, "table")
-        if absent := [name for name in self.like if name not in columns]:
+        table = self.schema.read(frame)
+        if absent := [name for name in self.like if name not in table]:
             raise InputError(f"the rows to score lack {wording.listed(absent)}, which the witness reads")
         subjects = [part.subject for part in self.parts]
         valued = {name for each in subjects if each.finding.kind is not FindingKind.NULLS for name in each.columns}
         valued |= {each.column for part in self.parts for each in part.within}
-        return {name: self._read(name, read_column(columns[name]), name in valued) for name in self.like}
+        for name in valued & {each.columns[0] for each in self.schema.mismatches(frame)}:
+            if table[name].missing().all():
+                raise InputError(
+                    f"column {name!r} of the rows to score is of another kind than the one that was tested"
+                )
+        return {
+            name: self._as_tested(table[name], self.like[name]) if name in valued else only_nulls(table[name])
+            for name in self.like
+        }
 
-    def _read(self, name: str, column: Column, values_matter: bool) -> Column:
-        like = self.like[name]
-        if not values_matter:
-            return only_nulls(column)
-        if isinstance(like, Levels):
-            return as_levels(column)
-        if isinstance(like, Numbers) and like.unit == wording.DATE and isinstance(times := natural_form(column), Times):
-            return as_days(times)
-        if isinstance(like, Numbers) and isinstance(column, Numbers | Levels):
-            return column if isinstance(column, Numbers) else as_numbers(column)[0]
-        if isinstance(like, Vectors) and column.missing().all():
-            return Vectors(np.full((len(column), like.values.shape[1]), np.nan, "float32"))
-        if isinstance(like, Vectors) and isinstance(column, Vectors) and column.values.shape[1] == like.values.shape[1]:
-            return column
-        raise InputError(f"column {name!r} of the rows to score is of another kind than the one that was tested")
+    @staticmethod
+    def _as_tested(column: Column, like: Column) -> Column:
+        if isinstance(column, Times) and isinstance(like, Numbers) and like.unit == wording.DATE:
+            return as_days(column)
+        return column if type(column) is type(like) else only_nulls(column)
 
 
 def combined(by_finding: np.ndarray) -> np.ndarray:

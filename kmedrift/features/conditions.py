@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kmedrift.tables.columns import Column, Levels, Numbers, Table, as_levels, as_numbers, row_count
+from kmedrift.tables.columns import Column, Levels, Numbers, Table, as_levels, row_count
+from kmedrift.tables.numbers import read_amounts
 from kmedrift.verdicts import Condition
 
 
@@ -38,7 +39,8 @@ def _meets(column: Column, condition: Condition) -> np.ndarray:
     if isinstance(value, str):
         levels = as_levels(column)
         return levels.spread(np.asarray(levels.labels == value, bool), False)
-    column = as_numbers(column)[0] if isinstance(column, Levels) else column
+    if isinstance(column, Levels):
+        column = Numbers(column.spread(read_amounts(column.text, ".").values, np.nan))
     assert isinstance(column, Numbers)
     values = column.values.astype("float64", copy=False)
     if value is not None:

@@ -13,10 +13,10 @@ from kmedrift.reference.census import Census
 from kmedrift.reference.history import History, history_by_clock, history_of_batches
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
-from kmedrift.tables.alignment import Aligned, align, require_columns
+from kmedrift.tables.alignment import Aligned, align
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
-from kmedrift.tables.schema import Schema
+from kmedrift.tables.selection import chooser, require_columns
 
 _PERIODS_COUNTED = 14  # the latest
 
@@ -47,7 +47,7 @@ class Baseline:
         before, after = named_columns(frame, "reference"), named_columns(batch, "batch")
         if len(batch.columns):
             known = dict.fromkeys([*before, *after, *(snapshot.unwatched if snapshot else ())])
-            for argument in ("time_column", "tolerances", "segments"):
+            for argument in ("time_column", "segments"):
                 names = getattr(settings, argument)
                 require_columns([names] if isinstance(names, str) else names or (), known, argument)
         if isinstance(reference, LargeTable):
@@ -75,13 +75,13 @@ class Baseline:
     def align(self, batch: AnyTable, settings: Settings) -> Aligned:
         periods = self.history.labels if self.history and self.history.count >= FEWEST_PERIODS else None
         if self.snapshot is None:
-            return align(self.table, batch, settings, Schema.fit(self.table, settings, periods))
+            return align(self.table, batch, settings, periods=periods)
         if settings.group in self.snapshot.unwatched:
             raise InputError(f"the reference was stored without the groups of {settings.group!r}: make it again")
         schema = self.snapshot.schema_for(settings, periods)
         aligned = align(self.frame, batch, settings, schema)
-        unwanted = {*settings.exclude, settings.group, *schema.fields}
-        lost = [name for name in self.snapshot.roles if name in (settings.columns or [name]) and name not in unwanted]
+        is_chosen = chooser(settings, self.snapshot.roles)
+        lost = [name for name in self.snapshot.roles if is_chosen(name) and name not in schema.fields]
         aligned.left_out.update(dict.fromkeys([*self.unheld, *lost], "the reference does not hold its values"))
         return aligned
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.periods import Calendar, instant_of
-from kmedrift.settings import Settings
+from kmedrift.settings import Role, Settings
 from kmedrift.tables.calendar import UNDATED, Clock
 from kmedrift.tables.columns import named_columns, read_column
 from kmedrift.tables.dates import read_times
@@ -66,7 +66,7 @@ class _Identity:
             columns.keys() - {*stamps, *settings.roles},
         )
         roles = {**(Schema.fit(some, Settings(columns=sorted(unstated))).roles if unstated else {}), **settings.roles}
-        values = [name for name in columns if name not in stamps and roles[name] in VALUES_TESTED]
+        values = [name for name in columns if name not in stamps and roles.get(name, Role.LEVEL) in VALUES_TESTED]
         for names in values, list(columns):
             rows = combined_hashes((cell_hashes(columns[name]) for name in names), len(frame))
             if len(frame) >= 20 and np.count_nonzero(np.diff(np.sort(rows))) >= 0.95 * (len(frame) - 1):

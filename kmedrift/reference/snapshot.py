@@ -25,7 +25,7 @@ from kmedrift.tables.fields import VALUES_TESTED, Content, Field
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.schema import Schema
-from kmedrift.tables.selection import monitored_columns, require_columns, stated_roles
+from kmedrift.tables.selection import chooser, monitored_columns, require_columns, stated_roles
 
 # A period's sample is bounded by rows and by cells. A reference of few periods has larger samples.
 PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
@@ -80,12 +80,11 @@ class Reference:
         for position, (begins, rows) in enumerate(cut):
             labels[rows] = position if begins else -1
         kept = replace(settings, columns=settings.columns and (*settings.columns, *settings.segments))
-        schema = Schema.fit(table, kept, labels if len(cut) > 1 else None, earlier)
-        read = schema.read(frame)
+        schema, read = Schema.fit_and_read(table, kept, labels if len(cut) > 1 else None, earlier)
         groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
         size = _sample_size(read.values(), None if start is not None else len(cut))
         rng = np.random.default_rng(settings.seed)
-        identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER]
+        identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER and name in columns]
         valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
         valued |= {name for name, role in settings.roles.items() if role is Role.NUMBER}  # the time test's clock
         census = Census(table, settings, Cut(time_column, calendar, times.values.tz) if time_column and times else None)
@@ -101,7 +100,7 @@ class Reference:
             return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
 
         periods = tuple(period(*each) for each in cut)
-        unwatched = tuple(name for name in columns if name not in periods[0].sample.column_names)
+        unwatched = tuple(name for name in schema.unwatched if name not in periods[0].sample.column_names)
         return cls(periods, schema, unwatched, time_column, settings.group if groups is not None else None)
 
     @classmethod
@@ -149,7 +148,7 @@ class Reference:
         unwatched = (*unheld, *(name for name in self._forms if name not in fields), *self.unwatched)
         held = replace(settings, exclude=(*settings.exclude, *unwatched))
         schema = Schema({}, settings.columns, settings.exclude)
-        if set(fields if settings.columns is None else settings.columns) - set(held.exclude):
+        if any(map(chooser(held, fields), fields)):
             schema = Schema.fit(self.frame, held, periods, Schema(fields))
         return replace(schema, unwatched=(*schema.unwatched, *unwatched))
 
@@ -258,7 +257,7 @@ def _first_format(described: Mapping[str, Any], table: pa.Table) -> Schema:
         role, reason = described["readings"].get(name, (Role.NUMBER, None))
         column = read_column(series)
         width = column.values.shape[1] if isinstance(column, Vectors) else 0
-        fields[name] = Field(name, Role(role), reason, Content.of(column), has_words=role == Role.LEVEL, width=width)
+        fields[name] = Field(name, Role(role), reason, Content.of(column), has_strays=role == Role.LEVEL, width=width)
     return Schema(fields).select(name for name in fields if name != described["group"])
 
 

@@ -69,7 +69,7 @@ class _Column:
     @classmethod
     def of(cls, table: pa.Table, name: str, source: FileSource, selection: Selection) -> _Column:
         title = f"column {name!r} of {source.describe()}"
-        return cls(table[name], title, selection.reference_column(name), selection.keeps_units)
+        return cls(table[name], title, selection.reference_column(name), selection.for_schema)
 
     @cached_property
     def decimal_marks(self) -> str:

@@ -77,7 +77,7 @@ class _Files:
 
     def typed(self, table: pa.Table) -> pa.Table:
         first = self.parts[0]
-        table = flattened(table) if first.format == "jsonl" else table
+        table = self._with_parts(table) if first.format == "jsonl" else table
         names = needed_columns(table.column_names, self.source, self.selection)
         if first.format == "csv":
             untyped = list(names.values())
@@ -135,6 +135,15 @@ class _Files:
             elif spool is not None:
                 spool.add(self.wanted(typed.slice(len(guide))))
         return self.spooled(guide, self.untyped()) if spool is None else spool.contents()
+
+    def _with_parts(self, table: pa.Table) -> pa.Table:
+        flat, window = flattened(table), self.source.window
+        if not self.selection.for_schema:
+            return flat
+        for name in dict.fromkeys([*self.selection.parts, *([window.column] if window else [])]):
+            if name in flat.column_names and name not in table.column_names:
+                table = table.append_column(name, flat[name])
+        return table
 
     def _reading_of(self, guide: pa.Table, *more: pa.Table) -> object:
         return _reading_shown(self.typed(self.joined([guide, *more])).slice(0, len(guide)))

@@ -22,7 +22,8 @@ class Selection:
 
     columns: tuple[str, ...] | None
     like: pd.DataFrame | None
-    keeps_units: bool = True  # whether 12.50 EUR stays text, for the schema to read
+    for_schema: bool = True  # whether 12.50 EUR stays text and objects stay nested, for the schema to read
+    parts: tuple[str, ...] = ()  # that are needed as columns even so, such as the time column `meta.at`
 
     def choose(self, names: Sequence[str], where: str) -> dict[str, str]:
         """Map each wanted name in the source to its name in the result."""

@@ -22,7 +22,7 @@ def read_table(source: Any, columns: Iterable[str] | None = None, *, like: pd.Da
     `like` is the reference, or a sample of it, when `source` is a batch: how a file was saved must not make it differ,
     so its columns take the reference's letter case and, where text leaves the type open, the reference's types.
     """
-    selection = Selection(None if columns is None else tuple(columns), like, keeps_units=False)
+    selection = Selection(None if columns is None else tuple(columns), like, for_schema=False)
     return _open(source, selection, None, whole=True)
 
 
@@ -33,12 +33,17 @@ def open_table(
     import numpy as np
 
     from kmedrift.sources.chunks import ArrowChunks
+    from kmedrift.tables.columns import with_encodable_names
     from kmedrift.tables.large import sample_of
+    from kmedrift.tables.nested import with_parts
+    from kmedrift.tables.selection import parents_of
 
-    selection = Selection(None if columns is None else tuple(columns), None if like is None else sample_of(like))
+    wanted = None if columns is None else tuple(each for name in columns for each in (name, *parents_of(name)))
+    parts = tuple(filter(None, [settings.time_column, settings.group, *settings.segments, *settings.unique_key]))
+    selection = Selection(wanted, None if like is None else sample_of(like), parts=parts)
     opened = _open(source, selection, settings.group, whole=False)
     if not isinstance(opened, ArrowChunks):
-        return opened
+        return with_parts(with_encodable_names(opened), parts)
     from kmedrift.sources.sampling import with_sample
 
     # Two sides that are sorted alike must not be shuffled alike.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -33,4 +34,5 @@ def with_sample(chunks: ArrowChunks, group: str | None, rng: np.random.Generator
     sample.index = pd.Index(np.concatenate([rows for rows, _ in pieces]))
     del pieces
     pa.default_memory_pool().release_unused()
-    return LargeTable(chunks, sample, shuffle, chunks.sampled_from or chunks.rows, groups)
+    regrouped = partial(with_sample, chunks, rng=rng) if group is None else None
+    return LargeTable(chunks, sample, shuffle, chunks.sampled_from or chunks.rows, groups, regrouped)

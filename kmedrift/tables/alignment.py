@@ -11,10 +11,11 @@ import pandas as pd
 from kmedrift.errors import InputError
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Levels, Table, group_numbers, named_columns
-from kmedrift.tables.fields import PANDAS_NULLS, VALUES_TESTED  # noqa: F401
+from kmedrift.tables.fields import PANDAS_NULLS
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.schema import Schema
-from kmedrift.tables.selection import monitored_columns, require_columns  # noqa: F401
+from kmedrift.tables.selection import monitored_columns, require_columns
+from kmedrift.tables.ties import lie_on_one_side, numbered
 from kmedrift.verdicts import Finding
 
 ONLY_NULLS = "; only its nulls are tested"
@@ -31,6 +32,7 @@ class Aligned:
     left_out: dict[str, str]
     schema_findings: list[Finding]
     groups: tuple[np.ndarray, np.ndarray] | None
+    group: str | None = None  # the column that gives them, whether it was named or found
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -41,14 +43,26 @@ class Aligned:
         return any(field.is_tested for field in self.schema.fields.values())
 
 
-def align(reference: AnyTable, batch: AnyTable, settings: Settings, schema: Schema | None = None) -> Aligned:
-    """Both sides, or their samples, as the schema reads them. By default it is fitted on the reference."""
+def align(
+    reference: AnyTable,
+    batch: AnyTable,
+    settings: Settings,
+    schema: Schema | None = None,
+    periods: np.ndarray | None = None,
+) -> Aligned:
+    """Both sides, or their samples, as the schema reads them. By default it is fitted on the reference's `periods`."""
     before, after = named_columns(sample_of(reference), "reference"), named_columns(sample_of(batch), "batch")
-    schema = schema or Schema.fit(reference, settings)
+    if schema is None:
+        schema, old = Schema.fit_and_read(reference, settings, periods)
+    else:
+        old = schema.read(sample_of(reference))
     monitored_columns([*before, *schema.unwatched], after, settings)
+    require_columns(
+        settings.tolerances, dict.fromkeys([*schema.fields, *schema.unwatched, *before, *after]), "tolerances"
+    )
     new, findings = schema.checked(batch)
     schema = schema.select(sorted(new))  # so that the order of the columns does not matter
-    old, new = schema.read(sample_of(reference)), {name: new[name] for name in schema.fields}
+    old, new = ({name: side[name] for name in schema.fields} for side in (old, new))
     if nulled := _nulled_by_pandas(schema, old, new):
         schema = replace(schema, fields={**schema.fields, **nulled.fields})
         old |= nulled.read(sample_of(reference))
@@ -56,8 +70,10 @@ def align(reference: AnyTable, batch: AnyTable, settings: Settings, schema: Sche
     left_out |= {name: f"{reason}{ONLY_NULLS}" for name, reason in schema.left_out.items()}
     if settings.group:
         left_out[settings.group] = "it groups the rows"
-    groups = _groups(before, after, settings.group)
-    return Aligned(schema, schema.tested(old), schema.tested(new), (old, new), left_out, findings, groups)
+    group, groups = settings.group, _groups(before, after, settings.group)
+    if found := next((name for name in schema.groups if name in new and lie_on_one_side(old[name], new[name])), None):
+        group, groups = found, (numbered(old[found]), numbered(new[found], old[found]))
+    return Aligned(schema, schema.tested(old), schema.tested(new), (old, new), left_out, findings, groups, group)
 
 
 def _nulled_by_pandas(schema: Schema, reference: Table, batch: Table) -> Schema | None:
@@ -75,9 +91,9 @@ def _nulled_by_pandas(schema: Schema, reference: Table, batch: Table) -> Schema 
 def _groups(
     reference: Mapping[str, pd.Series], batch: Mapping[str, pd.Series], group: str | None
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    def numbered(columns: Mapping[str, pd.Series], side: str) -> np.ndarray:
+    def of_side(columns: Mapping[str, pd.Series], side: str) -> np.ndarray:
         if group is None or group not in columns:
             raise InputError(f"the {side} has no column {group!r} to group its rows by")
         return group_numbers(columns[group])
 
-    return (numbered(reference, "reference"), numbered(batch, "batch")) if group else None
+    return (of_side(reference, "reference"), of_side(batch, "batch")) if group else None

@@ -12,8 +12,8 @@ import pandas as pd
 
 from kmedrift.errors import ConfigurationError
 from kmedrift.periods import DAY, WEEK, Calendar, instant_of, moment_at, wall_of
-from kmedrift.tables.columns import Column, Times, read_column
-from kmedrift.tables.roles import natural_form
+from kmedrift.tables.columns import Column, Times, is_empty, read_column
+from kmedrift.tables.fields import Field
 
 UNDATED = np.iinfo("int64").min
 
@@ -77,17 +77,17 @@ class Clock:
 
 
 def timestamp_columns(columns: Mapping[str, pd.Series]) -> dict[str, Times]:
-    """The columns that hold times. A few rows settle that the others do not."""
+    """The columns that hold timestamps, or text that spells them. A few values settle that the others do not."""
 
-    def read(series: pd.Series) -> Column:
-        return natural_form(read_column(series))
+    def read(name: str, series: pd.Series) -> Column:
+        return Field.fit(name, read_column(series))[1]
 
     return {
         name: times
         for name, series in columns.items()
         if getattr(series.dtype, "kind", "O") not in "biuf"
-        and isinstance(read(series.iloc[:: len(series) // 64 | 1]), Times)
-        and isinstance(times := read(series), Times)
+        and (is_empty(few := read(name, series.iloc[:: len(series) // 64 | 1])) or isinstance(few, Times))
+        and isinstance(times := read(name, series), Times)
     }
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
-import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -21,13 +20,6 @@ from kmedrift.text import encodable
 from kmedrift.wording import SECONDS, TIME_OF_DAY
 
 LARGEST = 1e300  # in fitting, larger numbers count as this, so that their differences do not overflow
-# An amount as a report writes it: $1,234.50, 1.234,50 €, 12%. A comma before three digits marks thousands.
-AMOUNT = re.compile(
-    r"\s*(?P<sign>-?)[$€£¥₹]? ?"
-    r"(?:(?P<point>-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?)|(?P<comma>-?(?:\d+|\d{1,3}(?:\.\d{3})+),\d\d))"
-    r"\s?[$€£¥₹%]?\s*"
-)
-_TRUTH = {"true": 1.0, "false": 0.0}
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 
 
@@ -147,10 +139,17 @@ def named_columns(frame: pd.DataFrame, side: str) -> Mapping[str, pd.Series]:
     """The frame's columns by their names as text."""
     keys: dict[str, Hashable] = {}
     for key in frame.columns.tolist():
-        if str(key) in keys:
-            raise InputError(f"the {side} has two columns named {str(key)!r}")
-        keys[str(key)] = key
+        if (name := encodable(str(key))) in keys:
+            raise InputError(f"the {side} has two columns named {name!r}")
+        keys[name] = key
     return _NamedColumns(frame, keys)
+
+
+def with_encodable_names(frame: pd.DataFrame) -> pd.DataFrame:
+    """A name is stored and shown, which one with a lone surrogate could not be."""
+    keys = frame.columns.tolist()
+    names = [encodable(key) if isinstance(key, str) else key for key in keys]
+    return frame if names == keys else frame.set_axis(names, axis=1)
 
 
 def read_column(series: pd.Series) -> Column:
@@ -173,6 +172,17 @@ def read_column(series: pd.Series) -> Column:
     return _read_objects(series.to_numpy(dtype=object))
 
 
+def read_vectors(series: pd.Series) -> Vectors | None:
+    """None unless the cells are all lists of equally many numbers."""
+    is_list = isinstance(series.dtype, pd.ArrowDtype) and series.dtype.type is list
+    if not is_list and (series.dtype != object or not pd.api.types.infer_dtype(series).startswith("mixed")):
+        return None
+    cells = (pa.array(series).to_pandas() if is_list else series).to_numpy()
+    present = ~pd.isna(cells)
+    matrix = _as_matrix(cells[present])
+    return None if matrix is None else Vectors(_fill(present, matrix))
+
+
 def as_levels(column: Column) -> Levels:
     """Labels for any column: 7, 7.0 and "7" are one level, and so are True and 1."""
     if isinstance(column, Levels):
@@ -183,17 +193,6 @@ def as_levels(column: Column) -> Levels:
         )
     codes, distinct = pd.factorize(column.values)
     return _relabel(codes, distinct)
-
-
-def as_numbers(column: Levels) -> tuple[Numbers, np.ndarray]:
-    """The numbers that labels spell, and for each label whether it is a word. Words become missing."""
-    text = column.labels.astype("string").str.strip().str.lower()
-    parsed = _floats(pd.to_numeric(pd.Series(text, dtype=object), errors="coerce"))
-    parsed = np.where(np.isnan(parsed), _floats(pd.Series(text, dtype=object).map(_TRUTH)), parsed)
-    unread = np.flatnonzero(np.isnan(parsed))
-    parsed[unread] = [_amount(label) for label in text[unread].tolist()]
-    is_word = np.isnan(parsed) & ~text.isin(["", "nan"])
-    return Numbers(column.spread(parsed, np.nan)), is_word
 
 
 def relabelled(column: Levels, labels: pa.Array) -> Levels:
@@ -235,14 +234,6 @@ def stack(columns: Sequence[Column]) -> Column:
     if isinstance(first, Times):
         raise TypeError("timestamps are not stacked: only their nulls are tested")
     return type(first)(np.concatenate([column.values for column in columns if isinstance(column, Numbers | Vectors)]))
-
-
-def _amount(label: str) -> float:
-    match = AMOUNT.fullmatch(label)
-    if match is None:
-        return np.nan
-    digits = match["point"].replace(",", "") if match["point"] else match["comma"].replace(".", "").replace(",", ".")
-    return -float(digits) if match["sign"] else float(digits)
 
 
 def _floats(series: pd.Series) -> np.ndarray:

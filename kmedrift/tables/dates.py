@@ -133,6 +133,15 @@ def parse_dates(cells: pa.ChunkedArray, date_format: str | None, column: str) ->
     return pa.Array.from_pandas(complete[0]).take(pc.index_in(cells, spellings))
 
 
+def date_formats(cells: pa.Array) -> list[str]:
+    """The formats other than ISO that fit all the cells. Several do if no day is after the 12th."""
+    written = cells.drop_null()
+    if not len(written) or ISO_DATE.match(first := written[0].as_py()):
+        return []
+    formats = [each for each in _FORMATS if _fits(first, each)] if _LOOKS_LIKE_DATE.match(first) else []
+    return [each for each in formats if pd.to_datetime(written.to_pandas(), format=each, errors="coerce").notna().all()]
+
+
 def _swapped_fits(texts: pd.Series, readings: list[pd.Series], date_format: str) -> bool:
     swapped = re.sub(r"(%[dm])(.)(%[dm])", r"\3\2\1", date_format)
     return bool((readings[0].notna() | pd.to_datetime(texts, format=swapped, errors="coerce").notna()).all())

@@ -25,7 +25,8 @@ from kmedrift.tables.columns import (
     only_nulls,
     relabelled,
 )
-from kmedrift.tables.dates import parse_dates, read_times
+from kmedrift.tables.dates import date_formats, read_times
+from kmedrift.tables.nested import SHAPES, Cells, Step, name_of
 
 MAX_VECTOR_WIDTH = 8192
 VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
@@ -64,21 +65,35 @@ class Field:
     content: Content = Content.NOTHING
     decimal_mark: str = "."
     unit: str | None = None  # if every amount that has one has the same
-    has_words: bool = False  # whether a word among its numbers is a null, and not a change of type
+    has_units: bool = False  # several, which a field of their own tests
+    has_strays: bool = False  # whether a cell of another kind, such as a word among numbers, is null and no misfit
+    date_format: str | None = None  # of text that is not ISO
     width: int = 0  # of a vector, or of codes that are padded with zeros
     null_labels: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()  # of a part of a nested column: that column, and the steps from it
+    known_keys: tuple[str, ...] = ()  # of the object whose other keys it holds
+
+    @property
+    def column(self) -> str:
+        return self.path[0] if self.path else self.name
+
+    @classmethod
+    def of(cls, name: str, column: Column) -> Field:
+        """The field that reads other cells into this column's type, in the plainest role for it."""
+        content = Content.of(column)
+        roles = {Content.TEXT: Role.LEVEL, Content.TIMES: Role.TIMESTAMP, Content.VECTORS: Role.VECTOR}
+        width = column.values.shape[1] if isinstance(column, Vectors) else 0
+        return cls(name, roles.get(content, Role.NUMBER), content=content, width=width)
 
     @classmethod
     def fit(cls, name: str, column: Column) -> tuple[Field, Column]:
-        """The parsing that the cells suggest, with the plainest role for it, and the column so read."""
-        content = Content.of(column)
-        if isinstance(column, Levels) and content is Content.TEXT:
+        """The parsing that the cells suggest, and the column so read."""
+        field = cls.of(name, column)
+        if isinstance(column, Levels) and field.content is Content.TEXT:
             return _fit_text(name, column)
-        if isinstance(column, Vectors) and content is Content.VECTORS:
-            return cls(name, Role.VECTOR, content=content, width=column.values.shape[1]), column
-        role = Role.TIMESTAMP if content is Content.TIMES else Role.NUMBER
-        has_words = isinstance(column, Numbers) and numbers.are_of_one_width(column.values)
-        return cls(name, role, content=content, has_words=has_words), column
+        return replace(
+            field, has_strays=isinstance(column, Numbers) and numbers.are_of_one_width(column.values)
+        ), column
 
     def in_role(self, role: Role, reason: str | None, column: Column) -> Field:
         """Raises if the column, as `read_column` gave it, cannot have the role."""
@@ -89,11 +104,10 @@ class Field:
             if self.content is Content.NUMBERS:
                 return field
             amounts = numbers.read_amounts(column.text, self.decimal_mark)
-            if column.counts @ amounts.is_word < column.counts.sum() / 2:
-                has_words = bool(amounts.is_word.any())
-                return Field(self.name, role, None, Content.NUMBERS, amounts.mark, amounts.only_unit, has_words)
+            if column.counts @ amounts.is_word < column.counts @ ~np.isnan(amounts.values):
+                return replace(_of_amounts(self.name, amounts), path=self.path)
         elif role is Role.TIMESTAMP:
-            if not isinstance(column, Vectors) and _as_times(self.name, column) is not None:
+            if not isinstance(column, Vectors) and _as_times(self.name, column, self.date_format) is not None:
                 return replace(field, content=Content.TIMES)
             if isinstance(column, Numbers) or (isinstance(column, Levels) and column.share(r"\d") > 0.5):
                 return field  # in a spelling that is not read, which leaves its nulls to test
@@ -110,8 +124,25 @@ class Field:
         """Whether a two-sample test takes its values as they are."""
         return self.role in VALUES_TESTED
 
-    def read(self, column: Column) -> tuple[Column, Misfits]:
+    def read_at(self, cells: Cells | Column, path: tuple[str, ...]) -> tuple[str, Column, Misfits]:
+        """`read` of the part that the path leads to, after the name of what the misfits are cells of."""
+        for step in path[1:]:
+            parent = Cells.of_column(cells)
+            cells = parent.part(step, self.known_keys)
+        column, misfits = self.read(cells)
+        if len(path) > 1 and path[-1] in SHAPES and not self.has_strays:
+            return name_of(path[:-1]), column, +Counter({f"{SHAPES[step]} became other values": parent.strays(step)})
+        return self.name, column, misfits
+
+    def read(self, column: Cells | Column) -> tuple[Column, Misfits]:
         """The column in the form that the role needs, with a null for each cell that does not fit."""
+        if self.content is Content.VECTORS and self.is_tested and isinstance(column, Cells | Levels):
+            cells = Cells.of_column(column)
+            if cells.are_mostly(Step.LENGTH) and cells.width in (0, self.width):
+                vectors, others = cells.vectors(self.width)
+                return vectors, +Counter({f"vectors of {self.width} numbers have another width": others})
+        if isinstance(column, Cells):
+            column = column.column(as_vectors=self.content is Content.VECTORS)
         if self.content is Content.NOTHING:
             return only_nulls(column), Counter()
         if is_empty(column):
@@ -133,9 +164,8 @@ class Field:
         if isinstance(column, Numbers) and self.content is Content.TEXT and self.width:
             labels = as_levels(column)
             return relabelled(labels, pc.utf8_lpad(labels.text, self.width, "0")), Counter()
-        fits = (
-            not self.is_tested or Content.of(column) is self.content or (isinstance(column, Numbers) and self.has_words)
-        )
+        content = Content.of(column)
+        fits = not self.is_tested or content is self.content or (content is Content.NUMBERS and self.has_strays)
         return (as_levels(column), Counter()) if fits else self._of_another_kind(column)
 
     def _read_numbers(self, column: Column) -> tuple[Column, Misfits]:
@@ -146,7 +176,7 @@ class Field:
         amounts, misfits = numbers.read_amounts(column.text, self.decimal_mark), Misfits()
         if not self.is_tested and (amounts.is_word.any() or numbers.is_code(column.text)):
             return column, misfits  # invoice 536365 may well be followed by C536366
-        if not self.has_words:
+        if not self.has_strays:
             misfits["numbers became text"] = int(column.counts @ amounts.is_word)
         for unit in amounts.distinct_units if self.unit else ():
             if unit != self.unit:
@@ -156,7 +186,7 @@ class Field:
         return Numbers(column.spread(amounts.values, np.nan)), +misfits
 
     def _read_times(self, column: Column) -> tuple[Column, Misfits]:
-        times = None if isinstance(column, Vectors) else _as_times(self.name, column)
+        times = None if isinstance(column, Vectors) else _as_times(self.name, column, self.date_format, may_guess=True)
         return self._of_another_kind(column) if times is None else (times, Counter())
 
     def _read_vectors(self, column: Column) -> tuple[Column, Misfits]:
@@ -183,43 +213,47 @@ class Field:
 def _fit_text(name: str, column: Levels) -> tuple[Field, Column]:
     """Text is read as a CSV file's would be, except that a few strays do not make numbers or dates into labels."""
     field = Field(name, Role.LEVEL, content=Content.TEXT)
-    if pc.mean(pc.match_substring_regex(column.text, _DATE_LIKE)).as_py() > 0.5:
-        times = _as_times(name, column)
-        if times is not None and times.missing().sum() < column.missing().sum() + column.counts.sum() / 2:
-            return Field(name, Role.TIMESTAMP, content=Content.TIMES), times
+    if column.share(_DATE_LIKE) > 0.5 and (times := _as_times(name, column, None)) is not None:
+        formats = date_formats(numbers.without_missing(column.text))
+        return Field(name, Role.TIMESTAMP, content=Content.TIMES, date_format=next(iter(formats), None)), times
     amounts = numbers.read_amounts(column.text, ".")
     is_number, words = ~np.isnan(amounts.values), int(amounts.is_word.sum())
     if not is_number.any():
         return field, column
     if words > (1 - _MOSTLY) * len(is_number) or (words and is_number.sum() < 20):
-        return replace(field, has_words=True), column  # so a batch may hold only its numbers
+        return replace(field, has_strays=True), column  # so a batch may hold only its numbers
     spelt = pc.utf8_trim_whitespace(column.text.filter(is_number))
     if numbers.is_code(spelt) or numbers.is_code_with_strays(column.text):
         widths = pc.min_max(pc.utf8_length(spelt)).as_py()
         if widths["min"] == widths["max"]:
-            return replace(field, width=widths["max"], has_words=True), column
-        return replace(field, content=Content.NUMBERS if widths["max"] < 16 else Content.TEXT, has_words=True), column
+            return replace(field, width=widths["max"], has_strays=True), column
+        return replace(field, content=Content.NUMBERS if widths["max"] < 16 else Content.TEXT, has_strays=True), column
     if words > 2 and numbers.all_match(spelt, r"\d+"):  # such as product codes, some of which have letters
-        return replace(field, has_words=True), column
+        return replace(field, has_strays=True), column
     values = column.spread(amounts.values, np.nan)
-    has_words = bool(words) or numbers.are_of_one_width(values)
-    return Field(name, Role.NUMBER, None, Content.NUMBERS, amounts.mark, amounts.only_unit, has_words), Numbers(values)
+    field = _of_amounts(name, amounts)
+    return replace(field, has_strays=field.has_strays or numbers.are_of_one_width(values)), Numbers(values)
 
 
-def _as_times(name: str, column: Numbers | Levels | Times) -> Times | None:
+def _of_amounts(name: str, amounts: numbers.Amounts) -> Field:
+    units, has_words = amounts.distinct_units, bool(amounts.is_word.any())
+    unit = units[0] if len(units) == 1 else None
+    return Field(name, Role.NUMBER, None, Content.NUMBERS, amounts.mark, unit, len(units) > 1, has_words)
+
+
+def _as_times(
+    name: str, column: Numbers | Levels | Times, date_format: str | None, *, may_guess: bool = False
+) -> Times | None:
+    """Where the reference had dates, 01/02/2024 is one, though it may be unknown which."""
     if isinstance(column, Times):
         return column
+    if isinstance(column, Levels) and may_guess:
+        formats = date_formats(numbers.without_missing(column.text))
+        date_format = date_format if date_format in formats else next(iter(formats), None)
     try:
         if isinstance(column, Numbers):
-            return read_times(name, pd.Series(column.values)) if np.isfinite(column.values).any() else None
-        spelt = numbers.without_missing(column.text)
-        if (counts := numbers.parse_plain(spelt)) is not None:
-            return read_times(name, counts.take(pa.array(column.codes, mask=column.missing())).to_pandas())
-        parsed = parse_dates(pa.chunked_array([spelt]), None, name) if spelt.null_count < len(spelt) else None
-        if parsed is None:
-            times = read_times(name, pd.Series(column.labels)).values
-        else:
-            times = pd.DatetimeIndex(parsed.to_pandas())
+            return read_times(name, pd.Series(column.values))
+        times = read_times(name, pd.Series(pd.arrays.ArrowStringArray(column.text)), date_format).values
     except InputError:
         return None
-    return Times(times.take(column.codes, allow_fill=True, fill_value=pd.NaT))
+    return None if times.isna().all() else Times(times.take(column.codes, allow_fill=True, fill_value=pd.NaT))

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from kmedrift.tables.groups import Groups
 
 Answer = TypeVar("Answer")
+Source = TypeVar("Source")
 
 
 class Chunks(Protocol):
@@ -46,6 +47,7 @@ class LargeTable:
     shuffle: Shuffle
     rows: int  # of the source: more than the chunks hold if a database sampled them
     groups: Groups | None = None
+    regrouped: Callable[[str], LargeTable] | None = field(default=None, repr=False)  # sampled again, by that column
     _answers: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -90,3 +92,8 @@ def sampled_at_source(**sides: object) -> dict[str, float]:
     """The share of each side's rows that its database sent, where that was not all."""
     large = {side: table for side, table in sides.items() if isinstance(table, LargeTable)}
     return {side: table.chunks.rows / table.rows for side, table in large.items() if table.chunks.rows < table.rows}
+
+
+def by_group(table: Source, column: str) -> Source:
+    """With a sample of whole groups, if it is a large table."""
+    return table.regrouped(column) if isinstance(table, LargeTable) and table.regrouped else table  # type: ignore[return-value]

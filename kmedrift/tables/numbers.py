@@ -53,10 +53,6 @@ class Amounts:
     def distinct_units(self) -> list[str]:
         return sorted(pc.unique(self.units).drop_null().to_pylist())
 
-    @property
-    def only_unit(self) -> str | None:
-        return self.distinct_units[0] if len(self.distinct_units) == 1 else None
-
 
 def read_amounts(texts: pa.Array, mark: str) -> Amounts:
     """`mark` is the decimal mark, unless more of the texts can be read only with the other. True is 1."""

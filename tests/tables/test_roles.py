@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import kmedrift
-from kmedrift.tables.columns import as_numbers, read_column
 
 ROWS = 300
 
@@ -38,6 +37,10 @@ def dates(start, days, spelling):
 DATA = {
     "birth_month": (whole(1, 12), one_of(1)),
     "model_year": (whole(1995, 2024), one_of(1970)),
+    "visits_last_month": (whole(0, 12), one_of(0)),
+    "logins_month": (whole(0, 2), one_of(0)),
+    "store_id": (one_of(*(f"S{n}" for n in range(25))), one_of("UNKNOWN")),
+    "market_cap": (whole(10**9, 3 * 10**9), whole(10**11, 3 * 10**11)),
     "same_day": (one_of(True, False), one_of(True)),
     "paid_first_day": (one_of(0, 1), one_of(1)),
     "visits_7day": (whole(0, 2), one_of(0)),
@@ -73,10 +76,9 @@ def test_what_moves_on_with_time_is_left_out(name):
     assert (result.status, list(result.left_out)) == ("ok", [name])
 
 
-def test_amounts_are_read_as_written():
-    numbers, is_word = as_numbers(read_column(pd.Series(["$1,234.50", "-$3", "1.234,50 €", "12%", "1,234", "1,2,3"])))
-    assert numbers.values[:5].tolist() == [1234.5, -3, 1234.5, 12, 1234]
-    assert is_word.tolist() == [False] * 5 + [True]
+def test_a_key_with_a_steady_set_of_values_is_never_given_a_median():
+    result = compare(*sides("campaign_id", whole(1, 12), whole(5, 16)))
+    assert [finding.kind for finding in result.findings] in (["new level"], ["lost level"], ["levels"])
 
 
 def test_a_value_for_each_period_is_a_stamp_only_if_it_is_always_new():

@@ -28,8 +28,9 @@ SLIGHT = 0.05  # a correlation: with enough rows, nearly any two columns of a re
 
 def measure(test: HSIC, inputs: Inputs, settings: Settings) -> Measurement:
     frame, positions = independent_rows(inputs.batch, settings.group, settings.seed)
-    table = values_of(frame, Schema.fit(inputs.batch, settings), settings)
-    x, y = ({name: table[name] for name in side} for side in (test.x, test.y))
+    schema = Schema.fit(inputs.batch, settings)
+    table = values_of(frame, schema, settings)
+    x, y = ({name: table[name] for name in schema.fields_of(side)} for side in (test.x, test.y))
     measured = measure_between(x, y, test, settings)
     return replace(measured, explanation=lambda verdict: explanation_of(verdict, x, y, frame, positions))
 

@@ -33,7 +33,7 @@ _TOO_STILL = "too little of it varies, or too few of its levels are on both side
 def measure(test: Dependence, inputs: Inputs, settings: Settings) -> Measurement:
     aligned = inputs.aligned
     left_out = inputs.valued(settings)[1]
-    x, y = ([name for name in side if name in aligned.reference] for side in (test.x, test.y))
+    x, y = (aligned.schema.fields_of(side) for side in (test.x, test.y))
     for name in (*x, *y):
         if name in left_out:
             advice = "use the time test" if aligned.roles[name] is Role.TIMESTAMP else "set `roles` to test it"

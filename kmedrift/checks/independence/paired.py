@@ -37,7 +37,7 @@ def measure(test: Paired, inputs: Inputs, settings: Settings) -> Measurement:
     if len(after) < test.min_rows:
         count = wording.counted(len(after), "row")
         raise Untestable(f"Only {count} of the batch can be paired with the reference's by {wording.listed(test.key)}.")
-    in_order = inputs.aligned.schema.select(settings.columns or inputs.reference.names)
+    in_order = inputs.aligned.schema.select(inputs.aligned.schema.fields_of(settings.columns or inputs.reference.names))
     schema, left_out = chosen_fields(in_order, settings, besides=test.key)
     earlier, later = values_of(before, schema, settings), values_of(after, schema, settings)
     rows = independent_rows(after.reset_index(drop=True), settings.group, settings.seed)[1]

@@ -11,8 +11,8 @@ from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.mmd.usual import unusualness
 from kmedrift.explain.smallest_faults import CONSTANT, FAULTS, JOIN, NULLS, SHARES, UNIT, Sensitivity
 from kmedrift.settings import Role, Settings
-from kmedrift.tables.alignment import VALUES_TESTED
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Vectors, row_count, stack, take
+from kmedrift.tables.fields import VALUES_TESTED
 
 _NEW_LEVEL_ROWS, _NULL_ROWS = 40, 8
 _CELLS_AT_ONCE = 20_000_000

@@ -28,10 +28,10 @@ from kmedrift.settings import Progress, Settings
 from kmedrift.sources import read_table
 from kmedrift.stats.threads import thread_map
 from kmedrift.store import Store
-from kmedrift.tables.alignment import require_columns
 from kmedrift.tables.calendar import Clock, only_clock
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.dates import read_times
+from kmedrift.tables.selection import require_columns
 from kmedrift.verdicts import Rule, Status, Verdict
 
 MAX_PERIODS = 10_000

@@ -8,10 +8,8 @@ import numpy as np
 
 from kmedrift.features.embedding import MOST_CELLS, MOST_ROWS, Embedding
 from kmedrift.store import embeddings
-from kmedrift.tables.alignment import VALUES_TESTED
-from kmedrift.tables.columns import Times, named_columns, read_column
 from kmedrift.tables.large import AnyTable, sample_of
-from kmedrift.tables.roles import natural_form
+from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import EMBEDDING, Verdict
 
 if TYPE_CHECKING:
@@ -26,18 +24,14 @@ def embedding_artifact(
     batch: AnyTable, monitor: Monitor, snapshot: Reference | None, result: Verdict, store: Store
 ) -> dict[str, bytes]:
     """Of the columns whose values are tested, in the map of the monitor's other batches."""
-    frame, settings = sample_of(batch), monitor.settings
-    if snapshot:
-        tested = {name for name, role in snapshot.roles.items() if role in VALUES_TESTED}
-        tested |= set(snapshot.periods[0].sample.column_names) - set(snapshot.roles) - {settings.group}  # all null
-    else:
-        tested = set(settings.columns or map(str, frame.columns)) - {*settings.exclude, *result.left_out}
-    size = min(MOST_ROWS, max(MOST_CELLS // max(len(tested), 1), _FEWEST_ROWS))
+    frame = sample_of(batch)
+    schema = snapshot.schema if snapshot else Schema.fit(batch, monitor.settings)
+    untested = {*schema.left_out, *(() if snapshot else result.left_out)}
+    schema = schema.select(name for name in schema.fields if name not in untested)
+    size = min(MOST_ROWS, max(MOST_CELLS // max(len(schema.fields), 1), _FEWEST_ROWS))
     if len(frame) > size:
         frame = frame.iloc[np.random.default_rng(0).choice(len(frame), size, replace=False)]
-    columns = named_columns(frame, "batch")
-    table = {name: natural_form(read_column(columns[name])) for name in columns if name in tested}
-    table = {name: column for name, column in table.items() if not isinstance(column, Times)}
+    table = schema.read(frame)
     if not table or len(frame) < 2:
         return {}
     earlier = None
