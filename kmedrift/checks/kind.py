@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from kmedrift.errors import ConfigurationError
+from kmedrift.options import options_of
 from kmedrift.settings import Settings
 from kmedrift.validation import coerce_fields
 
@@ -15,21 +16,7 @@ if TYPE_CHECKING:
     from kmedrift.checks.measurement import Measurement
 
 # The options of `Settings` that every test honours, mostly through the pipeline.
-SHARED_OPTIONS = frozenset(
-    {
-        "exclude",
-        "roles",
-        "time_column",
-        "period",
-        "group",
-        "rule",
-        "unique_key",
-        "volume",
-        "alpha",
-        "n_resamples",
-        "seed",
-    }
-)
+SHARED_OPTIONS = frozenset(options_of(Settings)) - {"columns", "max_effect", "segments", "tolerances"}
 _DEFAULTS = Settings()
 
 

@@ -44,7 +44,7 @@ def test_a_file_and_python_define_the_same_monitor(tmp_path, encoding):
         channels={"chat": "${CHAT}"},
     )
     assert load(tmp_path, text, encoding) == monitor == replace(monitor)
-    assert monitor.settings == Settings(exclude=("note",), roles={"zip": Role.LEVEL})
+    assert monitor.settings == Settings(exclude=("note",), roles={"zip": Role.LEVEL}, volume=True)
 
 
 def test_kinds_may_be_words_or_mappings():
