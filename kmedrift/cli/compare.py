@@ -14,11 +14,13 @@ from kmedrift.sources import FileSource, describe
 from kmedrift.sources.definitions import FORMATS
 from kmedrift.text import printable
 
-_FILE_OPTIONS = ("format", "delimiter", "decimal", "date_format", "encoding")
+_FILE_OPTIONS = ("format", "delimiter", "decimal", "date_format", "encoding", "sheet", "version")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reference", metavar="REFERENCE", help="a CSV, Parquet or JSON Lines file, folder or pattern")
+    parser.add_argument(
+        "reference", metavar="REFERENCE", help="a CSV, Parquet, JSON or Excel file, a folder or a pattern"
+    )
     parser.add_argument("batch", metavar="BATCH", help="the same, for the data to test")
     parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
     add_html(parser)
@@ -38,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files.add_argument("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     files.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     files.add_argument("--encoding", default="utf-8", help="default: %(default)s")
+    files.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    files.add_argument("--reference-sheet", metavar="NAME", help="the reference's, if it is another")
+    files.add_argument(
+        "--version", metavar="N", type=int, help="of a batch that is a Delta table (default: the latest)"
+    )
+    files.add_argument("--reference-version", metavar="N", type=int, help="the same, of the reference")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -48,11 +56,12 @@ def run(arguments: argparse.Namespace) -> int:
     definition = _definition(arguments)
     monitor.check_channels(definition.channels)
     options = {name: getattr(arguments, name) for name in _FILE_OPTIONS}
+    of_reference = {"sheet": arguments.reference_sheet or arguments.sheet, "version": arguments.reference_version}
     with progress_bar("Comparing") as progress:
         receipt = monitor.run(
             definition,
             FileSource(arguments.batch, **options),
-            reference=FileSource(arguments.reference, **options),
+            reference=FileSource(arguments.reference, **options | of_reference),
             key=arguments.batch_key,
             time=arguments.batch_time,
             store=arguments.store,

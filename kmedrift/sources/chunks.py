@@ -13,9 +13,11 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kmedrift.errors import InputError
 from kmedrift.sources.frames import from_arrow
+from kmedrift.sources.joining import common_schema, conformed, join
 from kmedrift.stats.threads import thread_stream
 from kmedrift.tables.large import Answer
 
@@ -149,10 +151,10 @@ class Spool:
 
     def contents(self) -> pa.Table | LocalChunks:
         """All the tables as one, in memory if that is small."""
-        schema, numbers = _common_schema(self._schemas), range(len(self._ends) - 1)
+        schema, numbers = common_schema(self._schemas), range(len(self._ends) - 1)
 
         def read(_: Sequence[str] | None) -> Iterator[pa.Table]:
-            return (self.get(number).cast(schema, safe=False) for number in numbers)
+            return (conformed(self.get(number), schema) for number in numbers)
 
         if self._bytes <= HELD_BYTES:
             return pa.concat_tables(read(None))
@@ -179,8 +181,7 @@ def gather(tables: Iterator[pa.Table], where: str, *, whole: bool) -> pa.Table |
     """One or more tables with the same columns, which can be read only once."""
     held, is_all = hold(tables, whole=whole)
     if is_all:
-        schema = _common_schema({table.schema: None for table in held})
-        return pa.concat_tables(table.cast(schema, safe=False) for table in held)
+        return join(held)
     spool = Spool(where)
     for table in resumed(held, tables):
         spool.add(table)
@@ -209,7 +210,13 @@ def chunk_rows(row_bytes: float) -> int:
 
 def size_of(table: pa.Table) -> int:
     """Roughly the bytes that testing it takes. A boolean or a small integer becomes a float."""
-    return sum(max(column.nbytes, 8 * len(table)) for column in table.columns) + _ROW_OVERHEAD * len(table)
+    return sum(max(_decoded_bytes(column), 8 * len(table)) for column in table.columns) + _ROW_OVERHEAD * len(table)
+
+
+def _decoded_bytes(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in (pa.string(), pa.large_string()):
+        return column.nbytes
+    return sum(pc.sum(pc.binary_length(each.dictionary).take(each.indices)).as_py() or 0 for each in column.chunks)
 
 
 def _without_dictionaries(table: pa.Table) -> pa.Table:
@@ -218,20 +225,6 @@ def _without_dictionaries(table: pa.Table) -> pa.Table:
         if pa.types.is_dictionary(field.type):
             table = table.set_column(at, field.name, table[at].cast(field.type.value_type))
     return table
-
-
-def _common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
-    first, *others = schemas
-    if not others:
-        return first
-
-    def common(fields: Sequence[pa.Field]) -> pa.DataType:
-        with suppress(pa.ArrowException):
-            return pa.unify_schemas([pa.schema([each]) for each in fields], promote_options="permissive")[0].type
-        kinds = [each.type for each in fields if each.type != pa.null()]
-        return kinds[0] if all(map(pa.types.is_timestamp, kinds)) else pa.string()
-
-    return pa.schema([(fields[0].name, common(fields)) for fields in zip(first, *others, strict=True)])
 
 
 def _close(file: object) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 from kmedrift.errors import ConfigurationError
 
-FORMATS = ("csv", "parquet", "jsonl")
+FORMATS = ("csv", "parquet", "json", "jsonl", "excel", "delta")
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class FileSource:
     """A file, a folder of files or a glob, local or at an fsspec URL.
 
     `format`, `delimiter`, `decimal` and `date_format` are needed only where the file leaves them open.
+    `sheet` names one of a workbook's sheets, and `version` a Delta table's version other than the latest.
     """
 
     path: Any
@@ -44,6 +45,8 @@ class FileSource:
     decimal: str | None = None
     date_format: str | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
+    version: int | None = None
     storage_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -53,6 +56,10 @@ class FileSource:
             raise ConfigurationError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if self.delimiter is not None and (len(self.delimiter) != 1 or not self.delimiter.isascii()):
             raise ConfigurationError(f"delimiter must be one ASCII character, not {self.delimiter!r}")
+        if self.sheet is not None and not isinstance(self.sheet, str):
+            raise ConfigurationError(f"sheet must be a sheet's name, as text, not {self.sheet!r}")
+        if self.version is not None and (type(self.version) is not int or self.version < 0):
+            raise ConfigurationError(f"version must be a whole number from 0, not {self.version!r}")
 
     def describe(self) -> str:
         """The path, without the user, password or signature that a URL may carry."""

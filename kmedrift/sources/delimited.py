@@ -6,28 +6,25 @@ import codecs
 import csv
 import io
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, islice
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from kmedrift.errors import ConfigurationError, InputError
-from kmedrift.sources.definitions import FileSource
-from kmedrift.sources.locations import LONGEST_LINE, Part, line_too_long
+from kmedrift.errors import InputError
+from kmedrift.sources.csv_rows import whole_rows
 from kmedrift.sources.names import Selection, refuse_too_many
+from kmedrift.sources.parts import Part
 from kmedrift.tables.numbers import MISSING, PLAIN_NUMBER
 
+MAX_EMPTY_LINES = 1_000_000
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100
-_SPACED_QUOTE = re.compile(rb' *("(?:[^"]|"")*")')
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|totale|sum|summe|gesamt)\s*:?\s*$"
 
 
@@ -39,22 +36,29 @@ class _Layout:
     spaced: bool  # a space follows each delimiter
 
 
-def read_delimited(part: Part, source: FileSource, selection: Selection) -> Iterator[pa.Table]:
-    """The file's rows, in one table or more, with every column as text and empty cells as nulls."""
-    layout = _find_layout(part, source)
+def read_delimited(
+    part: Part, blocks: Iterator[bytes], delimiter: str | None, selection: Selection
+) -> Iterator[pa.Table]:
+    """The rows, with every column as text and empty cells as nulls. No table if there is not even a header."""
+    first = next(blocks, b"")
+    layout = _find_layout(first, delimiter)
+    if layout is None:
+        if any(block.strip(b" \t\r\n,;|") for block in chain([first], blocks)):
+            raise InputError(f"{part.name} has no header in its first {_HEAD_ROWS} lines")
+        return
     refuse_too_many(selection.choose(list(dict.fromkeys(layout.names)), part.name), part.name)
-    chunks = _without_empty_rows(_parse(part, source, layout), len(layout.names))
+    below = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % layout.lines_above, first).end()  # type: ignore[union-attr]
+    blocks = whole_rows(chain([first[below:]], blocks), layout.delimiter, part.name, spaced=layout.spaced)
+    chunks = _without_empty_rows(_parse(part, blocks, layout), part)
     rows, cells = 0, next(chunks)
     for following in chain(chunks, [None]):
-        if following is None:
-            _refuse_open_quote(cells, rows + len(cells), part, layout)
         # A first column without a name is a frame's index; other unnamed ones, when empty, are stray delimiters.
         kept = [at for at, name in enumerate(layout.names) if name or (at and cells[at].null_count < len(cells))]
         names = [layout.names[at] or f"column {at + 1}" for at in kept]
         table = cells.select(kept).rename_columns(names)
         if not rows:
+            _refuse_missing_header(list(dict.fromkeys(names)), part, selection)
             selection.choose(names, part.name)  # refuses a repeated name
-            _refuse_missing_header(names, part, selection)
             _refuse_units(table, part)
         rows += len(table)
         if following is None and rows >= 3:
@@ -63,19 +67,21 @@ def read_delimited(part: Part, source: FileSource, selection: Selection) -> Iter
         cells = following
 
 
-def _without_empty_rows(chunks: Iterator[pa.Table], width: int) -> Iterator[pa.Table]:
+def _without_empty_rows(chunks: Iterator[pa.Table], part: Part) -> Iterator[pa.Table]:
     """An empty line is how a lone column shows a null, except at the end of the file. Only a lone table is empty."""
-    waiting: list[pa.Table] = []
-    is_first = True
+    waiting, is_first = 0, True
     for cells in chunks:
-        if width > 1:
+        if cells.num_columns > 1:
             empty = reduce(pc.and_, (column.is_null() for column in cells.columns))
             cells = cells.filter(pc.invert(empty)) if pc.any(empty).as_py() else cells
         else:
-            cells = pa.concat_tables([*waiting, cells])
             filled = pc.indices_nonzero(cells[0].is_valid().combine_chunks())
             end = filled[-1].as_py() + 1 if len(filled) else 0
-            cells, waiting = cells.slice(0, end), [cells.slice(end)]
+            if end and waiting + filled[0].as_py() > MAX_EMPTY_LINES:
+                raise _too_many_empty_lines(part)
+            before = pa.table([pa.nulls(waiting if end else 0, pa.string())], schema=cells.schema)
+            waiting += len(cells) - end - len(before)
+            cells = pa.concat_tables([before, cells.slice(0, end)])
         if len(cells):
             is_first = False
             yield cells
@@ -83,19 +89,18 @@ def _without_empty_rows(chunks: Iterator[pa.Table], width: int) -> Iterator[pa.T
         yield cells
 
 
-def _find_layout(part: Part, source: FileSource) -> _Layout:
-    try:
-        decoder = codecs.getincrementaldecoder(source.encoding)()
-    except LookupError:
-        raise ConfigurationError(f"there is no encoding named {source.encoding!r}") from None
-    with part.open() as stream:
-        head = decoder.decode(stream.read(_HEAD_BYTES)).removeprefix("\ufeff")
+def _too_many_empty_lines(part: Part) -> InputError:
+    return InputError(f"{part.name} has more empty lines than the limit of {MAX_EMPTY_LINES:,}: remove them")
+
+
+def _find_layout(first: bytes, named: str | None) -> _Layout | None:
+    head, _ = codecs.utf_8_decode(first[:_HEAD_BYTES])
     lines = list(islice(io.StringIO(head, newline=None), _HEAD_ROWS))
-    readings = {delimiter: _rows(lines, delimiter) for delimiter in source.delimiter or "\t;|,"}
+    readings = {delimiter: _rows(lines, delimiter) for delimiter in named or "\t;|,"}
     delimiter = max(readings, key=lambda each: (_fit(readings[each]), each == ","))
     rows = readings[delimiter]
     if not rows:
-        raise InputError(f"{part.name} is empty: it has not even a header")
+        return None
 
     width, _ = _usual_width(rows)
     fullest = max(_filled(cells) for _, cells in rows if len(cells) == width)
@@ -110,6 +115,8 @@ def _find_layout(part: Part, source: FileSource) -> _Layout:
 
 def _rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
     """The rows that hold something, each with the number of lines above it."""
+    # Whether or not a backslash escapes a quote, one inside a cell does not end it.
+    lines = [re.sub(rf'\\"(?![{re.escape(delimiter)}\n])', "'", line) for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     rows, above = [], 0
     try:
@@ -142,78 +149,46 @@ def _fit(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
     return count, width
 
 
-def _parse(part: Part, source: FileSource, layout: _Layout) -> Iterator[pa.Table]:
+def _parse(part: Part, blocks: Iterator[bytes], layout: _Layout) -> Iterator[pa.Table]:
     ragged: list[arrow_csv.InvalidRow] = []
+    above, skipped = layout.lines_above, 0
 
     def on_ragged_row(row: arrow_csv.InvalidRow) -> str:
-        if not row.text.strip(f" \t{layout.delimiter}"):
-            return "skip"
-        ragged.append(row)
-        return "error"
+        nonlocal skipped
+        if row.text.strip(f" \t{layout.delimiter}"):
+            ragged.append(row)
+        skipped += 1
+        return "error" if ragged or skipped > MAX_EMPTY_LINES else "skip"
 
     names = [str(at) for at in range(len(layout.names))]
-    with part.open() as stream, ExitStack() as stack:
-        stream = pa.transcoding_input_stream(stream, source.encoding, "utf-8") if source.encoding != "utf-8" else stream
-        if layout.spaced:
-            stream = _without_spaces_before_quotes(stream, stack.enter_context(tempfile.TemporaryFile()))
+    parsing = arrow_csv.ParseOptions(
+        delimiter=layout.delimiter,
+        newlines_in_values=True,
+        ignore_empty_lines=len(names) > 1,
+        invalid_row_handler=on_ragged_row,
+    )
+    converting = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=["", " "],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=len(names) > 1,
+    )
+    for position, block in enumerate(blocks):
+        # Rows are numbered only when one thread parses them.
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
         try:
-            reader = arrow_csv.open_csv(
-                stream,
-                # Rows are numbered only when one thread parses them.
-                arrow_csv.ReadOptions(
-                    column_names=names, skip_rows=layout.lines_above, use_threads=False, block_size=LONGEST_LINE
-                ),
-                arrow_csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(names) > 1,
-                    invalid_row_handler=on_ragged_row,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=["", " "],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=len(names) > 1,
-                ),
-            )
-            for position, batch in enumerate(reader):
-                yield pa.table(batch).slice(0 if position else 1)
-            return
-        except pa.ArrowInvalid as error:
-            if "straddl" in str(error):
-                raise line_too_long(part) from None
+            table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
+        except pa.ArrowInvalid:
+            if skipped > MAX_EMPTY_LINES:
+                raise _too_many_empty_lines(part) from None
             if not ragged:
                 raise
-    row = ragged[0]
-    raise InputError(
-        f"row {row.number} of {part.name} has {row.actual_columns} cells where the header has {row.expected_columns}: "
-        "the file is cut short, or that row is not part of the table"
-    )
-
-
-def _without_spaces_before_quotes(stream: pa.NativeFile, copy: IO[bytes]) -> IO[bytes]:
-    """Arrow takes a quote that follows a space for part of the value."""
-    rest = b""
-    while block := stream.read(LONGEST_LINE):
-        text = rest + block
-        end = text.rfind(b"\n") + 1
-        if text.count(b'"', 0, end) % 2:  # that line break is inside a quoted value
-            end = text.rfind(b"\n", 0, len(text[:end].rpartition(b' "')[0])) + 1
-        copy.write(_SPACED_QUOTE.sub(rb"\1", text[:end]))
-        rest = text[end:]
-    copy.write(_SPACED_QUOTE.sub(rb"\1", rest))
-    copy.seek(0)
-    return copy
-
-
-def _refuse_open_quote(cells: pa.Table, rows: int, part: Part, layout: _Layout) -> None:
-    """A quote that is never closed swallows the rows after it into one cell, and Arrow accepts that."""
-    if not cells.num_rows:
-        return
-    last = cells.columns[-1][-1].as_py() or ""
-    swallowed = last.splitlines()[1:]
-    if swallowed and last.endswith(("\n", "\r")) and swallowed[-1].count(layout.delimiter) >= cells.num_columns - 1:
-        raise InputError(f"data row {rows} of {part.name} opens a quote that is never closed")
+            raise InputError(
+                f"row {above + ragged[0].number} of {part.name} has {ragged[0].actual_columns} cells where the header "
+                f"has {len(names)}: the file is cut short, or that row is not part of the table"
+            ) from None
+        above += len(table)
+        yield table.slice(0 if position else 1)
 
 
 def _refuse_missing_header(names: list[str], part: Part, selection: Selection) -> None:

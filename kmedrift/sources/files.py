@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
-import lzma
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from kmedrift.errors import InputError, KmedriftError
+from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.sources.cells import type_columns, type_times
 from kmedrift.sources.chunks import LocalChunks, Spool, hold, resumed, size_of
 from kmedrift.sources.definitions import FileSource
 from kmedrift.sources.delimited import read_delimited
-from kmedrift.sources.json_lines import flattened, read_json_lines
-from kmedrift.sources.locations import Part, find_parts
+from kmedrift.sources.delta import read_delta
+from kmedrift.sources.joining import common_type, join, types_of
+from kmedrift.sources.json_files import flattened, read_json
+from kmedrift.sources.locations import find_parts
 from kmedrift.sources.names import Selection, needed_columns, window_column
+from kmedrift.sources.parts import Part
 from kmedrift.sources.windows import is_outside, within
+from kmedrift.sources.workbooks import sheet_text
 
-_UNREADABLE = (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 _GUIDE_ROWS, _GUIDE_BYTES = 1000, 1 << 20
 _TELLING_ROWS = 16
 
 
 def open_files(source: FileSource, selection: Selection, *, whole: bool) -> pa.Table | LocalChunks:
-    files = _Files(find_parts(source), source, selection)
+    parts = find_parts(source)
+    if source.version is not None and parts[0].format != "delta":
+        raise ConfigurationError(f"{source.describe()} is no Delta table, so it has no `version`")
+    if parts[0].format == "excel":
+        source = replace(source, decimal=source.decimal or ".")
+    files = _Files(parts, source, selection)
     rest = files.untyped()
     held, is_all = hold(rest, whole=whole)
     if is_all:
@@ -47,18 +51,29 @@ class _Files:
     selection: Selection
 
     def untyped(self) -> Iterator[pa.Table]:
+        """At least one table."""
+        is_empty = True
         for part in self._near_window():
-            with _reading(part, self.source):
-                if part.format == "csv":
-                    tables = read_delimited(part, self.source, self.selection)
-                elif part.format == "jsonl":
-                    tables = read_json_lines(part)
-                else:
-                    from kmedrift.sources.parquet import read_parquet
-
-                    tables = read_parquet(part, self.source, self.selection)
-                for table in tables:
+            with part.reading(self.source.encoding):
+                for table in self._tables(part):
+                    is_empty = False
                     yield _with_partitions(table, part)
+        if is_empty:
+            raise InputError(f"{self.source.describe()} is empty: it has not even a header")
+
+    def _tables(self, part: Part) -> Iterator[pa.Table]:
+        source, selection = self.source, self.selection
+        if part.format == "csv":
+            return read_delimited(part, part.text(source.encoding), source.delimiter, selection)
+        if part.format == "excel":
+            return read_delimited(part, sheet_text(part, source.sheet), ",", selection)
+        if part.format == "jsonl":
+            return read_json(part, source, selection, is_alone=len(self.parts) == 1)
+        if part.format == "delta":
+            return read_delta(part, source, selection)
+        from kmedrift.sources.parquet import read_parquet
+
+        return read_parquet(part, source, selection)
 
     def _near_window(self) -> list[Part]:
         """Without the files whose folder shows that they are outside it. One always stays, for its columns."""
@@ -70,16 +85,22 @@ class _Files:
         return near or self.parts[-1:]
 
     def joined(self, tables: Iterable[pa.Table]) -> pa.Table:
-        try:
-            return pa.concat_tables(tables, promote_options="permissive")
-        except pa.ArrowException as error:
-            raise InputError(f"the rows of {self.source.describe()} do not form one table: {error}") from None
+        """JSON may hold a word among numbers, as CSV may. Parquet files whose types differ are different tables."""
+        tables = list(tables)
+        if self.parts[0].format == "parquet":
+            for name, kinds in types_of(table.schema for table in tables).items():
+                if common_type(kinds) is None:
+                    found = f"{name!r} is {' or '.join(map(str, kinds))}"
+                    raise InputError(f"the files of {self.source.describe()} do not form one table: {found}")
+        return join(tables)
 
     def typed(self, table: pa.Table) -> pa.Table:
         first = self.parts[0]
+        if not table.num_columns:  # JSON without a record
+            return table
         table = self._with_parts(table) if first.format == "jsonl" else table
         names = needed_columns(table.column_names, self.source, self.selection)
-        if first.format == "csv":
+        if first.format in ("csv", "excel"):
             untyped = list(names.values())
         else:
             untyped = [names[key] for key in first.partitions if key in names and table[key].type == pa.string()]
@@ -90,7 +111,7 @@ class _Files:
 
     def wanted(self, table: pa.Table) -> pa.Table:
         window, where = self.source.window, self.source.describe()
-        if window is None:
+        if window is None or not table.num_columns:
             return table
         times = table[window_column(window, table.column_names, where)]
         names = self.selection.choose(table.column_names, where)
@@ -102,7 +123,7 @@ class _Files:
 
         outlines, rows = [], 0
         for part in self.parts:
-            with _reading(part, self.source):
+            with part.reading(self.source.encoding):
                 outline, count = outline_parquet(part, self.source, self.selection)
             outlines.append(_with_partitions(outline, part))
             rows += count
@@ -182,21 +203,3 @@ def _with_partitions(table: pa.Table, part: Part) -> pa.Table:
         if key not in table.column_names:
             table = table.append_column(key, pa.repeat(pa.scalar(value, pa.string()), table.num_rows))
     return table
-
-
-@contextmanager
-def _reading(part: Part, source: FileSource) -> Iterator[None]:
-    try:
-        yield
-    except KmedriftError:
-        raise
-    except _UNREADABLE as error:
-        raise InputError(f"cannot read {part.name}: {_cause(error, part, source)}") from None
-
-
-def _cause(error: Exception, part: Part, source: FileSource) -> str:
-    if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-        return f"it is not {source.encoding} text; name its encoding, such as cp1252 or utf-16"
-    if isinstance(error, OSError) and error.errno:
-        return str(error.strerror)
-    return f"it is cut short, corrupt or not {part.format} ({str(error).partition(chr(10))[0]})"

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from kmedrift.errors import InputError
+from kmedrift.sources.arrow_types import plain, within_calendar
 
 
 def read_frame(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
@@ -59,6 +60,10 @@ def _from_values(values: Any) -> pd.DataFrame:
 
 
 def as_series(column: pa.ChunkedArray) -> pd.Series:
+    column = plain(column)
+    column = pa.chunked_array(map(within_calendar, column.chunks), column.type)
+    if pa.types.is_nested(column.type):  # as Python objects they would take ten times the memory, and lose their types
+        return pd.Series(pd.arrays.ArrowExtensionArray(column), copy=False)
     if pa.types.is_decimal(column.type) and column.type.scale > 0:
         # Through text, since Arrow's own cast is not the nearest float, and tied values would stop being tied.
         column = column.cast(pa.string()).cast(pa.float64())

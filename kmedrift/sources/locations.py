@@ -1,91 +1,63 @@
-"""Finding and opening the files that a path names, on disk or through fsspec."""
+"""Finding the files that a path names, on disk or through fsspec."""
 
 from __future__ import annotations
 
 import glob
-import lzma
 import os
-import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from kmedrift.errors import InputError
 from kmedrift.sources.definitions import FileSource
-
-LONGEST_LINE = 1 << 24  # bytes of a text file, and so of a cell in one
+from kmedrift.sources.parts import COMPRESSED, Part, is_data
 
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
     **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "excel"),
 }
-_ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_COMPRESSED = (*_ARROW_CODECS, ".xz", ".zip")
-
-
-@dataclass(frozen=True)
-class Part:
-    """One file of a source. `partitions` holds the `key=value` folders between the source's path and the file."""
-
-    path: str
-    name: str
-    format: str
-    partitions: dict[str, str | None]
-    filesystem: Any  # fsspec's, or None for the local disk
-
-    @contextmanager
-    def open(self) -> Iterator[pa.NativeFile]:
-        """The file's bytes, decompressed."""
-        suffix = PurePath(self.path).suffix.lower()
-        with ExitStack() as stack:
-            file = self.filesystem.open(self.path) if self.filesystem else pa.OSFile(os.fsencode(self.path))
-            stack.enter_context(file)
-            if suffix == ".xz":
-                file = stack.enter_context(lzma.open(file))
-            elif suffix == ".zip":
-                file = stack.enter_context(self._only_member(zipfile.ZipFile(file)))
-            yield stack.enter_context(pa.input_stream(file, compression=_ARROW_CODECS.get(suffix)))
-
-    def _only_member(self, archive: zipfile.ZipFile) -> Any:
-        members = [each for each in archive.infolist() if not each.is_dir() and _is_data(PurePath(each.filename))]
-        if len(members) != 1:
-            raise InputError(f"{self.name} holds {len(members)} files: unpack it and give the folder or one file")
-        return archive.open(members[0])
-
-
-def line_too_long(part: Part) -> InputError:
-    limit = f"the limit of {LONGEST_LINE >> 20} MB"
-    return InputError(f"{part.name} has a row beyond {limit}, or a quote that is never closed")
+_UNKNOWN_SIZE = 1 << 30  # as a web server may not give it
+# Such a table's folder also holds the files that were removed from it, and only its log tells them apart.
+_LOGS = {"_delta_log/*": "Delta", "metadata/*.metadata.json*": "Iceberg", ".hoodie/*": "Hudi"}
+_WAYS_IN = {
+    "Delta": "give the table's own folder, and a window for a part of it",
+    "Iceberg": "read it with Spark, or with PyIceberg's to_arrow_batch_reader(), and pass that",
+    "Hudi": "read it with Spark, and pass that data frame",
+}
 
 
 def find_parts(source: FileSource) -> list[Part]:
-    where = source.describe()
+    """A Delta table is one part."""
+    where, path = source.describe(), str(source.path)
+    if source.format == "delta":
+        return [Part(os.path.expanduser(path), where, "delta", 0, {}, None)]
     try:
-        filesystem, root, paths = _remote_files(source) if "://" in str(source.path) else _local_files(str(source.path))
+        filesystem, root, sizes = _remote_files(source) if "://" in path else _local_files(path)
     except ImportError as error:
         raise InputError(f"cannot read {where}: {error}; install fsspec and its package for this storage") from None
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {where}: {type(error).__name__}; check the URL and its credentials") from None
-    if paths == [root]:
-        return [Part(root, where, _format(root, where, source), {}, filesystem)]
+    if list(sizes) == [root]:
+        return [Part(root, where, _format(root, where, source), sizes[root], {}, filesystem)]
+
+    folder = PurePath(root)
+    while any(mark in str(folder) for mark in "*?[") and not all(PurePath(at).is_relative_to(folder) for at in sizes):
+        folder = folder.parent
+    inside = {path: PurePath(path).relative_to(folder) for path in sorted(sizes)}
+    is_pattern = folder != PurePath(root)
+    if not is_pattern and any(each.parent == PurePath("_delta_log") for each in inside.values()):
+        return [Part(os.path.expanduser(path), where, "delta", 0, {}, None)]
+    data = [path for path in inside if is_data(inside[path])]
+    _refuse_logged_tables(inside.values(), [each for each in data if ".parquet" in each], filesystem, where)
 
     parts = []
-    folder = PurePath(root)
-    while any(mark in str(folder) for mark in "*?[") and not all(
-        PurePath(path).is_relative_to(folder) for path in paths
-    ):
-        folder = folder.parent
-    for path in sorted(paths):
-        inside = PurePath(path).relative_to(folder)
-        if _is_data(inside):
-            name = f"{inside} in {where}"
-            parts.append(Part(path, name, _format(path, name, source), _partitions(inside), filesystem))
+    for path in [each for each in data if sizes[each]] or data[:1]:  # a writer's task without rows leaves no bytes
+        name = f"{inside[path]} in {where}"
+        parts.append(Part(path, name, _format(path, name, source), sizes[path], _partitions(inside[path]), filesystem))
     if not parts:
         raise InputError(f"cannot read {where}: no such file")
     if len({part.format for part in parts}) > 1:
@@ -93,16 +65,36 @@ def find_parts(source: FileSource) -> list[Part]:
     return parts
 
 
-def _local_files(path: str) -> tuple[None, str, list[str]]:
+def ending(path: str) -> str:
+    """In lower case, and before that of any compression."""
+    file = PurePath(path.partition("?")[0].lower() if "://" in path else path.lower())
+    return PurePath(file.stem).suffix if file.suffix in COMPRESSED else file.suffix
+
+
+def _refuse_logged_tables(found: Iterable[PurePath], data: list[str], filesystem: Any, where: str) -> None:
+    """A log may be among the files that were found, or in a folder above them."""
+    kinds = [kind for path in found for log, kind in _LOGS.items() if path.match(log)]
+    paths = data[:1] + data[-1:] if filesystem else map(os.path.abspath, data)  # each look is a request there
+    folders = {str(each) for path in paths for each in PurePath(path).parents if each.name and "=" not in each.name}
+    for folder in folders:
+        for log, kind in _LOGS.items():
+            with suppress(OSError):  # those above may be closed to us
+                if (filesystem or glob).glob(f"{glob.escape(folder)}/{log}"):
+                    kinds.append(kind)
+    if kinds:
+        raise InputError(f"{where} names files of a table in {kinds[0]} format, removed ones too: {_WAYS_IN[kinds[0]]}")
+
+
+def _local_files(path: str) -> tuple[None, str, dict[str, int]]:
     root = os.path.expanduser(path)
     if os.path.isdir(root):
         found = [str(each) for each in Path(root).rglob("*")]
     else:
         found = [root] if os.path.exists(root) else glob.glob(root, recursive=True)
-    return None, root, [each for each in found if os.path.isfile(each)]
+    return None, root, {each: os.path.getsize(each) for each in found if os.path.isfile(each)}
 
 
-def _remote_files(source: FileSource) -> tuple[Any, str, list[str]]:
+def _remote_files(source: FileSource) -> tuple[Any, str, dict[str, int]]:
     if hasattr(source.path, "fs"):
         filesystem, root = source.path.fs, source.path.path
     else:
@@ -110,14 +102,11 @@ def _remote_files(source: FileSource) -> tuple[Any, str, list[str]]:
 
         filesystem, root = fsspec.url_to_fs(source.path, **source.storage_options)
     if filesystem.isfile(root):
-        return filesystem, root, [root]
-    found = filesystem.glob(root, detail=True) if "*" in root else filesystem.find(root, detail=True)
-    return filesystem, root, [path for path, details in found.items() if details["type"] == "file"]
-
-
-def _is_data(path: PurePath) -> bool:
-    """Writers leave markers and checksums, such as _SUCCESS and .part-0.crc, beside the data."""
-    return not any(name.startswith((".", "_")) and "=" not in name for name in path.parts)
+        found = {root: {**filesystem.info(root), "type": "file"}}
+    else:
+        found = filesystem.glob(root, detail=True) if "*" in root else filesystem.find(root, detail=True)
+    sizes = {path: details.get("size") for path, details in found.items() if details["type"] == "file"}
+    return filesystem, root, {path: _UNKNOWN_SIZE if size is None else size for path, size in sizes.items()}
 
 
 def _partitions(path: PurePath) -> dict[str, str | None]:
@@ -126,9 +115,7 @@ def _partitions(path: PurePath) -> dict[str, str | None]:
 
 
 def _format(path: str, name: str, source: FileSource) -> str:
-    file = PurePath(path.partition("?")[0].lower() if "://" in path else path.lower())
-    suffix = PurePath(file.stem).suffix if file.suffix in _COMPRESSED else file.suffix
-    found = source.format or _FORMATS.get(suffix)
+    found = source.format or _FORMATS.get(ending(path))
     if found is None:
-        raise InputError(f"{name} does not end in .csv, .tsv, .parquet or .jsonl: rename it, or name its format")
-    return found
+        raise InputError(f"{name} does not end in .csv, .tsv, .parquet, .json or .xlsx: rename it, or name its format")
+    return "jsonl" if found == "json" else found

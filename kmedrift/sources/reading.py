@@ -69,6 +69,6 @@ def _open(source: Any, selection: Selection, group: str | None, *, whole: bool) 
         from kmedrift.sources.spark import open_spark
 
         opened = open_spark(source, selection, whole=whole)
-    elif (opened := lazy.open_lazy(source, selection.columns, whole=whole)) is None:
+    elif (opened := lazy.open_lazy(source, selection, whole=whole)) is None:
         return frames.read_frame(source, selection.columns)
     return frames.from_arrow(opened) if isinstance(opened, pa.Table) else opened

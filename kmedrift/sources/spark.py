@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -22,11 +23,16 @@ from kmedrift.errors import InputError
 from kmedrift.sources.chunks import ArrowChunks, chunk_rows, evenly, size_of
 from kmedrift.sources.names import Selection, refuse_too_many
 from kmedrift.tables.large import Answer
+from kmedrift.times import parse_zone
 
 FAN_IN = 16  # the most answers that one process adds up, the driver included
 _WHERE = "the Spark data frame"
 _CHANGED = "changed while it was being read"
 _PROBED_ROWS = 256
+_JAVA_ZONES = {
+    **{"Z": "UTC", "UT": "UTC", "PST": "America/Los_Angeles", "CST": "America/Chicago", "ECT": "Europe/Paris"},
+    **{"IST": "Asia/Kolkata", "CTT": "Asia/Shanghai", "JST": "Asia/Tokyo", "AET": "Australia/Sydney"},
+}
 # Answers travel as the functions themselves do, in Spark's own encoding and only within its job.
 _WIRE = CPickleSerializer()
 
@@ -38,7 +44,7 @@ def open_spark(frame: Any, selection: Selection, *, whole: bool) -> pa.Table | S
         chosen = selection.choose(frame.columns, _WHERE)
         refuse_too_many(chosen, _WHERE)
         frame = _pinned(frame.select([_as_arrow_type(frame, old).alias(new) for old, new in chosen.items()]), frame)
-        zone = frame.sparkSession.conf.get("spark.sql.session.timeZone")
+        zone = _arrow_zone(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
         counts = dict(frame.groupBy(sql.spark_partition_id()).count().collect())
         first = frame.limit(_PROBED_ROWS).toArrow()
         row_bytes = max(size_of(first), 1) / max(len(first), 1)
@@ -130,6 +136,14 @@ def _as_arrow_type(frame: DataFrame, name: str) -> Any:
     from pyspark.ml.functions import vector_to_array
 
     return sql.when(_column(name).isNotNull(), vector_to_array(_column(name)))
+
+
+def _arrow_zone(name: str) -> str:
+    """Java also writes a fixed offset as GMT+08:00, UTC+8, +0800 or Z, and has short names of its own."""
+    fixed = re.fullmatch(r"(?:GMT|UTC|UT)?([+-])(\d\d?):?(\d\d)?(?::?\d\d)?", name)
+    if fixed:
+        return f"{fixed[1]}{int(fixed[2]):02}:{fixed[3] or '00'}"
+    return parse_zone(_JAVA_ZONES.get(name, name)).key
 
 
 def _in_zone(table: pa.Table, zone: str) -> pa.Table:

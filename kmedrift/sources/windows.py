@@ -37,18 +37,27 @@ def within(window: Window, column: pa.ChunkedArray, date_format: str | None = No
 
 
 def is_outside(window: Window, least: Any, greatest: Any) -> bool:
-    """Whether no value between these two can be in the window, in any time zone."""
-    start, end = days_around(window)
-    if isinstance(least, date) or (isinstance(least, str) and ISO_DATE.match(least) and ISO_DATE.match(greatest)):
-        return bool((start and str(greatest) < str(start.date())) or (end and str(least) >= str(end.date())))
-    if isinstance(least, str) and least.isdecimal() and greatest.isdecimal() and len(least) == len(greatest):
-        least, greatest = int(least), int(greatest)
-    if not isinstance(least, int | float | Decimal):
+    """Whether no value between these two can be in the window."""
+    bounds = bounds_like(least, window)
+    if bounds is None or bounds != bounds_like(greatest, window):
         return False
-    unit, other = (time_unit(np.array([each], "float64")) for each in (least, greatest))
-    if unit is None or unit != other:
-        return False
-    return bool((start and greatest < as_number(start, unit)) or (end and least >= as_number(end, unit)))
+    if isinstance(least, date):
+        least, greatest = str(least), str(greatest)
+    return bool((bounds[0] and greatest < bounds[0]) or (bounds[1] and least >= bounds[1]))
+
+
+def bounds_like(example: Any, window: Window) -> tuple[Any, ...] | None:
+    """Bounds around the window in the example's form, or as ISO dates. None for a form that does not sort by time."""
+    days = days_around(window)
+    if isinstance(example, date) or (isinstance(example, str) and ISO_DATE.match(example)):
+        return tuple(day and str(day.date()) for day in days)
+    is_digits = isinstance(example, str) and example.isdecimal()
+    if not (is_digits or isinstance(example, int | float | Decimal)) or not float(example) > 0:
+        return None
+    if (unit := time_unit(np.array([float(example)]))) is None:
+        return None
+    numbers = (day and as_number(day, unit) for day in days)
+    return tuple(each and str(each).zfill(len(example)) if is_digits else each for each in numbers)
 
 
 def days_around(window: Window) -> tuple[datetime | None, datetime | None]:

@@ -1,9 +1,12 @@
+import gzip
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import duckdb
 import fsspec
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -88,7 +91,7 @@ def test_the_files_of_a_folder_are_typed_together(tmp_path):
 
 def test_one_bad_file_fails_its_folder(table, tmp_path):
     save(table, tmp_path / "1.parquet")
-    (tmp_path / "2.parquet").touch()
+    (tmp_path / "2.parquet").write_bytes(b"PAR1")
     with pytest.raises(InputError, match=r"2\.parquet"):
         read_table(tmp_path)
 
@@ -169,3 +172,52 @@ def test_sources_from_a_monitor_file():
     for wrong, cause in [({"path": "t.csv", "sep": ";"}, "sep"), ({"table": "t"}, "url"), ({"url": "x"}, "table or")]:
         with pytest.raises(ConfigurationError, match=cause):
             source_from_spec(wrong)
+
+
+@pytest.mark.parametrize("ending", [".parquet", ".csv", ".csv.gz", ".jsonl"])
+def test_empty_parts_and_folder_markers_are_skipped(table, tmp_path, ending):
+    (tmp_path / "day=1").mkdir()
+    save(table, tmp_path / f"day=1/1{ending}")
+    (tmp_path / f"day=1/0{ending}").write_bytes(gzip.compress(b"") if ending == ".csv.gz" else b"")
+    (tmp_path / "day=1_$folder$").write_text(" ")
+    assert_same(read_table(tmp_path), table.assign(day=1))
+
+
+@pytest.mark.parametrize("kind", [pa.dictionary(pa.int8(), pa.string()), pa.large_string()])
+def test_files_that_store_one_type_in_two_ways(tmp_path, kind):
+    for at, own in enumerate([kind, pa.string()]):
+        pq.write_table(pa.table({"city": pa.array(["Oslo", None]).cast(own)}), tmp_path / f"{at}.parquet")
+    assert list(read_table(tmp_path)["city"].fillna("-")) == ["Oslo", "-"] * 2
+
+
+def test_files_of_different_types_are_no_table(tmp_path):
+    for at, cell in enumerate([1, "secret"]):
+        pq.write_table(pa.table({"id": [cell]}), tmp_path / f"{at}.parquet")
+    with pytest.raises(InputError, match=r"do not form one table: 'id' is int64 or string$"):
+        read_table(tmp_path)
+
+
+@pytest.mark.parametrize("packed", [bytes, gzip.compress])
+def test_parquet_gz_is_packed_or_only_names_its_codec(table, tmp_path, packed):
+    (tmp_path / "t.parquet.gz").write_bytes(packed(table.to_parquet(compression="gzip")))
+    assert_same(read_table(tmp_path / "t.parquet.gz"), table)
+
+
+def test_int96_times_at_the_ends_of_the_calendar(tmp_path):
+    ends = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(2024, 3, 1, 6, 0, 0, 1)]
+    pq.write_table(pa.table({"until": ends}), tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    assert list(read_table(tmp_path / "t.parquet")["until"]) == ends
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: pl.LazyFrame({"a": ["secret"]}).cast(pl.Int64),
+        lambda: duckdb.sql("SELECT a::INT FROM (VALUES ('secret')) t(a)"),
+    ],
+    ids=["polars", "duckdb"],
+)
+def test_an_engine_s_error_quotes_no_cell(source):
+    with pytest.raises(InputError, match="cannot read") as raised:
+        read_table(source())
+    assert "secret" not in str(raised.value)

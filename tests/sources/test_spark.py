@@ -142,3 +142,21 @@ def test_a_failed_job_is_one_line_without_data(spark):
     with pytest.raises(InputError, match="CAST_INVALID_INPUT") as raised:
         read_table(frame)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("GMT+08:00", 8), ("UTC-3", 21), ("+0530", 5), ("Z", 0), ("PST", 16)])
+def test_zones_as_java_writes_them_and_nested_values(spark, zone, hour):
+    before = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    try:
+        frame = read_table(spark.sql("SELECT timestamp_seconds(0) at, named_struct('at', timestamp_seconds(0)) visit"))
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)
+    assert frame["at"][0].hour == hour
+    assert frame["visit"].struct.field("at")[0] == frame["at"][0]
+
+
+def test_csv_as_spark_writes_it(spark, tmp_path):
+    notes = ['say "hi", twice', '15"', "C:\\dir", "C:\\a, b\\"]
+    spark.sql("SELECT explode(:notes) note, 1 n", {"notes": notes}).write.csv(str(tmp_path / "out"), header=True)
+    assert list(read_table(tmp_path / "out")["note"]) == notes

@@ -222,3 +222,23 @@ def test_rows_that_are_null_only_in_the_chosen_columns_are_kept(tmp_path):
 
 def test_empty_lines_among_the_rows_of_one_column_are_nulls(read):
     assert values(read("a\n1\n\n2\n\n\n")) == {"a": [1, None, 2]}
+
+
+NOTES = ['say "hi", twice', '15"', "C:\\dir", "C:\\a, b\\", '{"a": "\\"b\\""}', "two\nlines"]
+
+
+def as_spark_writes(cell):
+    return '"' + cell.replace("\\", "\\\\").replace('"', '\\"') + '"' if set(cell) & set('",\n') else cell
+
+
+@pytest.mark.parametrize("notes", [NOTES, NOTES[1:2], NOTES[2:5]])
+@pytest.mark.parametrize("plain_rows", [0, 30_000])
+@pytest.mark.parametrize("quoted", [as_spark_writes, lambda cell: '"' + cell.replace('"', '""') + '"'])
+def test_quotes_that_are_escaped_or_doubled(read, little_memory, notes, plain_rows, quoted):
+    text = "note,n\n" + "plain,1\n" * plain_rows + "".join(f"{quoted(each)},2\n" for each in notes)
+    assert list(read(text)["note"][plain_rows:]) == notes
+
+
+def test_blocks_end_between_rows(read, little_memory):
+    frame = read("size,note\r\n" + '5" disk,"a\r\n""b"",c"\r\n' * 30_000)
+    assert (len(frame), frame.drop_duplicates().to_numpy().tolist()) == (30_000, [['5" disk', 'a\r\n"b",c']])

@@ -1,6 +1,6 @@
 import pytest
 
-from kmedrift.sources import chunks, delimited, json_lines
+from kmedrift.sources import chunks, parts
 
 
 @pytest.fixture
@@ -10,8 +10,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(chunks, "SAMPLE_BYTES", 200_000)
     monkeypatch.setattr(chunks, "CHUNK_ROWS", 4096)
     monkeypatch.setattr(chunks, "KEYS_AT_ONCE", 5000)
-    for reader in delimited, json_lines:
-        monkeypatch.setattr(reader, "LONGEST_LINE", 1 << 17)
+    monkeypatch.setattr(parts, "BLOCK_BYTES", 1 << 17)
 
 
 @pytest.fixture

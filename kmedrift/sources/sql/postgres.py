@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 import psycopg
@@ -10,10 +10,12 @@ from psycopg.adapt import Loader
 from psycopg.pq import Format
 from psycopg.types.string import TextLoader
 
+from kmedrift.sources.arrow_types import FIRST_INSTANT, LAST_INSTANT
+
 _LIMITS = {
     "date": (date.min, date.max),
     "timestamp": (datetime.min, datetime(9999, 12, 31)),
-    "timestamptz": (datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)),
+    "timestamptz": (FIRST_INSTANT, LAST_INSTANT),
 }
 
 
