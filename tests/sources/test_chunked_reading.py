@@ -110,7 +110,7 @@ def test_json_fields_that_appear_late(little_memory, tmp_path):
     (tmp_path / "t.jsonl").write_text(lines)
     assert set(read_table(tmp_path / "t.jsonl")) == {"n", "user.zip", "at"}
     rows = all_rows(open_table(tmp_path / "t.jsonl", Settings()))
-    assert (rows["n"].sum(), rows["user.zip"].sum(), rows["at"].iloc[-1].hour) == (20_001.5, 7, 10)
+    assert (rows["n"].sum(), rows["user"].struct.field("zip").sum(), rows["at"].iloc[-1].hour) == (20_001.5, 7, 10)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from kmedrift import InputError, compare
 from kmedrift.sources import SqlSource, Window, read_table
 from tests.support.databases import DATABASES, execute, new_database
 
+pytestmark = pytest.mark.integration
 NEW_YORK = ZoneInfo("America/New_York")
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads its peak memory from /proc")]
 
 MAX_BYTES, MAX_SECONDS = 1 << 30, 40
 PROGRAM = f"""
