@@ -122,7 +122,7 @@ def test_a_batch_older_than_the_newest_is_a_backfill(store):
 
 
 def test_a_wrong_batch_time_can_be_corrected(store):
-    record(replace(outcome(0), batch_time=day(9000)), store=store)
+    record(replace(outcome(0), batch_time=day(300)), store=store)
     record(outcome(0), store=store)
     assert kinds(store, 1, "drift") == ["opened"]
 
