@@ -29,7 +29,6 @@ class History:
     labels: np.ndarray
     sizes: list[tuple[datetime | None, float]]  # the start and the full row count of every whole period
     start: datetime | None  # the batch's
-    whole: np.ndarray | None = None  # each row's position in `sizes`, or -1
     cut: Cut | None = None  # if a time column made the periods
     sifted: bool = False  # whether the periods are a monitor's batches, less those that drifted
 
@@ -157,7 +156,7 @@ def _cut(name: str, before: Clock, after: Clock | None, calendar: Calendar, weig
     for end in {0, len(rows) - 1} if len(rows) > FEWEST_PERIODS else ():
         if rows[end] < np.sort(rows[1:-1])[0] / 2:
             used = used & (labels != end)
-    return History(_numbered(numbers, used)[0], sizes, start, whole, Cut(name, calendar, before.zone))
+    return History(_numbered(numbers, used)[0], sizes, start, Cut(name, calendar, before.zone))
 
 
 def _same_part(offsets: np.ndarray, used: np.ndarray, first: int, last: int, length: int) -> np.ndarray:

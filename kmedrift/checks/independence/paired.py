@@ -39,6 +39,7 @@ def measure(test: Paired, inputs: Inputs, settings: Settings) -> Measurement:
         raise Untestable(f"Only {count} of the batch can be paired with the reference's by {wording.listed(test.key)}.")
     in_order = inputs.aligned.schema.select(inputs.aligned.schema.fields_of(settings.columns or inputs.reference.names))
     schema, left_out = chosen_fields(in_order, settings, besides=test.key)
+    left_out |= {name: why for name, why in inputs.aligned.left_out.items() if name not in in_order.fields}
     earlier, later = values_of(before, schema, settings), values_of(after, schema, settings)
     rows = independent_rows(after.reset_index(drop=True), settings.group, settings.seed)[1]
     floor = (FOLLOWS if test.max_effect is None else 0) if test.min_effect is None else test.min_effect
@@ -46,16 +47,14 @@ def measure(test: Paired, inputs: Inputs, settings: Settings) -> Measurement:
 
     tests, faults = {}, list(_unchanged(earlier, later, test.max_unchanged))
     for name in earlier if len(rows) >= test.min_rows else ():
+        sides = {_earlier(name): earlier[name].take(rows)}, {name: later[name].take(rows)}
         try:
-            tests[name] = fused_hsic(
-                {_earlier(name): earlier[name].take(rows)}, {name: later[name].take(rows)}, settings
-            )[0]
+            tests[name], _ = fused_hsic(*sides, settings)
         except Untestable as why:
             left_out[name] = "too little of it varies"
             if each_follows and list(why.left_out or ()) == [name]:
-                faults.append(
-                    Finding((name,), FindingKind.MISALIGNED, None, None, f"{name}: misaligned, it no longer varies")
-                )
+                text = f"{name}: misaligned, it no longer varies"
+                faults.append(Finding((name,), FindingKind.MISALIGNED, None, None, text))
     if not tests:
         unit = f"groups of {settings.group}" if settings.group else "rows"
         raise Untestable(f"No column varies enough on both sides in the {len(rows):,} paired {unit}.", left_out, faults)
@@ -63,15 +62,8 @@ def measure(test: Paired, inputs: Inputs, settings: Settings) -> Measurement:
     order = sorted(tests, key=lambda name: tests[name].effect_size)
     chosen = order[0 if each_follows else -1]  # the weakest stands for all, or else the strongest
     ceiling = math.inf if test.max_effect is None else test.max_effect
-    signals = [
-        Signal(
-            tests[name].fused.pvalue,
-            tests[name].effect_size,
-            ceiling,
-            floor if floor and (each_follows or name == chosen) else None,
-        )
-        for name in order
-    ]
+    floors = dict.fromkeys(order if each_follows else [chosen], floor or None)
+    signals = [Signal(tests[name].fused.pvalue, tests[name].effect_size, ceiling, floors.get(name)) for name in order]
     others = "" if each_follows or len(tests) == 1 else ", nor does any other column"
     renamed = {_earlier(name): column for name, column in earlier.items()}
     return Measurement(
@@ -94,19 +86,13 @@ def measure(test: Paired, inputs: Inputs, settings: Settings) -> Measurement:
 
 
 def _finding(name: str, signal: Signal, others: str) -> Finding:
+    kind, how = FindingKind.STALE, "follows its value in the reference too closely"
+    bound, figures = f"above {signal.max_size:g}", Figures(Measure.DEPENDENCE, after=signal.size)
     if signal.size < (signal.min_size or 0):
-        kind, bound = FindingKind.MISALIGNED, f"below {signal.min_size:g}"
-        how = f"does not follow its value in the reference{others}"
-    else:
-        kind, how, bound = (
-            FindingKind.STALE,
-            "follows its value in the reference too closely",
-            f"above {signal.max_size:g}",
-        )
+        kind, how = FindingKind.MISALIGNED, f"does not follow its value in the reference{others}"
+        bound = f"below {signal.min_size:g}"
     text = f"{name}: {kind}, it {how} (normalised HSIC {signal.size:.2g}, {bound})"
-    return Finding(
-        (name,), kind, signal.pvalue, signal.size, text, figures=Figures(Measure.DEPENDENCE, after=signal.size)
-    )
+    return Finding((name,), kind, signal.pvalue, signal.size, text, figures=figures)
 
 
 def _unchanged(earlier: Table, later: Table, most: float | None) -> Iterator[Finding]:
