@@ -13,6 +13,7 @@ import pandas as pd
 from kmedrift.tables.columns import LARGEST, Levels, Numbers, Times
 
 GLANCE = 2048  # rows. A look at the first ones may rule a role out, as all rows then would, and never in.
+_MAX_CLOCK_YEARS = 10
 _JOINED_ID = re.compile(r"\b(order|user|customer|account|session|event|device|invoice|transaction|load|batch|run)id\b")
 
 
@@ -36,7 +37,8 @@ class Timing:
         if self.periods is not None and self.periods.max(initial=0) > 0:
             orders = [(self.periods, self.periods >= 0)]
         else:
-            orders = [(times.values.asi8, ~times.missing()) for _, times in sorted(self.clocks.items())[:3]]
+            clocks = [self.clocks[name] for name in sorted(self.clocks) if _is_a_clock(self.clocks[name])]
+            orders = [(times.values.asi8, ~times.missing()) for times in clocks[:3]]
         splits = []
         for order, known in (each for each in orders if each[1].any()):
             turn = np.quantile(order[known], 0.75, method="lower")
@@ -44,6 +46,11 @@ class Timing:
             if min((known & is_late).sum(), (known & ~is_late).sum()) >= 5:
                 splits.append((known & ~is_late, known & is_late))
         return splits
+
+
+def _is_a_clock(times: Times) -> bool:
+    """Dates of birth say nothing of when the rows came."""
+    return times.values.max().year - times.values.min().year <= _MAX_CLOCK_YEARS
 
 
 @dataclass(frozen=True, eq=False)

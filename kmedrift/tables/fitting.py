@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from kmedrift.settings import Role, Settings
-from kmedrift.tables.columns import Column, Levels, Numbers
+from kmedrift.tables.columns import Column, Levels, Numbers, read_column
 from kmedrift.tables.evidence import Evidence, Timing
 from kmedrift.tables.fields import Content, Field
 from kmedrift.tables.nested import MAX_DEPTH, Cells, Step, name_of
@@ -79,19 +79,19 @@ class Fitting:
         name, role = name_of(path), self._stated.get(name_of(path))
         if len(path) > 1 and name in self.columns:
             return
-        own = self.earlier.get(name)
-        if own is not None and own.content is not Content.NOTHING and role in (None, own.role):
-            column, misfits = own.read(cells)
+        own, steps = self.earlier.get(name), []
+        if isinstance(cells, Levels) and pc.any(pc.match_substring_regex(cells.text, r"^\s*[{\[]")).as_py():
+            cells = Cells.of_column(cells)
+        if role is None and (isinstance(cells, Cells) or path in self._earlier_steps):
+            steps = self._steps(path, Cells.of_column(cells))
+        if own is not None and own.content is not Content.NOTHING and role in (None, own.role) and not steps:
+            column, misfits = own.read(self._whole(path, cells, as_vectors=own.role is Role.VECTOR))
             if not misfits:
                 yield Parsed(own, column)
-                if Step.UNIT in self._earlier_steps.get(path, ()):
+                if own.has_units:
                     yield from self._fields((*path, Step.UNIT), Cells.of_column(cells).part(Step.UNIT))
                 return
             role = None  # a fault in a monitor's batch is a finding, and no error
-        if isinstance(cells, Levels) and pc.any(pc.match_substring_regex(cells.text, r"^\s*[{\[]")).as_py():
-            cells = Cells.of_column(cells)
-        is_plain = role or not (isinstance(cells, Cells) or path in self._earlier_steps)
-        steps = [] if is_plain else self._steps(path, Cells.of_column(cells))
         if not steps:
             yield from self._leaf(path, cells, role)
         elif len(path) > MAX_DEPTH:
@@ -102,7 +102,7 @@ class Fitting:
 
     def _leaf(self, path: Path, cells: Cells | Column, role: Role | None) -> Iterator[Parsed]:
         name = name_of(path)
-        column = cells.column(as_vectors=role in (None, Role.VECTOR)) if isinstance(cells, Cells) else cells
+        column = self._whole(path, cells, as_vectors=role in (None, Role.VECTOR))
         field, typed = Field.fit(name, column)
         # A stored sample has the parts of a nested column as columns, and a batch will have them nested.
         field = replace(field, path=path if len(path) > 1 else self.earlier.get(name, field).path)
@@ -113,6 +113,13 @@ class Fitting:
             yield Parsed(field, field.read(column)[0])
         if field.has_units and field.role is Role.NUMBER:
             yield from self._fields((*path, Step.UNIT), Cells.of_column(cells).part(Step.UNIT))
+
+    def _whole(self, path: Path, cells: Cells | Column, *, as_vectors: bool) -> Column:
+        if not isinstance(cells, Cells):
+            return cells
+        if len(path) == 1 and not (as_vectors and cells.width):
+            return read_column(self.columns[path[0]])
+        return cells.column(as_vectors=as_vectors)
 
     def _parts(self, path: Path, cells: Cells, steps: list[str]) -> Iterator[Parsed]:
         for step in steps:

@@ -203,11 +203,13 @@ def is_a_key_of_many_values(seen: Evidence) -> bool:
         return False
     if not _are_many(seen):
         return False
+    if is_event and _is_named_key(seen):
+        return True
     if seen.coming_back is not None and not 0.5 <= seen.coming_back <= 0.95:
         return seen.coming_back < 0.5
     if not _is_named_key(seen):
         return seen.labels is not None and seen.labels.share(r"\d") > 0.9
-    return is_event or (seen.rows < _STEADY_ROWS * seen.distinct and (seen.counts == 1).sum() > 0.05 * seen.rows)
+    return seen.rows < _STEADY_ROWS * seen.distinct and (seen.counts == 1).sum() > 0.05 * seen.rows
 
 
 def does_not_come_back(seen: Evidence) -> bool:

@@ -16,7 +16,7 @@ from kmedrift import wording
 from kmedrift.errors import InputError
 from kmedrift.settings import Role, Settings
 from kmedrift.stats.threads import thread_map
-from kmedrift.tables.columns import Column, Table, Times, named_columns, only_nulls
+from kmedrift.tables.columns import Column, Table, Times, named_columns, only_nulls, read_column
 from kmedrift.tables.evidence import Timing
 from kmedrift.tables.fields import Content, Field, Misfits
 from kmedrift.tables.fitting import Fitting, Parsed, Path
@@ -168,9 +168,14 @@ class Schema:
         paths = self._paths(series)
 
         def parsed(column: str) -> dict[str, tuple[str, Column, Misfits]]:
-            cells = Cells.of(series[column], as_vectors=list(paths[column].values()) == [(column,)])
-            if any(len(path) > 1 for path in paths[column].values()) and column not in self.fields:
-                cells = Cells.of_column(cells)
+            field = self.fields.get(column)
+            cells: Cells | Column
+            if field is None:
+                cells = Cells.of_column(Cells.of(series[column], as_vectors=False))
+            elif field.role is Role.VECTOR:
+                cells = Cells.of(series[column], as_vectors=True)
+            else:
+                cells = read_column(series[column])
             return {name: self.fields[name].read_at(cells, path) for name, path in paths[column].items()}
 
         parts = thread_map(parsed, paths, worthwhile=len(frame) > _THREADED_ROWS)

@@ -27,9 +27,9 @@ def tying_columns(fields: Mapping[str, Field], table: Table) -> tuple[str, ...]:
     effects = {}
     for name, field in fields.items():
         if field.role is Role.IDENTIFIER and not field.path and measured:
-            rows, groups = _some_groups(table[name])
+            rows, groups, share = _some_groups(table[name])
             if groups.max(initial=0) + 1 >= _MIN_GROUPS:
-                effects[name] = max(_design_effect(column.take(rows), groups) for column in measured)
+                effects[name] = 1 + share * max(_excess_variance(column.take(rows), groups) for column in measured)
     return tuple(
         sorted((name for name in effects if effects[name] > _MIN_DESIGN_EFFECT), key=lambda name: -effects[name])
     )
@@ -66,10 +66,10 @@ def _values(column: Column, reference: Column | None = None) -> tuple[np.ndarray
     return hashes[sizes <= largest], rows[sizes <= largest]
 
 
-def _some_groups(column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of some groups of two or more, chosen by their hashes, and those rows' groups from 0."""
+def _some_groups(column: Column) -> tuple[np.ndarray, np.ndarray, float]:
+    """The rows of some groups of two or more, chosen by hash; their groups; and the share of rows in any such."""
     if isinstance(column, Levels) and column.counts.max(initial=0) < 2:
-        return np.zeros(0, int), np.zeros(0, int)
+        return np.zeros(0, int), np.zeros(0, int), 0.0
     hashes, rows = _values(column)
     shared = pd.Index(hashes).duplicated(keep=False)
     hashes, rows = hashes[shared], rows[shared]
@@ -77,11 +77,11 @@ def _some_groups(column: Column) -> tuple[np.ndarray, np.ndarray]:
         distinct = np.sort(pd.unique(hashes))
         chosen = hashes <= distinct[min(max(len(distinct) * _ROWS_MEASURED // len(rows), 200), len(distinct) - 1)]
         hashes, rows = hashes[chosen], rows[chosen]
-    return rows, pd.factorize(hashes)[0]
+    return rows, pd.factorize(hashes)[0], float(shared.sum() / len(column))
 
 
-def _design_effect(column: Numbers | Levels, groups: np.ndarray) -> float:
-    """1 + (m - 1) r, by which groups multiply the variance of a mean, or 1 unless r is 4 standard errors above 0.
+def _excess_variance(column: Numbers | Levels, groups: np.ndarray) -> float:
+    """(m - 1) r, or 0 unless r is 4 standard errors above 0. The design effect on a mean's variance is 1 more.
 
     m is the size of a row's group, on average. r is the mean likeness of two rows of a group: the product of their
     standardised ranks, or Cohen's kappa of their labels.
@@ -97,4 +97,4 @@ def _design_effect(column: Numbers | Levels, groups: np.ndarray) -> float:
         same = np.bincount(cells // (len(column.labels) + 1), counts * (counts - 1)) / (sizes * (sizes - 1))
         likeness = (same - chance) / (1 - chance or 1)
     is_significant = likeness.sum() > _MIN_SCORE * np.sqrt(np.square(likeness).sum())
-    return 1 + float((sizes * (sizes - 1)) @ likeness / len(groups)) if is_significant else 1.0
+    return float((sizes * (sizes - 1)) @ likeness / len(groups)) if is_significant else 0.0
