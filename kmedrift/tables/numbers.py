@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -37,7 +38,7 @@ _PLAIN_MISSING = ("", "na", "n/a", "<na>", "nan", "none", "null", "\\n", "#n/a")
 _MAX_UNITS = 50  # with more, these are words that follow a number, as in an address
 _MIN_CODE_DIGITS = 4
 
-Texts = pa.Array | pa.ChunkedArray
+Texts: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 @dataclass(frozen=True, eq=False)

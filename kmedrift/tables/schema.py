@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from typing import Any
@@ -32,8 +32,8 @@ _THREADED_ROWS = 100_000  # chunks are smaller, and have a thread each
 @dataclass(frozen=True)
 class Schema:
     fields: Mapping[str, Field]  # the monitored columns and parts of nested ones, in the reference's order
-    chosen: tuple[str, ...] | None = None  # the `columns` of the settings: no other is new in a batch
-    excluded: tuple[str, ...] = ()  # nor is any of these
+    chosen: Sequence[str] | None = None  # the `columns` of the settings: no other is new in a batch
+    excluded: Sequence[str] = ()  # nor is any of these
     unwatched: tuple[str, ...] = ()  # the reference's other columns
     groups: tuple[str, ...] = ()  # the identifiers that tie rows together, most strongly first
 
@@ -138,14 +138,11 @@ class Schema:
 
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> Schema:
-        def typed(own: Mapping[str, Any]) -> dict[str, Any]:
-            return {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()}
+        def typed(own: Mapping[str, Any], **others: Any) -> dict[str, Any]:
+            return {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()} | others
 
-        fields = {
-            own["name"]: Field(**typed(own) | {"role": Role(own["role"]), "content": Content(own["content"])})
-            for own in described["fields"]
-        }
-        return cls(**typed(described) | {"fields": fields})
+        fields = (Field(**typed(own, role=Role(own["role"]), content=Content(own["content"]))) for own in described["fields"])
+        return cls(**typed(described, fields={field.name: field for field in fields}))
 
     def _paths(self, columns: Collection[str]) -> dict[str, dict[str, Path]]:
         """For each column that is needed, the way from it to each of its fields. A frame may have those flattened."""
