@@ -19,7 +19,7 @@ from kmedrift.tables.calendar import UNDATED, Clock
 from kmedrift.tables.columns import named_columns, read_column
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.fields import VALUES_TESTED
-from kmedrift.tables.hashing import MIX, cell_hashes, combined_hashes
+from kmedrift.tables.hashing import MIX, cell_hashes, combined_hashes, series_hashes
 from kmedrift.tables.large import Answer, AnyTable, Chunks, LargeTable, sample_of, weight_of
 from kmedrift.tables.schema import Schema
 
@@ -58,7 +58,7 @@ class _Identity:
     def of(cls, table: AnyTable, settings: Settings) -> tuple[_Identity, np.ndarray]:
         """Also gives the row hashes of the frame, or of the sample."""
         frame = sample_of(table)
-        columns = {name: read_column(series) for name, series in sorted(named_columns(frame, "batch").items())}
+        columns = dict(sorted(named_columns(frame, "batch").items()))
         stamps = {settings.time_column, settings.group, *settings.exclude}
         # From the table alone, so that the same rows have the same digest whatever they are compared with.
         some, unstated = (
@@ -68,14 +68,14 @@ class _Identity:
         roles = {**(Schema.fit(some, Settings(columns=sorted(unstated))).roles if unstated else {}), **settings.roles}
         values = [name for name in columns if name not in stamps and roles.get(name, Role.LEVEL) in VALUES_TESTED]
         for names in values, list(columns):
-            rows = combined_hashes((cell_hashes(columns[name]) for name in names), len(frame))
+            rows = combined_hashes((series_hashes(columns[name]) for name in names), len(frame))
             if len(frame) >= 20 and np.count_nonzero(np.diff(np.sort(rows))) >= 0.95 * (len(frame) - 1):
                 return cls(names, is_ordered=False), rows
         return cls(names, is_ordered=True), rows
 
     def row_hashes(self, frame: pd.DataFrame) -> np.ndarray:
         columns = named_columns(frame, "batch")
-        return combined_hashes((cell_hashes(read_column(columns[name])) for name in self.names), len(frame))
+        return combined_hashes((series_hashes(columns[name]) for name in self.names), len(frame))
 
     def terms(self, hashes: np.ndarray, start: int = 0) -> np.ndarray:
         """Three numbers for each row from `start` on. Their sums, which add up over chunks, make the digest."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.tables.columns import Column, Levels, Numbers, Times
+from kmedrift.tables.nested import Cells
 
 MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -23,6 +24,11 @@ def cell_hashes(column: Column) -> np.ndarray:
             return pd.util.hash_array(values)
         return np.where(column.missing(), np.uint64(0), pd.util.hash_array(values.astype("float64") + 0.0))
     return combined_hashes(list(pd.util.hash_array(column.values.T.ravel()).reshape(-1, len(column))), len(column))
+
+
+def series_hashes(series: pd.Series) -> np.ndarray:
+    cells = Cells.of(series, as_vectors=True)
+    return cells.hashes() if isinstance(cells, Cells) else cell_hashes(cells)
 
 
 def combined_hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:

@@ -266,30 +266,30 @@ class Cells:
 
     @cached_property
     def _chosen_items(self) -> np.ndarray:
-        return _one_each(self.lists.owners, Cells.of_array(self.lists.values)._hashes())
+        return _one_each(self.lists.owners, Cells.of_array(self.lists.values).hashes())
 
     @cached_property
     def _chosen_entries(self) -> np.ndarray:
         values = self._values(self.objects, np.arange(len(self.objects.owners)))
-        return _one_each(self.objects.owners, self._key_hashes + Cells.of_array(values)._hashes(MAX_DEPTH - 1))
+        return _one_each(self.objects.owners, self._key_hashes + Cells.of_array(values).hashes(MAX_DEPTH - 1))
 
     @property
     def _key_hashes(self) -> np.ndarray:
         return _hashed(self._keys.labels.to_numpy(object))[self._keys.codes]
 
-    def _hashes(self, depth: int = 0) -> np.ndarray:
+    def hashes(self, depth: int = 0) -> np.ndarray:
         """Of each row's content, whatever its type: 7, 7.0 and "7" have one hash, and so have a struct and its JSON."""
         values, hashes = self.values, np.zeros(len(self.values) + 1, "uint64")
         if depth > MAX_DEPTH or not len(values):
             return hashes[self.rows]
         if pa.types.is_struct(values.type):
             for key, child in zip(values.type, values.flatten(), strict=True):
-                own = _hashed(np.array([key.name], object)) + Cells.of_array(child)._hashes(depth + 1)
+                own = _hashed(np.array([key.name], object)) + Cells.of_array(child).hashes(depth + 1)
                 hashes[:-1] += np.where(_flags(child.is_valid()), _hashed(own), np.uint64(0))
             return hashes[self.rows]
         is_scalar = np.full(len(values), not pa.types.is_nested(values.type))
         for members in (self.objects, self.lists) if _is_text(values.type) or not is_scalar.any() else ():
-            own = Cells.of_array(members.values)._hashes(depth + 1)
+            own = Cells.of_array(members.values).hashes(depth + 1)
             np.add.at(hashes, members.owners, _hashed(own if members.keys is None else self._key_hashes + own))
             is_scalar &= ~members.is_sound
         if is_scalar.any():

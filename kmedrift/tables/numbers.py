@@ -117,8 +117,8 @@ def is_code_with_strays(cells: Texts) -> bool:
 def are_of_one_width(values: np.ndarray) -> bool:
     """Whether they are whole numbers with equally many digits, and so may be codes."""
     for some in values[:64], values:
-        some = some[np.isfinite(some)]
-        if len(some) and (some.min() < 10 ** (_MIN_CODE_DIGITS - 1) or (some != np.rint(some)).any()):
+        some = some[np.isfinite(some)] if (is_float := some.dtype.kind == "f") else some
+        if len(some) and (some.min() < 10 ** (_MIN_CODE_DIGITS - 1) or (is_float and (some != np.rint(some)).any())):
             return False
     return len(some) > 0 and len(str(int(some.min()))) == len(str(int(some.max())))
 

@@ -141,7 +141,9 @@ class Schema:
         def typed(own: Mapping[str, Any], **others: Any) -> dict[str, Any]:
             return {name: tuple(value) if isinstance(value, list) else value for name, value in own.items()} | others
 
-        fields = (Field(**typed(own, role=Role(own["role"]), content=Content(own["content"]))) for own in described["fields"])
+        fields = (
+            Field(**typed(own, role=Role(own["role"]), content=Content(own["content"]))) for own in described["fields"]
+        )
         return cls(**typed(described, fields={field.name: field for field in fields}))
 
     def _paths(self, columns: Collection[str]) -> dict[str, dict[str, Path]]:

@@ -26,7 +26,7 @@ def tying_columns(fields: Mapping[str, Field], table: Table) -> tuple[str, ...]:
     measured = list(islice((each for each in tested if isinstance(each, Numbers | Levels)), _COLUMNS_MEASURED))
     effects = {}
     for name, field in fields.items():
-        if field.role is Role.IDENTIFIER and not field.path and measured:
+        if field.role is Role.IDENTIFIER and not field.path and measured and isinstance(table[name], Numbers | Levels):
             rows, groups, share = _some_groups(table[name])
             if groups.max(initial=0) + 1 >= _MIN_GROUPS:
                 effects[name] = 1 + share * max(_excess_variance(column.take(rows), groups) for column in measured)
@@ -68,7 +68,10 @@ def _values(column: Column, reference: Column | None = None) -> tuple[np.ndarray
 
 def _some_groups(column: Column) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows of some groups of two or more, chosen by hash; their groups; and the share of rows in any such."""
-    if isinstance(column, Levels) and column.counts.max(initial=0) < 2:
+    sizes = (
+        column.counts if isinstance(column, Levels) else pd.Series(column.values).value_counts(sort=False).to_numpy()
+    )
+    if 1 + sizes @ (sizes - 1) / len(column) <= _MIN_DESIGN_EFFECT:  # even if a group's rows were all the same
         return np.zeros(0, int), np.zeros(0, int), 0.0
     hashes, rows = _values(column)
     shared = pd.Index(hashes).duplicated(keep=False)

@@ -52,6 +52,18 @@ def test_executors_sum_every_row_as_the_local_path_does(spread, tmp_path):
         assert result.effect_size == pytest.approx(local.effect_size, rel=0.3)
 
 
+def test_executors_test_the_parts_of_nested_values(spread):
+    def nested(frame, name):
+        basket = sql.array_repeat("weight", sql.col("items").cast("int"))
+        order = sql.struct(
+            "price", sql.create_map("city", sql.col("gift").cast("int")).alias("flags"), basket.alias("weights")
+        )
+        return spread(frame, name).select(order.alias("order"))
+
+    result = compare(nested(shop(ROWS, 0), "a"), nested(plant(shop(ROWS, 1), "weight", 0.02, 99.0), "b"))
+    assert (result.findings[0].columns[0], result.batch_rows_used) == ("order.weights[]", ROWS)
+
+
 def test_only_a_sample_and_a_few_sums_reach_the_driver(spark, monkeypatch):
     monkeypatch.setattr("kmedrift.sources.spark.FAN_IN", 2)
     frame = spark.range(0, ROWS, numPartitions=3)

@@ -1,16 +1,19 @@
 """Structs, maps, lists and JSON text are tested part by part, alike from every source."""
 
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 import kmedrift
 from kmedrift.monitor import Monitor, run
 from kmedrift.settings import Settings
-from kmedrift.sources import open_table
+from kmedrift.sources import SqlSource, open_table
 from kmedrift.tables.columns import as_levels
 from kmedrift.tables.fitting import MAX_KEYS
 from kmedrift.tables.nested import MAX_DEPTH
@@ -200,6 +203,35 @@ def test_options_take_the_name_of_a_parent_or_of_a_part(way, tmp_path):
     assert compare(reference, batch, segments=["order.buyer.tier"]).findings[0].columns[0] == "order.amount"
     with pytest.raises(kmedrift.ConfigurationError, match=r"did you mean 'order\.amount'"):
         compare(reference, batch, exclude=["order.amonut"])
+
+
+def test_jsonb_and_arrays_are_read_as_python_s_objects_are(postgres):
+    url, cells = postgres.new_database(), orders(0)
+    frame = pd.DataFrame({"order": cells, "tags": [cell and cell["tags"] for cell in cells]})
+    engine = sa.create_engine(url)
+    frame.to_sql("t", engine, index=False, dtype={"order": JSONB(none_as_null=True), "tags": sa.ARRAY(sa.Text)})
+    engine.dispose()
+    schema, expected = Schema.fit_and_read(frame, Settings())
+    opened = open_table(SqlSource(url, table="t"), Settings())
+    assert Schema.fit(opened, Settings()).roles == schema.roles
+    assert labels(schema.read(opened)) == labels(expected)
+
+
+def test_any_cells_get_a_verdict():
+    rng = np.random.default_rng(0)
+    plain = [None, np.nan, 1, 2.5, True, "a", "", "{", "[]", b"\xff", 2**70, pd.NA, pd.Timestamp(0), Decimal("1.5")]
+
+    def cell(kinds, depth=2):
+        kind, size = rng.choice(kinds) if depth else 0, rng.integers(3)
+        parts = [cell(kinds, depth - 1) for _ in range(size if kind else 0)]
+        shapes = [plain[rng.integers(len(plain))], parts, dict(zip("a.", parts, strict=False)), tuple(parts)]
+        return [*shapes, dict(enumerate(parts)), rng.normal(size=size), np.zeros((size, 2)), {"a", "b"}][kind]
+
+    for _ in range(60):
+        sides = [rng.choice(8, rng.integers(1, 4)) for _ in range(2)]
+        frames = [table([cell(kinds) for _ in range(30)]) for kinds in (sides[0], *sides)]
+        assert Schema.fit(frames[0], Settings()).mismatches(frames[0]) == []
+        assert {compare(frames[0], batch).status for batch in frames[1:]} <= {"ok", "drift"}
 
 
 def test_a_flattened_reference_meets_a_nested_batch():
