@@ -209,10 +209,10 @@ def test_jsonb_and_arrays_are_read_as_python_s_objects_are(postgres):
     url, cells = postgres.new_database(), orders(0)
     frame = pd.DataFrame({"order": cells, "tags": [cell and cell["tags"] for cell in cells]})
     engine = sa.create_engine(url)
-    frame.to_sql("t", engine, index=False, dtype={"order": JSONB(none_as_null=True), "tags": sa.ARRAY(sa.Text)})
+    frame.to_sql("t", engine, index_label="n", dtype={"order": JSONB(none_as_null=True), "tags": sa.ARRAY(sa.Text)})
     engine.dispose()
     schema, expected = Schema.fit_and_read(frame, Settings())
-    opened = open_table(SqlSource(url, table="t"), Settings())
+    opened = open_table(SqlSource(url, query='SELECT "order", tags FROM t ORDER BY n'), Settings())
     assert Schema.fit(opened, Settings()).roles == schema.roles
     assert labels(schema.read(opened)) == labels(expected)
 
