@@ -16,7 +16,7 @@ from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.tables.alignment import Aligned, align
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
-from kmedrift.tables.selection import chooser, require_columns
+from kmedrift.tables.selection import chooser, parents_of, require_columns
 
 _PERIODS_COUNTED = 14  # the latest
 
@@ -68,8 +68,11 @@ class Baseline:
             history = history_by_clock(before, after, replace(settings, time_column=named), start, weights)
         elif snapshot.periods[-1].start is not None:
             history = history_of_batches(snapshot, start)
-        unwanted = {*settings.exclude, settings.group}
-        unheld = [name for name in snapshot.unwatched if name in (settings.columns or after) and name not in unwanted]
+        is_chosen = chooser(settings, snapshot.unwatched)
+        wanted = (name for name in snapshot.unwatched if is_chosen(name))
+        unheld = [
+            name for name in wanted if settings.columns or any(each in after for each in (name, *parents_of(name)))
+        ]
         return cls(frame, snapshot.rows, history, snapshot, unheld)
 
     def align(self, batch: AnyTable, settings: Settings) -> Aligned:

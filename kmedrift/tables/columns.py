@@ -64,10 +64,7 @@ class Levels:
     @cached_property
     def text(self) -> pa.Array:
         """The labels, for Arrow's functions of text."""
-        try:
-            labels = pa.array(self.labels, pa.large_string())
-        except UnicodeError:
-            labels = pa.array(map(encodable, self.labels), pa.large_string())
+        labels = pa.array(self.labels, pa.large_string())
         return labels.combine_chunks() if isinstance(labels, pa.ChunkedArray) else labels
 
     def share(self, pattern: str) -> float:
@@ -167,7 +164,7 @@ def read_column(series: pd.Series) -> Column:
         return Numbers(_floats(series.dt.total_seconds()), SECONDS)
     if isinstance(dtype, pd.PeriodDtype):
         return Times(pd.DatetimeIndex(series.dt.to_timestamp()))
-    if isinstance(dtype, pd.StringDtype):
+    if isinstance(dtype, pd.StringDtype) and dtype.storage != "python":
         return Levels(*pd.factorize(series))
     return _read_objects(series.to_numpy(dtype=object))
 
@@ -267,7 +264,8 @@ def _read_objects(cells: np.ndarray) -> Column:
     kind = pd.api.types.infer_dtype(values, skipna=False)
     if kind == "string":
         codes, labels = pd.factorize(cells)
-        return Levels(codes, pd.Index(labels, dtype=object))
+        is_encodable = (joined := "".join(labels)) == encodable(joined)
+        return Levels(codes, pd.Index(labels, dtype=object)) if is_encodable else _relabel(codes, labels)
     if kind in _NUMERIC_OBJECTS or all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in values):
         return Numbers(_fill(present, values.astype("float64")))
     if kind in ("datetime", "datetime64", "date"):
@@ -321,7 +319,7 @@ def _relabel(codes: np.ndarray, distinct: Any) -> Levels:
 def _label(value: Any) -> str:
     if isinstance(value, bool | np.bool_) or (isinstance(value, float | np.floating) and value.is_integer()):
         return str(int(value))
-    return str(value)
+    return encodable(str(value))
 
 
 def row_count(table: Table) -> int:

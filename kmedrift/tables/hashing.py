@@ -15,7 +15,7 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 
 def cell_hashes(column: Column) -> np.ndarray:
     if isinstance(column, Levels):
-        return column.spread(pd.util.hash_array(column.text.to_numpy(zero_copy_only=False), categorize=False), 0)
+        return column.spread(pd.util.hash_array(column.labels.to_numpy(object), categorize=False), 0)
     if isinstance(column, Times):
         return pd.util.hash_array(column.values.as_unit("us").asi8)
     if isinstance(column, Numbers):
