@@ -143,6 +143,10 @@ class Finding:
     segment: str | None = None  # `within`, in words
     within: tuple[Condition, ...] = ()
     figures: Figures | None = None
+    unusualness: float | None = None  # under the usual rule, where the usual ends at 1
+    is_breach: bool = False  # rows of a kind that the column hardly ever held, and not familiar ones in new proportions
+    is_damage: bool = False  # information is lost or a unit has changed, so only a person may accept it as normal
+    is_slow: bool = False  # the last few batches were much the same, and those that began the present normal were not
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Finding:
@@ -154,6 +158,17 @@ class Finding:
             "figures": figures and Figures.from_dict(figures),
         }
         return cls(**{**fields, **typed})
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One of a batch's figures for a chart, with the ends of the usual once they are known."""
+
+    column: str | None  # None for the batch as a whole
+    name: str
+    value: float
+    usual_low: float | None = None
+    usual_high: float | None = None
 
 
 @dataclass(frozen=True)
@@ -194,6 +209,7 @@ class Verdict:
     n_resamples: int | None = None
     seed: int | None = None
     version: str = __version__
+    metrics: tuple[Metric, ...] = field(default=(), repr=False, compare=False)  # a monitor's; not in `to_dict`
     # A bounded sample of the findings' columns, behind `witness`, `herd` and the report. It is never serialised.
     explanation: Any = field(default=None, repr=False, compare=False)
 
@@ -205,8 +221,8 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON: no NaN, tuples or enumerations."""
-        fields = asdict(replace(self, explanation=None))
-        del fields["explanation"]
+        fields = asdict(replace(self, explanation=None, metrics=()))
+        del fields["explanation"], fields["metrics"]
         return json.loads(json.dumps(fields, allow_nan=False))
 
     @classmethod

@@ -62,7 +62,7 @@ def of_text(column: Levels) -> Parts:
     return {
         Aspect.LENGTH: Numbers(column.spread(pc.utf8_length(texts).to_numpy().astype("float32"), np.nan)),
         Aspect.SHAPE: _relabelled(column, *text.shapes(texts)),
-        Aspect.CASE: _relabelled(column, text.cases(sets), text.CASES),
+        Aspect.CASE: _relabelled(column, text.cases(texts, sets), text.CASES),
         Aspect.CHARACTERS: _relabelled(column, of_sets, list(map(text.symbols_in, distinct.tolist()))),
         Aspect.FLAW: _relabelled(column, text.flaws(texts, sets), text.FLAWS),
     }
@@ -72,7 +72,13 @@ def of_numeric_identifier(column: Numbers) -> Parts:
     values, missing = column.values.astype("float64"), column.missing()
     with np.errstate(divide="ignore", invalid="ignore"):
         digits = np.floor(np.log10(np.clip(np.abs(values), 1, 1e30))) + 1
-        found = [values == 0, values < 0, is_all_nines(values), values % 1 > 0, (values % 1000 == 0) & (digits > 6)]
+        found = [
+            values == 0,
+            values < 0,
+            is_all_nines(values) & (digits > 4),
+            values % 1 > 0,
+            (values % 1000 == 0) & (digits > 6),
+        ]
     return {
         Aspect.DIGITS: Numbers(digits.astype("float32")),
         Aspect.FLAW: _chosen(np.select(found, range(1, len(KINDS_OF_ID)), 0), missing, KINDS_OF_ID),

@@ -36,7 +36,7 @@ PLACEHOLDERS = (
 )
 SOUND = "sound"
 FLAWS = (SOUND, "blank", "placeholder", "misdecoded", "escaped", "padded")
-CASES = ("no letters", "all capitals", "all small letters", "mixed case")
+CASES = ("no letters", "all capitals", "all small letters", "mixed case", "mixed, a small letter first")
 # The kinds of character. A shape writes every digit as 9, and every character beyond ASCII as é.
 SYMBOLS = "Aa9 é\t" + "-_.,:;/\\@#$%&*+=|!?\"'()[]<"
 _ALIKE = {"{": "[", "}": "]", ">": "<", "^": "*", "~": "*", "`": "'"}
@@ -86,9 +86,13 @@ def symbols_in(character_set: int) -> str:
     return "".join(symbol for bit, symbol in enumerate(SYMBOLS) if character_set >> bit & 1)
 
 
-def cases(sets: np.ndarray) -> np.ndarray:
-    """Positions in `CASES`, from `character_sets`."""
-    return (sets & 3).astype(np.intp)
+def cases(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
+    """Positions in `CASES`, given the `character_sets`."""
+    content, offsets = _bytes(texts)
+    found = (sets & 3).astype(np.intp)
+    mixed = np.flatnonzero(found == 3)
+    found[mixed] += _SYMBOL_OF_BYTE[content[offsets[mixed]]] == ord("a")
+    return found
 
 
 def shapes(texts: pa.LargeStringArray) -> tuple[np.ndarray, list[str]]:

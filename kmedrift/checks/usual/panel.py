@@ -1,0 +1,129 @@
+"""The profiles of a reference's periods and of a batch, side by side."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from kmedrift.reference.profiles.cells import Facet, Key
+from kmedrift.reference.profiles.profile import Profile
+
+Cell = Any  # a label, a number or a column's name, by the facet
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """One period of the reference. The sets name columns, and `TABLE` for what concerns the whole batch."""
+
+    profile: Profile
+    start: datetime | None = None
+    reported: frozenset[str] = frozenset()  # as drift: it says how wide their swings are, but not what to expect
+    damaged: frozenset[str] = frozenset()  # those of them whose finding was damage, which never becomes familiar
+    ignored: frozenset[str] = frozenset()  # it says nothing of these, as during their incident or before their adoption
+    is_anchor: bool = False  # it is from the start of the present normal, and serves only to show a ramp
+
+
+class Panel:
+    """Arrays have a column for each period, the batch last. NaN marks a period that lacks the column."""
+
+    def __init__(self, past: Sequence[Past], batch: Past) -> None:
+        self.periods = [*past, batch]
+        self.profiles = [each.profile for each in self.periods]
+        self.starts = [each.start for each in self.periods]
+        self.rows = np.array([each.rows for each in self.profiles], float)
+        self._counted = np.array([each.counted for each in self.profiles], float)
+        self._counts = _side_by_side([each.counts for each in self.profiles], 0)
+        self._figures = _side_by_side([each.figures for each in self.profiles], (np.nan, np.nan))
+        self._marks: dict[tuple[str, str], np.ndarray] = {}
+        self.is_anchor = np.array([each.is_anchor for each in self.periods])
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name, facet, _ in self.profiles[-1].counts if facet == Facet.NULL]
+
+    def counts(self, column: str, facet: Facet) -> tuple[list[Cell], np.ndarray]:
+        """The cells in order, and their rows."""
+        return self._counts.get((column, facet), ([], np.zeros((0, len(self.rows)))))
+
+    def figures(self, column: str, facet: Facet) -> Iterator[tuple[Cell, np.ndarray, np.ndarray]]:
+        """Each figure's name, values and errors."""
+        names, figures = self._figures.get((column, facet), ((), ()))
+        return ((name, *each.T) for name, each in zip(names, figures, strict=True))
+
+    def figure(self, column: str, facet: Facet, name: Cell = "") -> tuple[np.ndarray, np.ndarray]:
+        found = (each for own, *each in self.figures(column, facet) if own == name)
+        values, errors = next(found, np.full((2, len(self.rows)), np.nan))
+        return values, errors
+
+    def unlisted(self, column: str, facet: Facet) -> np.ndarray:
+        return np.nan_to_num(self.figure(column, Facet.UNLISTED, facet)[0])
+
+    def nulls(self, column: str) -> np.ndarray:
+        return self.counts(column, Facet.NULL)[1].sum(axis=0)
+
+    def rows_with(self, column: str) -> np.ndarray:
+        """The rows that were counted: 0 in a period that did not have the column."""
+        return self._counted * self._marked("has", column)
+
+    def present(self, column: str) -> np.ndarray:
+        """The rows with a value: 0 in a period that read the column in another role than the batch does."""
+        return (self.rows_with(column) - self.nulls(column)) * self._marked("alike", column)
+
+    def label(self, column: str, level: int) -> str | None:
+        key = (column, Facet.LEVEL, level)
+        return next((each.labels[key] for each in reversed(self.profiles) if key in each.labels), None)
+
+    def reported(self, columns: Sequence[str]) -> np.ndarray:
+        return np.logical_or.reduce([self._marked("reported", name) for name in columns])
+
+    def ignored(self, columns: Sequence[str]) -> np.ndarray:
+        return np.logical_or.reduce([self._marked("ignored", name) for name in columns])
+
+    def familiar(self, *columns: str) -> np.ndarray:
+        """The periods that say which kinds of value these columns may hold."""
+        is_damaged = np.logical_or.reduce([self._marked("damaged", name) for name in columns])
+        return np.append(~(is_damaged | self.ignored(columns) | self.is_anchor)[:-1], False)
+
+    def sound(self, *columns: str) -> np.ndarray:
+        """The periods that say what to expect of these columns."""
+        is_sound = ~(self.reported(columns) | self.ignored(columns) | self.is_anchor)
+        is_sound[-1] = False
+        return is_sound
+
+    def typical(self, values: np.ndarray, *columns: str) -> float:
+        """The median over those periods."""
+        known = np.sort(values[self.sound(*columns) & ~np.isnan(values)])
+        return float(known[len(known) // 2]) if len(known) else np.nan
+
+    def _marked(self, mark: str, column: str) -> np.ndarray:
+        if (mark, column) not in self._marks:
+            key = (column, Facet.NULL if column else Facet.DUPLICATES, "")
+            role = self.profiles[-1].roles.get(column)
+            marks = {
+                "has": (key in each.counts for each in self.profiles),
+                "alike": (each.roles.get(column) is role for each in self.profiles),
+            }.get(mark, (column in getattr(each, mark) for each in self.periods))
+            self._marks[mark, column] = np.fromiter(marks, bool)
+        return self._marks[mark, column]
+
+
+def _side_by_side(entries: Sequence[Mapping[Key, Any]], absent: Any) -> dict[tuple[str, str], tuple[list[Cell], Any]]:
+    numbers: dict[Key, int] = defaultdict(count().__next__)
+    positions = [np.fromiter(map(numbers.__getitem__, each), np.intp, len(each)) for each in entries]
+    table = np.full((len(numbers), len(entries), *np.shape(absent)), absent, float)
+    for period, (own, each) in enumerate(zip(positions, entries, strict=True)):
+        if len(own):
+            table[own, period] = list(each.values())
+    by_facet = defaultdict(list)
+    for (column, facet, cell), number in numbers.items():
+        by_facet[column, facet].append((isinstance(cell, str), cell, number))
+    ordered = {facet: sorted(cells) for facet, cells in by_facet.items()}
+    return {
+        facet: ([each[1] for each in cells], table[[each[2] for each in cells]]) for facet, cells in ordered.items()
+    }

@@ -1,0 +1,197 @@
+"""Making the profile of a table, or of each of its periods, in one pass over the rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.reference.profiles import figures, relations
+from kmedrift.reference.profiles.cells import TABLE, Facet, Key
+from kmedrift.reference.profiles.counting import Tally
+from kmedrift.reference.profiles.profile import Profile
+from kmedrift.settings import Role, Settings
+from kmedrift.tables.aspects import DAY, wall_seconds
+from kmedrift.tables.calendar import Calendar
+from kmedrift.tables.columns import Levels, Numbers, Table, Times, Vectors, row_count, take
+from kmedrift.tables.large import AnyTable, LargeTable
+from kmedrift.tables.schema import Schema
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
+_HASHED_ROWS = 2_000_000  # among which a large table's duplicates are counted
+_LONGEST_BATCH = 35 * DAY  # for a timestamp that nobody named to be taken for the clock
+_HOUR = 3600
+
+
+@dataclass(frozen=True)
+class Profiler:
+    """How one table's batches are profiled. The `earlier` profile hands on its clock and the relations it follows."""
+
+    schema: Schema
+    settings: Settings
+    earlier: Profile | None = None
+
+    def of_batch(self, table: AnyTable, values: Table, start: datetime | None) -> Profile:
+        """`values` are the frame, or the sample of a large table, as the schema reads it."""
+        if not len(table) or not values:
+            return Profile(len(table))
+        timing = self._timing(values, start)
+        if not isinstance(table, LargeTable):
+            return self._profile(self._tally(values, timing), values, timing, len(table))
+        tally = self._tallies(table, list(values), {0: timing}, lambda frame: np.zeros(len(frame), int))[0]
+        return self._profile(tally, values, timing, len(table))
+
+    def of_periods(
+        self,
+        values: Table,
+        periods: Sequence[tuple[datetime | None, np.ndarray]],
+        large: tuple[LargeTable, Callable[[pd.DataFrame], np.ndarray]] | None = None,
+    ) -> list[Profile]:
+        """Each has a start and its rows in `values`. With a `large` table comes each row's position among them."""
+        parts = [take(values, rows) for _, rows in periods]
+        latest = self._timing(parts[-1], periods[-1][0])
+        profiler = replace(self, earlier=self.earlier or Profile(0, clock=latest.clock))
+        timings = {at: profiler._timing(part, periods[at][0]) for at, part in enumerate(parts)}
+        tallies = self._tallies(large[0], list(values), timings, large[1]) if large else {}
+        scale = large[0].rows / large[0].chunks.rows if large else 1
+        profiles = []
+        for at, part in enumerate(parts):
+            tally = tallies.get(at) or self._tally(part, timings[at])
+            profiles.append(profiler._profile(tally, part, timings[at], round(tally.rows * scale)))
+            profiler = replace(self, earlier=profiles[-1])
+        return profiles
+
+    def of_segment(self, values: Table, whole: Profile, start: datetime | None) -> Profile:
+        """Of some of a batch's rows, which follow the relations that the `whole` does."""
+        timing = replace(self, earlier=whole)._timing(values, start)
+        return self._profile(self._tally(values, timing), values, timing, row_count(values), _followed(whole), True)
+
+    def _timing(self, values: Table, start: datetime | None) -> _Timing:
+        times = {name: column for name, column in values.items() if isinstance(column, Times)}
+        clock = self.settings.time_column or (self.earlier.clock if self.earlier else _shortest(times))
+        if clock not in times:
+            return _Timing(None, start and Times(pd.DatetimeIndex([start])))
+        if start and self.settings.time_column and self.settings.period:
+            begins = wall_seconds(Times(pd.DatetimeIndex([start])), like=times[clock])[0]
+            return _Timing(clock, begins=begins, length=Calendar.of(self.settings.period).length)
+        # The batch's time may then be anything, such as that of the run.
+        wall = wall_seconds(times[clock])
+        return _Timing(clock, begins=0 if np.isnan(wall).all() else np.nanmedian(wall) // DAY * DAY)
+
+    def _tally(self, values: Table, timing: _Timing, hashed_share: float = 1.0) -> Tally:
+        clock = values[timing.clock] if timing.clock else timing.start
+        assert clock is None or isinstance(clock, Times)
+        tally = Tally.of(values, self.schema.roles, clock, hashed_share)
+        if timing.clock and clock is not None:
+            offsets = wall_seconds(clock) - timing.begins
+            tally.newest = float(np.fmax.reduce(offsets, initial=-np.inf))
+            if timing.length:
+                outside = (offsets < -_HOUR) | (offsets >= timing.length + _HOUR)  # the clocks may change
+                tally.counts[timing.clock, Facet.OUTSIDE.value, ""] = int(np.count_nonzero(outside))
+        return tally
+
+    def _tallies(
+        self,
+        table: LargeTable,
+        names: list[str],
+        timings: Mapping[int, _Timing],
+        positions: Callable[[pd.DataFrame], np.ndarray],
+    ) -> dict[int, Tally]:
+        schema, share = self.schema.select(names), min(_HASHED_ROWS / table.chunks.rows, 1.0)
+
+        def of_chunk(frame: pd.DataFrame, _: int) -> dict[int, Tally]:
+            values, own = schema.read(frame), positions(frame)
+            parts = {at: np.flatnonzero(own == at) for at in np.unique(own[own >= 0]).tolist()}
+            return {
+                at: self._tally(values if len(rows) == len(frame) else take(values, rows), timings[at], share)
+                for at, rows in parts.items()
+            }
+
+        def add(own: dict[int, Tally], more: dict[int, Tally]) -> dict[int, Tally]:
+            return own | {at: own[at].add(each) if at in own else each for at, each in more.items()}
+
+        return table.chunks.fold(of_chunk, add)
+
+    def _profile(
+        self,
+        tally: Tally,
+        sample: Table,
+        timing: _Timing,
+        rows: int,
+        followed: Collection[Key] | None = None,
+        only_followed: bool = False,
+    ) -> Profile:
+        roles, rng = {name: self.schema.fields[name].role for name in sample}, np.random.default_rng(0)
+        profile = Profile(rows, tally.rows, roles, timing.clock, dict(tally.counts))
+        size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // len(sample), 10_000))
+        if row_count(sample) > size:
+            sample = take(sample, np.sort(rng.choice(row_count(sample), size, replace=False, shuffle=False)))
+        for name, column in sample.items():
+            _add_column(profile, name, column, tally)
+        hashes = np.concatenate(tally.row_hashes)
+        repeated = 1 - len(pd.unique(hashes)) / len(hashes) if len(hashes) else 0
+        profile.counts[TABLE, Facet.DUPLICATES.value, ""] = round(tally.rows * repeated)
+        if timing.clock and isinstance(clock := sample[timing.clock], Times) and np.isfinite(tally.newest):
+            figures.add_extent(profile, timing.clock, wall_seconds(clock) - timing.begins)
+            # As an instant, where the column has a zone.
+            offset = clock.values.max().utcoffset() if clock.values.tz and not clock.missing().all() else None
+            begins = float(timing.begins - (offset.total_seconds() if offset else 0))
+            profile.figures[timing.clock, Facet.NEWEST.value, ""] = (begins + tally.newest) // 60 * 60, 0
+            profile.figures[timing.clock, Facet.NEWEST.value, "begins"] = begins, 0
+
+        followed = _followed(self.earlier) if followed is None else followed
+        wanted = {name for y, _, x in followed for name in (y, *str(x).split(relations.SEPARATOR))}
+        names = [n for n in sample if roles[n] is not Role.CALENDAR and (n in wanted or not only_followed)]
+        if names:
+            some = rng.permutation(row_count(sample))[: relations.rows_for(len(names))]
+            profile.figures.update(relations.relations_of({n: sample[n].take(some) for n in names}, followed))
+        return profile
+
+
+@dataclass(frozen=True)
+class _Timing:
+    """Without a `clock`, lags are from the batch's `start`. Seconds are on the clock's wall."""
+
+    clock: str | None
+    start: Times | None = None
+    begins: float = 0.0
+    length: int | None = None  # of the period, if the batch is meant to be one
+
+
+def _shortest(times: Mapping[str, Times]) -> str | None:
+    """The timestamp whose rows span the least time, if they could be one batch's."""
+    known = {name: wall[~np.isnan(wall)] for name, column in times.items() for wall in [wall_seconds(column)]}
+    spans = {name: np.ptp(np.quantile(wall, (0.05, 0.95))) for name, wall in known.items() if len(wall)}
+    # One that is the same in every row may be the time of the load.
+    best = min(spans, key=lambda name: (spans[name] == 0, spans[name], name), default=None)
+    return best if best is not None and spans[best] <= _LONGEST_BATCH else None
+
+
+def _followed(profile: Profile | None) -> list[Key]:
+    return [key for key in (profile.figures if profile else ()) if key[1] in relations.FACETS]
+
+
+def _add_column(profile: Profile, name: str, column: object, tally: Tally) -> None:
+    role, present = profile.roles[name], tally.rows - tally.counts[name, Facet.NULL.value, ""]
+    if role is Role.CALENDAR or not present or not isinstance(column, Numbers | Levels | Vectors):
+        return
+    weight = tally.rows / len(column)
+    if isinstance(column, Vectors):
+        figures.add_vectors(profile, name, column, tally.sums[name] / present)
+        return
+    figures.add_distinct(profile, name, tally.smallest_hashes[name], sketched=role is not Role.NUMBER)
+    if isinstance(column, Numbers) and role is Role.NUMBER:
+        figures.add_numbers(profile, name, column.values, weight, float(tally.sums[name][0]))
+        return
+    if name in tally.levels:
+        figures.add_levels(profile, name, tally.levels[name])
+    else:
+        figures.add_commonest(profile, name, column, weight)
+    if isinstance(column, Levels):
+        shapes = [key for key in tally.counts if key[0] == name and key[1] == Facet.SHAPE]
+        figures.keep_commonest(profile, name, Facet.SHAPE, {key[2]: profile.counts.pop(key) for key in shapes})
+        if role is Role.TEXT:
+            figures.add_words(profile, name, column)
