@@ -20,7 +20,7 @@ def join(tables: Sequence[pa.Table]) -> pa.Table:
 
 def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     """Every column, by name. One whose types have nothing in common is text."""
-    first, *others = dict.fromkeys(schemas)
+    first, *others = dict.fromkeys(each.remove_metadata() for each in schemas)
     if not others:
         return first
     return pa.schema({name: common_type(kinds) or pa.string() for name, kinds in types_of([first, *others]).items()})
@@ -28,7 +28,7 @@ def common_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 def types_of(schemas: Iterable[pa.Schema]) -> dict[str, list[pa.DataType]]:
     kinds: dict[str, dict[pa.DataType, None]] = {}
-    for schema in dict.fromkeys(schemas):
+    for schema in dict.fromkeys(each.remove_metadata() for each in schemas):  # older PyArrow cannot hash metadata
         for field in schema:
             kinds.setdefault(field.name, {})[field.type] = None
     return {name: list(own) for name, own in kinds.items()}
