@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import numpy as np
+
 from kmedrift.errors import InputError
 from kmedrift.sources.parts import MAX_ROW_BYTES, marking_last
 
@@ -23,10 +25,12 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, name: str, *, spaced: bo
     is_escaped, rest = None, b""  # the first backslash before a quote settles it
     for block, is_last in marking_last(blocks):
         text = rest + block
-        if is_escaped is None and b'\\"' in text:
+        if is_escaped is None and b"\\" in text and b'\\"' in text:
             is_escaped = _escapes_quotes(text if is_last else text[: _after_last_break(text)], delimiter)
         quoted = _ESCAPED if is_escaped else _DOUBLED
-        end = _end_of_rows(text, len(text) if is_last else _after_last_break(text), opening, quoted)
+        end = len(text) if is_last else _after_last_break(text)
+        if b'"' in text and (is_escaped or not _quotes_are_paired(text, end, delimiter)):
+            end = _end_of_rows(text, end, opening, quoted)
         rows, rest = text[:end], text[end:]
         if len(rest) > MAX_ROW_BYTES:
             limit = f"the limit of {MAX_ROW_BYTES >> 20} MB"
@@ -39,10 +43,17 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, name: str, *, spaced: bo
             yield rows
 
 
+def _quotes_are_paired(text: bytes, end: int, delimiter: str) -> bool:
+    """The quick way to know that `end` is outside quotes: every other one starts a cell, or doubles the one before."""
+    codes = np.frombuffer(text, "uint8", end)
+    quotes = np.flatnonzero(codes == ord('"'))
+    openings = quotes[::2]
+    before = codes[openings[openings > 0] - 1]
+    return len(quotes) % 2 == 0 and bool(np.isin(before, list(f'\r\n"{delimiter}'.encode()), kind="table").all())
+
+
 def _end_of_rows(text: bytes, end: int, opening: bytes, quoted: bytes) -> int:
     """The last line break up to `end` that is not inside quotes."""
-    if text.find(b'"', 0, end) < 0:
-        return end
     plain = rb'[^" \r\n]++| ' if opening.endswith(b"+") else rb'[^"\r\n]++'  # spaces may belong to an opening
     row = b'(?:%s%s|(?!%s")(?:%s|"))*+' % (opening, quoted, opening, plain)
     return re.compile(rb"(?:%s(?:[\r\n]++|\Z))*+" % row, re.DOTALL).match(text, 0, end).end()  # type: ignore[union-attr]

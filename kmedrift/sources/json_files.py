@@ -96,7 +96,8 @@ class _Reader:
 
     def _values(self, content: bytes, *, is_last: bool) -> tuple[list[Any], bytes]:
         text, decoded = codecs.utf_8_decode(content, "strict", is_last)
-        values, at, decode = [], 0, json.JSONDecoder().raw_decode
+        values: list[Any] = []
+        at, decode = 0, json.JSONDecoder().raw_decode
         while (at := _BETWEEN.match(text, at).end()) < len(text):  # type: ignore[union-attr]
             if text[at] != "{":
                 if self._is_array and text[at:].rstrip() == "]":
