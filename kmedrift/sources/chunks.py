@@ -26,6 +26,7 @@ SAMPLE_BYTES = 128 << 20
 CHUNK_ROWS, CHUNK_BYTES = 1 << 16, 16 << 20
 KEYS_AT_ONCE = 2_000_000
 _FEWEST_SAMPLE_ROWS = 256
+_LONG_ROW = 4096  # bytes; such rows mostly repeat a text, and would fill a disk
 _ROW_OVERHEAD = 40  # bytes that the test needs for a row, however narrow
 _FEWEST_CHUNK_ROWS = 2048  # of fewer, the block sums cost more than the rows
 
@@ -133,8 +134,9 @@ class Spool:
 
     def add(self, table: pa.Table) -> int:
         """The number by which to `get` it."""
+        options = pa.ipc.IpcWriteOptions(compression="lz4" if table.nbytes > _LONG_ROW * len(table) else None)
         try:
-            with pa.ipc.new_stream(self._file, table.schema) as writer:
+            with pa.ipc.new_stream(self._file, table.schema, options=options) as writer:
                 writer.write_table(table)
             self._file.flush()
         except OSError as error:
@@ -189,17 +191,24 @@ def gather(tables: Iterator[pa.Table], where: str, *, whole: bool) -> pa.Table |
 
 
 def evenly(tables: Iterable[pa.Table], rows: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-    """The same rows in chunks of one size, so that no result depends on how a source happens to be cut."""
+    """The same rows in chunks of one size, so that no result depends on how a source happens to be cut.
+
+    Only a stretch of rows that are far larger than the others is cut sooner.
+    """
     pending: list[pa.Table] = []
-    count = 0
+    count = size = 0
     for table in tables:
         pending.append(_without_dictionaries(table if columns is None else table.select(list(columns))))
-        count += len(table)
+        count, size = count + len(table), size + pending[-1].nbytes
         while count >= rows:
             joined = pa.concat_tables(pending)
             yield joined.slice(0, rows)
             count -= rows
             pending = [joined.slice(rows)] if count else []
+            size = sum(each.nbytes for each in pending)
+        if count and size > 4 * CHUNK_BYTES:
+            yield pa.concat_tables(pending)
+            pending, count, size = [], 0, 0
     if count:
         yield pa.concat_tables(pending)
 

@@ -24,6 +24,7 @@ from kmedrift.sources.workbooks import sheet_text
 
 _GUIDE_ROWS, _GUIDE_BYTES = 1000, 1 << 20
 _TELLING_ROWS = 16
+_UNEVEN = 8
 
 
 def open_files(source: FileSource, selection: Selection, *, whole: bool) -> pa.Table | LocalChunks:
@@ -121,12 +122,14 @@ class _Files:
         """Parquet files say how many rows they have and of what types, so they are simply read again."""
         from kmedrift.sources.parquet import outline_parquet
 
-        outlines, rows = [], 0
+        outlines, rows, largest = [], 0, 0.0
         for part in self.parts:
             with part.reading(self.source.encoding):
-                outline, count = outline_parquet(part, self.source, self.selection)
+                outline, count, size = outline_parquet(part, self.source, self.selection)
             outlines.append(_with_partitions(outline, part))
-            rows += count
+            rows, largest = rows + count, max(largest, size)
+        if largest > _UNEVEN * row_bytes:  # the first rows may say nothing of the others
+            row_bytes = sum(map(size_of, self.untyped())) / rows
         guide = self.joined(outlines).combine_chunks()
 
         def read(columns: Sequence[str] | None) -> Iterator[pa.Table]:

@@ -35,11 +35,13 @@ def read_parquet(part: Part, source: FileSource, selection: Selection) -> Iterat
                 yield from (plain_table(pa.table(batch)) for batch in file.iter_batches(rows, [group], schema.names))
 
 
-def outline_parquet(part: Part, source: FileSource, selection: Selection) -> tuple[pa.Table, int]:
-    """From the footer alone: one row of nulls with the file's types, and its row count."""
-    with _opened(part, source, selection) as (_, file, schema):
+def outline_parquet(part: Part, source: FileSource, selection: Selection) -> tuple[pa.Table, int, float]:
+    """Without reading the rows: one row of nulls with the file's types, the row count, and the bytes a row may take."""
+    with _opened(part, source, selection) as (stream, file, schema):
         rows = pa.table({"": [0], **{field.name: pa.nulls(1, field.type) for field in schema}}).drop_columns("")
-        return plain_table(rows), file.metadata.num_rows
+        groups = (at for at in range(file.num_row_groups) if file.metadata.row_group(at).num_rows)
+        largest = max((_row_bytes(stream, file, at, schema.names, part) for at in groups), default=0)
+        return plain_table(rows), file.metadata.num_rows, largest
 
 
 @contextmanager

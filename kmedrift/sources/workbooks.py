@@ -36,7 +36,7 @@ def sheet_text(part: Part, name: str | None) -> Iterator[bytes]:
             if each.visible == calamine.SheetVisibleEnum.Visible and each.typ == calamine.SheetTypeEnum.WorkSheet
         ]
         sheets = (book.get_sheet_by_name(each, load_merged_cells=False) for each in ([name] if name else shown))
-        filled = list(islice((sheet for sheet in sheets if sheet.start is not None), 2))
+        filled = _tables_among(sheets)
     except calamine.PasswordError:
         raise InputError(f"cannot read {part.name}: it has a password") from None
     except calamine.CalamineError as error:
@@ -50,6 +50,18 @@ def sheet_text(part: Part, name: str | None) -> Iterator[bytes]:
         while some := [list(map(_cell, row)) for row in islice(rows, _BLOCK_CELLS // sheet.width + 100)]:
             csv.writer(text := io.StringIO(), lineterminator="\n").writerows(some)
             yield text.getvalue().encode()
+
+
+def _tables_among(sheets: Iterator[Any]) -> list[Any]:
+    """Up to two. A sheet of one row or column counts only if there is no other, as it mostly holds notes."""
+    tables: list[Any] = []
+    notes: list[Any] = []
+    for sheet in sheets:
+        if sheet.start is not None:
+            (tables if min(sheet.width, sheet.height) > 1 else notes).append(sheet)
+        if len(tables) > 1:
+            break
+    return tables or notes
 
 
 def _cell(value: Any) -> Any:

@@ -25,9 +25,10 @@ print(json.dumps([str(answer), peak, time.process_time()]))
 """
 
 
-def one_long_text(path, rows=300_000):
-    text = pa.DictionaryArray.from_arrays(np.zeros(rows, "int32"), ["word " * 4000])
-    pq.write_table(pa.table({"a": text, "n": np.arange(rows) % 4 + 1}), path, store_schema=False)
+def one_long_text(path, short_rows=0):
+    is_long = np.arange(short_rows + 300_000) >= short_rows
+    text = pa.DictionaryArray.from_arrays(is_long.astype("int32"), ["x", "word " * 4000])
+    pq.write_table(pa.table({"a": text, "n": np.arange(len(text)) % 4 + 1}), path, store_schema=False)
 
 
 def different_keys(path):
@@ -51,6 +52,7 @@ def repeating(start, piece, end=b"", megabytes=2000):
 
 FILES = {
     "text.parquet": (one_long_text, "drift"),
+    "late text.parquet": (lambda path: one_long_text(path, 6_000_000), "drift"),
     "keys.jsonl": (different_keys, "share too few keys"),
     "wide.jsonl": (one_wide_row, "share too few keys"),
     "row.csv.zst": (repeating(b"a, n\nx, 1\ny, 2\n", b"x"), "row beyond the limit"),

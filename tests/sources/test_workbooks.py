@@ -33,7 +33,7 @@ def save(path, **sheets):
 
 @pytest.mark.parametrize("rows", [ROWS, [["Sales report"], [], *ROWS], [[], *([None, *row] for row in ROWS)]])
 def test_cells_keep_their_types_wherever_the_table_starts(tmp_path, rows):
-    frame = read_table(save(tmp_path / "t.xlsx", orders=rows, hidden=[["x"], [1]]))
+    frame = read_table(save(tmp_path / "t.xlsx", notes=[["Read me"], ["first"]], orders=rows, hidden=ROWS))
     assert frame.astype(object).where(frame.notna(), None).to_dict("list") == {
         "at": [row[0] for row in ROWS[1:]],
         "zip": ["01234", "20000", "20001"],
@@ -50,8 +50,8 @@ def test_a_workbook_does_not_drift_from_its_frame(tmp_path):
 
 
 def test_one_of_several_sheets_must_be_named(tmp_path):
-    path = save(tmp_path / "t.xlsx", notes=[["Read me"], ["first"]], orders=ROWS)
-    with pytest.raises(InputError, match=r"several sheets.*'notes', 'orders'"):
+    path = save(tmp_path / "t.xlsx", returns=ROWS[:2], orders=ROWS)
+    with pytest.raises(InputError, match=r"several sheets.*'returns', 'orders'"):
         read_table(path)
     with pytest.raises(InputError, match="no sheet 'sales'"):
         read_table(FileSource(path, sheet="sales"))
