@@ -66,8 +66,9 @@ $(VENV)/.all: pyproject.toml $(VENV)/pyvenv.cfg
 	$(BIN)/python $(PIP) --editable '.[airflow,gx,classifier,deep,delta,demo,excel,postgres,spark,dev]' $(TORCH)
 	@touch $@ $(VENV)/.demo
 
+# A later pyparsing warns about the oldest Matplotlib, and some tests allow no warning.
 $(OLDEST)/.core: pyproject.toml .ci/lower_bounds.py $(OLDEST)/pyvenv.cfg
 	$(OLDEST)/bin/python .ci/lower_bounds.py > $(OLDEST)/constraints.txt
 	$(OLDEST)/bin/python $(PIP) --constraint $(OLDEST)/constraints.txt --editable '.[classifier,delta,demo,excel,postgres]' \
-		aiosmtpd duckdb-engine fsspec hypothesis openpyxl polars psutil pymysql pytest pytest-xdist trustme
+		aiosmtpd duckdb-engine fsspec hypothesis openpyxl polars psutil pymysql 'pyparsing<3.3' pytest pytest-xdist trustme
 	@touch $@
