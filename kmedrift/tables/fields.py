@@ -26,7 +26,8 @@ from kmedrift.tables.columns import (
     relabelled,
 )
 from kmedrift.tables.dates import date_formats, read_times
-from kmedrift.tables.nested import SHAPES, Cells, Step, name_of
+from kmedrift.tables.nested import Cells
+from kmedrift.tables.paths import SHAPES, Step, name_of
 
 MAX_VECTOR_WIDTH = 8192
 VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)

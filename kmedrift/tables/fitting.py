@@ -13,7 +13,8 @@ from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Column, Levels, Numbers, read_column
 from kmedrift.tables.evidence import Evidence, Timing
 from kmedrift.tables.fields import Content, Field
-from kmedrift.tables.nested import MAX_DEPTH, Cells, Step, name_of
+from kmedrift.tables.nested import MAX_DEPTH, Cells
+from kmedrift.tables.paths import Step, name_of
 from kmedrift.tables.roles import rule_for
 from kmedrift.tables.selection import parents_of, stated_roles
 

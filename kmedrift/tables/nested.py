@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from enum import StrEnum
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kmedrift.errors import InputError
 from kmedrift.tables import json_text, numbers
 from kmedrift.tables.columns import (
     Column,
@@ -28,39 +23,11 @@ from kmedrift.tables.columns import (
     relabelled,
 )
 from kmedrift.tables.json_text import Members
+from kmedrift.tables.paths import Step, name_of, path_to
+from kmedrift.tables.python_cells import CONTAINERS, as_arrow, as_json
 
 MAX_DEPTH = 5
 NO_OTHER_KEY = "(none)"
-_CONTAINERS = (Mapping, list, tuple, set, frozenset, np.ndarray)
-
-
-class Step(StrEnum):
-    """From a value to a part of it. Any other step is a dot and a key."""
-
-    OTHER_KEY = "other key"  # the first of an object's keys that has no field
-    LENGTH = "length"
-    ITEM = "item"
-    ENTRIES = "entries"  # how many a map has
-    KEY = "key"
-    VALUE = "value"
-    UNIT = "unit"
-
-
-# The steps that every object, map or list has a value for.
-SHAPES: dict[str, str] = {Step.OTHER_KEY: "objects", Step.ENTRIES: "maps", Step.LENGTH: "lists"}
-_SUFFIXES: dict[str, str] = {Step.OTHER_KEY: ".*", Step.ITEM: "[]", Step.ENTRIES: ".length"}
-
-
-def name_of(path: tuple[str, ...]) -> str:
-    """Such as `order.lines[].price`. A path is a column's name, and then steps."""
-    return path[0] + "".join(_SUFFIXES.get(step) or (step if step[0] == "." else f".{step}") for step in path[1:])
-
-
-def path_to(name: str, columns: Collection[str]) -> tuple[str, ...]:
-    """The keys that a dotted name would follow from one of the columns."""
-    keys = name.split(".")
-    held = next((count for count in range(len(keys), 0, -1) if ".".join(keys[:count]) in columns), len(keys))
-    return ".".join(keys[:held]), *(f".{key}" for key in keys[held:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +49,8 @@ class Cells:
         if series.dtype == object and pd.api.types.infer_dtype(series).startswith("mixed"):
             present = series.notna().to_numpy()
             cells = series.to_numpy()[present]
-            if any(issubclass(kind, _CONTAINERS) for kind in set(map(type, cells))):
-                return cls(_as_array(cells, str(series.name)), np.where(present, np.cumsum(present) - 1, -1))
+            if any(issubclass(kind, CONTAINERS) for kind in set(map(type, cells))):
+                return cls(as_arrow(cells, str(series.name)), np.where(present, np.cumsum(present) - 1, -1))
         return read_column(series)
 
     @classmethod
@@ -247,7 +214,7 @@ class Cells:
             children[code].take(own) for code, own in zip(present, np.split(owners[order], firsts[1:]), strict=False)
         ]
         if len({part.type for part in parts}) != 1:
-            parts = [pa.nulls(0, pa.large_string()), *(_as_json(part.to_pylist(), "") for part in parts)]
+            parts = [pa.nulls(0, pa.large_string()), *(as_json(part.to_pylist(), "") for part in parts)]
         return pa.concat_arrays(parts).take(np.argsort(order))
 
     def _pointing(self, values: pa.Array, owners: np.ndarray, places: np.ndarray) -> Cells:
@@ -341,34 +308,6 @@ def _hashed(values: np.ndarray) -> np.ndarray:
 def _items(lists: pa.Array) -> Members:
     lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
     return Members(_flags(lists.is_valid()), np.repeat(np.arange(len(lists)), lengths), lists.flatten())
-
-
-def _as_array(cells: np.ndarray, name: str) -> pa.Array:
-    """Python's objects. Arrow would make a column of every key, so only lists of plain values go to it directly."""
-    kinds = set(map(type, cells))
-    if kinds <= {list, tuple, np.ndarray}:
-        first = next((cell[0] for cell in cells if getattr(cell, "ndim", 1) and len(cell)), None)
-        with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
-            if isinstance(first, tuple) and len(first) == 2 and isinstance(first[0], str | int):  # Arrow's map
-                return _as_json(list(map(dict, cells)), name)
-            if not isinstance(first, _CONTAINERS):
-                return pa.array(cells, from_pandas=True)
-    return _as_json(cells.tolist(), name)
-
-
-def _as_json(cells: list[Any], name: str) -> pa.Array:
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping | set | frozenset):
-            return dict(value) if isinstance(value, Mapping) else sorted(value, key=str)
-        if isinstance(value, np.ndarray | np.generic):
-            return value.tolist()
-        return None if value is pd.NA or value is pd.NaT else str(value)
-
-    try:
-        blocks = [json.dumps(cells[at : at + 4096], default=plain, skipkeys=True) for at in range(0, len(cells), 4096)]
-    except (ValueError, RecursionError):
-        raise InputError(f"column {name!r} holds values that contain themselves, or are nested without end") from None
-    return json_text.split(pa.array(blocks, pa.large_string()), "[]").values
 
 
 def _is_text(kind: pa.DataType) -> bool:

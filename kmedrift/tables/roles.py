@@ -29,6 +29,7 @@ def _words(text: str) -> frozenset[str]:
 _KEY_WORDS = _words("id uuid guid key pk sk seq hash rowid rownum idx nr no number")
 _CODE_WORDS = _words("code zip zipcode postcode postalcode plz sku")
 _LOAD_WORDS = _words("load batch run etl import ingest ingestion snapshot sync file")
+_TOTAL_WORDS = _words("total count sum cumulative cum running balance ytd n num")
 _TIME_WORDS = _words("time timestamp ts date datetime epoch at dt ds created updated ms")
 # Things that happen once: their keys never come back, and their months and years move on.
 _EVENT_WORDS = _words(
@@ -158,7 +159,7 @@ def names_a_load(seen: Evidence) -> bool:
 
 
 def is_new_in_each_period(seen: Evidence) -> bool:
-    """Each period has one value of its own: a new label, or the next whole number."""
+    """Each period has one value of its own: a new label, or a higher whole number."""
     periods = seen.timing.periods
     if periods is None or seen.glanced_distinct > periods.max(initial=0) + 1 + (periods[:GLANCE] < 0).sum():
         return False
@@ -171,11 +172,9 @@ def is_new_in_each_period(seen: Evidence) -> bool:
     own = own[~np.isnan(own)]
     if len(np.unique(own)) < max(len(own), FEWEST_PERIODS) or len(values) < 2 * len(own):
         return False
-    steps = np.diff(own)
-    is_named = _is_named_key(seen) or not _LOAD_WORDS.isdisjoint(seen.words)
     # A running total rises too, and is data.
-    is_numbering = is_named or np.median(steps) == 1 or steps.max() < 1e-3 * own[0]
-    return bool(seen.labels) or bool(seen.is_whole and (steps > 0).all() and is_numbering)
+    is_total = not _is_named_key(seen) and (seen.last_word.endswith("s") or not _TOTAL_WORDS.isdisjoint(seen.words))
+    return bool(seen.labels) or bool(seen.is_whole and (np.diff(own) > 0).all() and not is_total)
 
 
 def is_free_text(seen: Evidence) -> bool:

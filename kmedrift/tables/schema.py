@@ -21,7 +21,8 @@ from kmedrift.tables.evidence import Timing
 from kmedrift.tables.fields import Content, Field, Misfits
 from kmedrift.tables.fitting import Fitting, Parsed, Path
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
-from kmedrift.tables.nested import Cells, name_of, path_to
+from kmedrift.tables.nested import Cells
+from kmedrift.tables.paths import name_of, path_to
 from kmedrift.tables.selection import check_count, chooser, monitored_columns, named_in, parents_of, require_parts
 from kmedrift.tables.ties import tying_columns
 from kmedrift.verdicts import Finding, FindingKind
