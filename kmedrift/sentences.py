@@ -93,7 +93,7 @@ def _share(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: st
     if not isinstance(picked.equals, str):
         return f"{_values(picked)}: {change} of {rows}"
     if picked.aspect:
-        return f"{picked.aspect} {wording.short(picked.equals)}: {change} of {rows}"
+        return f"the {picked.aspect} {picked.equals[:40]!r}: {change} of {rows}"
     level = f"level {wording.short(picked.equals)}"
     twin = f", another spelling of {wording.short(figures.twin_of)}," if figures.twin_of else ""
     if before == 0:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
+from kmedrift import wording
 from kmedrift.version import __version__
 
 EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
@@ -206,6 +207,7 @@ class Verdict:
     sampled: Mapping[str, float] = field(default_factory=dict)  # "batch" or "reference": the share a database sent
     left_out: Mapping[str, str] = field(default_factory=dict)  # column: why its values were not tested
     group: str | None = None  # the column, named or found, whose rows were permuted together
+    covered: Mapping[str, int] = field(default_factory=dict)  # how many columns were tested by "value", "form", "nulls"
     n_resamples: int | None = None
     seed: int | None = None
     version: str = __version__
@@ -218,6 +220,12 @@ class Verdict:
         """Whether a gate lets the batch through: it is `ok`, its monitor is warming up, or no rows were due."""
         is_excused = self.rule in (Rule.WARMING_UP, Rule.CLOCK_CHANGE)
         return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and is_excused)
+
+    @property
+    def coverage(self) -> str | None:
+        """For example "9 columns: 6 by value, 3 by form"."""
+        total = wording.counted(sum(self.covered.values()), "column")
+        return f"{total}: {wording.ways(self.covered)}" if self.covered else None
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON: no NaN, tuples or enumerations."""

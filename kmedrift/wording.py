@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -62,6 +62,11 @@ def exact(value: float) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def ways(covered: Mapping[str, int]) -> str:
+    """For example "6 by value, 3 by form", from the columns that were tested in each way."""
+    return ", ".join(f"{covered[way]:,} by {way}" for way in ("value", "form", "nulls") if way in covered)
 
 
 def _moments(values: Sequence[float], unit: str) -> list[str]:

@@ -78,6 +78,40 @@ def orders(n: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
+_SAID = (
+    "the parcel came late early broken fine box was very good poor quality price would buy again never order size "
+    "colour wrong right missing arrived today please help thanks driver left door item works stopped after a week"
+)
+
+
+def tickets(
+    n: int, rng: np.random.Generator, start: pd.Timestamp | None = None, span: str = "1D", first_id: int = 0
+) -> pd.DataFrame:
+    """Support tickets from a stretch of time, busiest by day: free text, identifiers that count up, and timestamps."""
+    start = start or pd.Timestamp("2024-03-04")
+    moments = start + pd.to_timedelta(rng.integers(pd.Timedelta(span).total_seconds(), size=6 * n), "s")
+    is_kept = rng.random(6 * n) < 0.6 - 0.4 * np.cos(2 * np.pi * (moments.hour + moments.minute / 60) / 24)
+    opened, ids = moments[is_kept][:n].sort_values(), first_id + np.arange(n)
+    words = np.array(_SAID.split())[rng.integers(len(_SAID.split()), size=(n, 15))].tolist()
+    bodies = [" ".join(own[:size]).capitalize() + "." for own, size in zip(words, rng.integers(6, 16, n), strict=True)]
+    seconds = opened.to_numpy().astype("datetime64[s]").astype(int)
+    return pd.DataFrame(
+        {
+            "ticket_id": ids,
+            "ref": [f"TCK-{each}" for each in ids],
+            "trace": [f"{second:08x}{rng.bytes(12).hex()}" for second in seconds],
+            "email": [f"user{each}@example.org" for each in rng.integers(10**8, size=n)],
+            "body": bodies,
+            "opened_at": opened,
+            "closed_at": opened + pd.to_timedelta(rng.gamma(2, 900, n).round(), "s"),
+            "weekday": opened.day_name().str[:3],
+            "born": pd.Timestamp("1950-01-01") + pd.to_timedelta(rng.integers(20_000, size=n), "D"),
+            "plan": rng.choice(["free", "pro", "enterprise"], n, p=[0.6, 0.3, 0.1]),
+            "minutes": rng.lognormal(2, 0.6, n).round(1),
+        }
+    )
+
+
 def sensors(n: int, rng: np.random.Generator, width: int = 16) -> pd.DataFrame:
     """Noisy, partly non-linear readings of a machine that has three modes."""
     design = np.random.default_rng(width)

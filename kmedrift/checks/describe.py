@@ -53,7 +53,8 @@ def within_usual(measured: Measurement, periods: int) -> str:
 
 def within_bounds(measured: Measurement, alpha: float) -> str:
     if not (sizes := [each.size for each in measured.signals if each.pvalue <= alpha]):
-        return f"No {measured.what} found {measured.where} (p = {measured.pvalue:.2g})."
+        ways = f": {wording.ways(measured.covered)}" if measured.covered.keys() - {"value"} else ""
+        return f"No {measured.what} found {measured.where}{ways} (p = {measured.pvalue:.2g})."
     return f"The {measured.what} {measured.where} is within its bounds (effect size {max(sizes):.2g})."
 
 

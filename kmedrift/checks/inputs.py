@@ -66,7 +66,7 @@ class Inputs:
     @cached_property
     def _every_row(self) -> Samples:
         aligned, history, large = self.aligned, self.history, (self.reference.large, large_or_none(self.batch))
-        before, after = (Stream(each, aligned.schema) if each else None for each in large)
+        before, after = (Stream(each, aligned.schema, aligned.plans) if each else None for each in large)
         labels, sifted = history.labels if history and self.periods else None, bool(history and history.sifted)
         return Samples(
             aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), self.context.hurried

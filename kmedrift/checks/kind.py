@@ -32,6 +32,7 @@ class Kind:
     needs_reference: ClassVar[bool] = True
     needs_keys: ClassVar[bool] = False  # no stored reference holds them, so the reference is read from a source
     reads_periods: ClassVar[bool] = False  # under either rule, so a table's time column is no reason to warm up
+    reads_forms: ClassVar[bool] = False  # whether it tests text, identifiers and timestamps by their aspects
     gross_effect: ClassVar[float | None] = None  # drift even in warm-up, for a test that learns from its own effects
 
     def __post_init__(self) -> None:

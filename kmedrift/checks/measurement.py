@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kmedrift.checks.limits import Variation
@@ -39,6 +39,7 @@ class Measurement:
     kernels: tuple[KernelChoice, ...]
     rows_used: tuple[int | None, int]
     left_out: Mapping[str, str] | None = None  # if not what alignment left out
+    covered: Mapping[str, int] = field(default_factory=dict)
 
     signals: Sequence[Signal]
     # From the positions of the signals that drifted. It is called only on drift, since words cost time.

@@ -93,7 +93,9 @@ def _prepared(
         old, new = by_group(reference, aligned.group), by_group(batch, aligned.group)
         if old is not reference or new is not batch:
             return _prepared(test, old, new, replace(settings, group=aligned.group), context)
-    if not (aligned.has_values or aligned.schema_findings or test.needs_keys):
+    if test.reads_forms and baseline.snapshot is None and len(batch):
+        aligned = aligned.by_form(settings.time_column)
+    if not (aligned.has_values or aligned.plans or aligned.schema_findings or test.needs_keys):
         causes = [f"{name} is {why}" for name, why in (aligned.left_out | aligned.schema.left_out).items()]
         raise InputError(f"there is no column to test: {wording.listed(causes)}; set `roles` to test one")
     return Inputs(batch, context, baseline, aligned)
@@ -177,6 +179,7 @@ def _with_figures(verdict: Verdict, measured: Measurement, settings: Settings) -
         reference_rows_used=measured.rows_used[0],
         batch_rows_used=measured.rows_used[1],
         left_out=verdict.left_out if measured.left_out is None else measured.left_out,
+        covered=measured.covered,
         n_resamples=settings.n_resamples,
     )
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from kmedrift import wording
 from kmedrift.explain.pictures import Axis
+from kmedrift.features.variables import quotable_levels
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.tables.columns import Column, Levels, Numbers, as_levels, stack
 from kmedrift.text import printable
@@ -18,7 +19,7 @@ from kmedrift.text import printable
 MAX_LEVELS = 12
 _TICKS = 6
 _ROUND_STEPS = (1, 2, 5, 10)
-_MIN_TO_NAME = 3  # a label that fewer rows have, among many labels, may be someone's own
+_MIN_TO_SHOW = 3  # rows of a level, among many levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +28,13 @@ class Binning:
     cells: list[np.ndarray]  # each row's cell, on each side; -1 for a row that has none
 
 
-def binning_of(name: str, sides: list[Column], size: int, named: Sequence[str] = ()) -> Binning:
-    """Up to about `size` bins for numbers; those with few values are levels, in order. `named` levels are shown."""
+def binning_of(
+    name: str, sides: list[Column], size: int, named: Sequence[str] = (), *, is_private: bool = True
+) -> Binning:
+    """Up to about `size` bins for numbers; those with few values are levels, in order.
+
+    `named` levels are among those shown. Of a column that `is_private`, a label is spelt out only if it may be quoted.
+    """
     pooled = stack(sides)
     if isinstance(pooled, Numbers):
         values = pooled.values.astype("float64")
@@ -40,7 +46,11 @@ def binning_of(name: str, sides: list[Column], size: int, named: Sequence[str] =
             wording.amounts(distinct.tolist(), unit) if unit else map(wording.exact, distinct), dtype=object
         )
         pooled = Levels(np.where(np.isnan(values), -1, np.searchsorted(distinct, values)), labels)
-    return _level_binning(name, as_levels(pooled), len(sides[0]), named, in_order=isinstance(sides[0], Numbers))
+    levels, in_order = as_levels(pooled), isinstance(sides[0], Numbers)
+    is_spelt = np.ones(len(levels.labels), bool)
+    if is_private and not in_order:
+        is_spelt = quotable_levels(levels, as_levels(sides[0])) | levels.labels.isin(named)
+    return _level_binning(name, levels, len(sides[0]), named, is_spelt, in_order=in_order)
 
 
 def number_binning(
@@ -80,13 +90,15 @@ def level_axis(name: str, labels: list[str]) -> Axis:
     return Axis(printable(name), len(labels), [(cell + 0.5, label) for cell, label in enumerate(labels)], False)
 
 
-def _level_binning(name: str, pooled: Levels, reference_rows: int, named: Sequence[str], *, in_order: bool) -> Binning:
+def _level_binning(
+    name: str, pooled: Levels, reference_rows: int, named: Sequence[str], is_spelt: np.ndarray, *, in_order: bool
+) -> Binning:
     """The levels that changed most and the most common ones, then the rest together, then nulls."""
     codes = np.split(pooled.codes, [reference_rows])
     before, after = (np.bincount(side + 1, minlength=len(pooled.labels) + 1)[1:] for side in codes)
     shown = np.arange(len(pooled.labels))
     if len(shown) > MAX_LEVELS:
-        shown = shown[pooled.counts >= _MIN_TO_NAME]
+        shown = shown[pooled.counts >= _MIN_TO_SHOW]
         change = deviance(before[shown], after[shown], *map(len, codes))
         changed = np.argsort(-change, kind="stable")[: min(MAX_LEVELS - 3, (change > NOTABLE / 2).sum())]
         common = np.argsort(-pooled.counts[shown], kind="stable")
@@ -94,7 +106,9 @@ def _level_binning(name: str, pooled: Levels, reference_rows: int, named: Sequen
         shown = pd.unique(np.concatenate([told, shown[changed], shown[common]]))[:MAX_LEVELS]
     if not in_order:
         shown = shown[np.argsort(-before[shown], kind="stable")]
-    labels = [wording.short(str(label)) for label in pooled.labels[shown]]
+    labels = [
+        wording.short(str(pooled.labels[at])) if is_spelt[at] else f"(level {n})" for n, at in enumerate(shown, 1)
+    ]
     cells = np.full(len(pooled.labels), len(shown))
     cells[shown] = np.arange(len(shown))
     labels += [f"({len(cells) - len(shown):,} others)"] * (len(cells) > len(shown))

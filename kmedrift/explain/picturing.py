@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from kmedrift import wording
@@ -9,9 +11,9 @@ from kmedrift.explain.axes import MAX_LEVELS, Binning, binning_of, level_axis, n
 from kmedrift.explain.pictures import Example, Picture, Pictures
 from kmedrift.explain.sample import Explanation
 from kmedrift.explain.witness import Part, combined, standing_for_drift
-from kmedrift.features.conditions import meeting
+from kmedrift.features.conditions import meeting, part_of
 from kmedrift.features.views.base import Binned
-from kmedrift.tables.columns import Numbers, Table, Vectors, row_count, take
+from kmedrift.tables.columns import Forms, Numbers, Table, Vectors, row_count, take
 from kmedrift.text import printable
 from kmedrift.verdicts import FindingKind
 
@@ -53,14 +55,23 @@ def _picture(part: Part, samples: list[Table], scores: list[np.ndarray]) -> Pict
         samples, segment = [take(*each) for each in zip(samples, inside, strict=True)], finding.segment
         scores = [side[rows] for side, rows in zip(scores, inside, strict=True)]
     if finding.kind is FindingKind.NULLS:
-        return _of_nulls(position, finding.columns[:MAX_LEVELS], samples, segment)
+        nulls = {name: [sample[name].missing().sum() for sample in samples] for name in finding.columns[:MAX_LEVELS]}
+        return _of_counts(position, "nulls in", nulls, samples, segment)
 
     told = (finding.figures, *finding.figures.also) if finding.figures else ()
     conditions = [each for figures in told for each in figures.conditions]
 
+    if finding.kind is FindingKind.WORDS and conditions:
+        words = {str(each.equals): [meeting(sample, [each]).sum() for sample in samples] for each in conditions}
+        return _of_counts(position, f"words in {finding.columns[0]}", words, samples, segment)
+
     def of_column(name: str, size: int) -> Binning:
         named = [each.equals for each in conditions if each.column == name and isinstance(each.equals, str)]
-        return binning_of(name, [sample[name] for sample in samples], size, named)
+        aspect = (told[0].rows or told[0]).aspect if told and isinstance(samples[0][name], Forms) else None
+        sides = [part_of(sample, name, aspect) or sample[name] for sample in samples]
+        if isinstance(sides[0], Forms):
+            return _of_scores(f"witness score of {name}", scores)
+        return binning_of(f"{name}: {aspect}" if aspect else name, sides, size, named, is_private=not aspect)
 
     names, lens, is_relation = finding.columns, part.lens, finding.kind is FindingKind.RELATION
     if told and told[0].and_rows:
@@ -92,12 +103,14 @@ def _of_scores(name: str, scores: list[np.ndarray]) -> Binning:
     return number_binning(name, scores, _HISTOGRAM_BINS, span=span)
 
 
-def _of_nulls(position: int, names: tuple[str, ...], samples: list[Table], segment: str | None) -> Picture:
+def _of_counts(
+    position: int, title: str, counts: Mapping[str, list[int]], samples: list[Table], segment: str | None
+) -> Picture:
     rows = row_count(samples[0]), row_count(samples[1])
-    before, after = (np.array([sample[name].missing().sum() for name in names]) for sample in samples)
+    before, after = np.array(list(counts.values())).T
     shares = before / rows[0], after / rows[1]
     witness = (shares[1] - shares[0]) / np.maximum(shares[0] + shares[1], 1e-12)
-    axis = level_axis("nulls in", [wording.short(name) for name in names])
+    axis = level_axis(title, list(map(wording.short, counts)))
     return Picture(position, [axis], rows, before.tolist(), after.tolist(), witness.round(2).tolist(), segment)
 
 

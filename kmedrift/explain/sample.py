@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import wording
-from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times, Vectors, named_columns
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times, Vectors, named_columns
 from kmedrift.tables.fields import Field
+from kmedrift.tables.forms import Plan
+from kmedrift.tables.forms.timestamps import IN_WINDOW
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import Finding, FindingKind, Rule, Verdict
@@ -59,6 +61,7 @@ class Explanation:
     keys: pd.Index
     key_columns: tuple[str, ...]
     schema: Schema  # by which to read other rows
+    plans: Mapping[str, Plan] = field(default_factory=dict)
     is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
 
     def __getstate__(self) -> dict[str, object]:
@@ -68,7 +71,8 @@ class Explanation:
     @property
     def like(self) -> pd.DataFrame:
         """The levels of the text columns, by which to read a file as the batch was read."""
-        levels = {name: column for name, column in self.batch.items() if isinstance(column, Levels)}
+        columns = {name: each.text if isinstance(each, Forms) else each for name, each in self.batch.items()}
+        levels = {name: column for name, column in columns.items() if isinstance(column, Levels)}
         return pd.DataFrame({name: pd.Series(column.labels[:1000], dtype="string") for name, column in levels.items()})
 
     @cached_property
@@ -103,9 +107,10 @@ def explained(
     samples = _sample(aligned.reference, names, before), _sample(aligned.batch, names, after)
     positions = after if frame is batch else frame.index.to_numpy()[after]
     keys = keys_of(frame, key, after)
-    return replace(
-        result, explanation=Explanation(subjects, *samples, positions, keys, tuple(key), aligned.schema.select(names))
-    )
+    plans = {name: plan for name, plan in aligned.plans.items() if name in names}
+    schema = aligned.schema.select([*names, *filter(None, (getattr(plan, "clock", None) for plan in plans.values()))])
+    explanation = Explanation(subjects, *samples, positions, keys, tuple(key), schema, plans)
+    return replace(result, explanation=explanation)
 
 
 def explained_dependence(result: Verdict, x: Table, y: Table, frame: pd.DataFrame) -> Verdict:
@@ -153,7 +158,9 @@ def _subjects(result: Verdict, table: Table) -> tuple[Subject, ...]:
     def has_residual(finding: Finding) -> bool:
         """A fault that is told by its column alone may show in more rows against the columns that predict it."""
         is_alone = len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and finding.columns[0] in named
-        return finding.kind is FindingKind.RELATION or (is_alone and not isinstance(table[finding.columns[0]], Vectors))
+        return finding.kind is FindingKind.RELATION or (
+            is_alone and not isinstance(table[finding.columns[0]], Vectors | Forms)
+        )
 
     targets = [finding.columns[0] for _, finding in about_rows if has_residual(finding)]
     predictors = _predictors(targets, table, named) if targets else {}
@@ -178,7 +185,7 @@ def _predictors(targets: list[str], table: Table, named: dict[str, tuple[str, ..
     def related(target: str) -> list[str]:
         """The numbers whose ranks differ most between the target's levels or tenths."""
         column = table[target]
-        if isinstance(column, Vectors):
+        if not isinstance(column, Numbers | Levels):
             return []
         groups = column.codes[rows] if isinstance(column, Levels) else 10 * ranks[:, list(numbers).index(target)] // 1
         members = np.equal.outer(np.unique(groups), groups)
@@ -210,10 +217,14 @@ def _some_rows(rows: int, most: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _sample(table: Table, names: list[str], rows: np.ndarray) -> Table:
-    def some(column: Column) -> Column:
-        if isinstance(column, Levels) and len(column.labels) > len(column):
-            used, codes = np.unique(np.append(column.codes, -1), return_inverse=True)
-            return Levels(codes[:-1] - 1, column.labels.take(used[1:]))
-        return as_days(column) if isinstance(column, Times) else column
+    return {name: as_explained(table[name].take(rows)) for name in names}
 
-    return {name: some(table[name].take(rows)) for name in names}
+
+def as_explained(column: Column) -> Column:
+    """With no label that its rows lack. A witness scores rows of any day, so a time of day has no window."""
+    if isinstance(column, Forms):
+        parts = {aspect: part for aspect, part in column.parts.items() if aspect != IN_WINDOW}
+        return replace(column, parts=parts, text=None if column.text is None else column.text.compacted())
+    if isinstance(column, Levels) and len(column.labels) > len(column):
+        return column.compacted()
+    return as_days(column) if isinstance(column, Times) else column

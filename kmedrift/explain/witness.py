@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from kmedrift import wording
 from kmedrift.errors import InputError
 from kmedrift.explain.lenses import Lenses
-from kmedrift.explain.sample import Explanation, Subject, as_days
+from kmedrift.explain.sample import Explanation, Subject, as_days, as_explained
 from kmedrift.features.conditions import can_pick, meeting
 from kmedrift.features.encoding import Encoder, Rows
 from kmedrift.features.views.base import Binned, Lens
@@ -28,6 +28,7 @@ from kmedrift.tables.columns import (
     only_nulls,
     take,
 )
+from kmedrift.tables.forms import Plan
 from kmedrift.tables.schema import Schema
 from kmedrift.verdicts import Condition, FindingKind
 
@@ -88,13 +89,14 @@ class Witness:
     parts: tuple[Part, ...]
     like: Table  # no rows, only each column's kind
     schema: Schema
+    plans: Mapping[str, Plan]
 
     @classmethod
     def fit(cls, explanation: Explanation) -> Witness:
         samples, rng = [explanation.reference, explanation.batch], np.random.default_rng(0)
         with single_threaded_blas():
             parts = tuple(Part.fit(subject, samples, rng) for subject in explanation.subjects)
-        return cls(parts, take(samples[1], np.arange(0)), explanation.schema)
+        return cls(parts, take(samples[1], np.arange(0)), explanation.schema, explanation.plans)
 
     def by_finding(self, table: Table) -> np.ndarray:
         """Findings by rows, from -1 (only the reference has such rows) through 0 to 1 (only the batch has)."""
@@ -104,7 +106,7 @@ class Witness:
     def read(self, frame: pd.DataFrame) -> Table:
         """The columns that the witness needs, in the forms that it was fitted on."""
         table = self.schema.read(frame)
-        if absent := [name for name in self.like if name not in table]:
+        if absent := [name for name in self.schema.fields if name not in table]:
             raise InputError(f"the rows to score lack {wording.listed(absent)}, which the witness reads")
         subjects = [part.subject for part in self.parts]
         valued = {name for each in subjects if each.finding.kind is not FindingKind.NULLS for name in each.columns}
@@ -114,6 +116,7 @@ class Witness:
                 raise InputError(
                     f"column {name!r} of the rows to score is of another kind than the one that was tested"
                 )
+        table |= {name: as_explained(plan(table[name], table)) for name, plan in self.plans.items()}
         return {
             name: self._as_tested(table[name], self.like[name]) if name in valued else only_nulls(table[name])
             for name in self.like

@@ -6,14 +6,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kmedrift.tables.columns import Column, Levels, Numbers, Table, as_levels, row_count
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, as_levels, row_count
 from kmedrift.tables.numbers import read_amounts
+from kmedrift.tables.words import WORD, has_word
 from kmedrift.verdicts import Condition
 
 
 def part_of(table: Table, name: str, aspect: str | None) -> Column | None:
     """A column or one of its aspects, if the table holds it."""
-    return None if aspect else table.get(name)
+    column = table.get(name)
+    if aspect is None:
+        return column
+    if not isinstance(column, Forms):
+        return None
+    return column.text if aspect == WORD else column.parts.get(aspect)
 
 
 def can_pick(table: Table, conditions: Iterable[Condition]) -> bool:
@@ -36,6 +42,8 @@ def meeting(table: Table, conditions: Iterable[Condition]) -> np.ndarray:
 
 def _meets(column: Column, condition: Condition) -> np.ndarray:
     value = condition.equals
+    if isinstance(value, str) and condition.aspect == WORD:
+        return has_word(as_levels(column), value)
     if isinstance(value, str):
         levels = as_levels(column)
         return levels.spread(np.asarray(levels.labels == value, bool), False)

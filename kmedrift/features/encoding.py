@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,9 @@ import numpy as np
 from kmedrift.features.variables import LevelVariable, NumberVariable, Variable
 from kmedrift.features.vectors import VectorAxes
 from kmedrift.stats.threads import thread_map
-from kmedrift.tables.columns import Levels, Numbers, Table, Vectors, stack
+from kmedrift.tables.aspects import Aspect
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Vectors, as_levels, only_nulls, stack
+from kmedrift.tables.forms.timestamps import IN_WINDOW
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,7 @@ class Rows:
     standard: dict[int, np.ndarray]  # for each variable that is a number
     vectors: dict[str, np.ndarray]
     starts: np.ndarray
+    forms: dict[str, Forms] = field(default_factory=dict)  # without their parts, which are variables
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -40,6 +44,7 @@ class Rows:
             {index: values.take(rows) for index, values in self.standard.items()},
             {name: values[rows] for name, values in self.vectors.items()},
             np.searchsorted(rows, self.starts),
+            {name: column.take(rows) for name, column in self.forms.items()},
         )
 
     def where(self, is_wanted: np.ndarray) -> Rows:
@@ -77,6 +82,7 @@ class Prepared:
 
     arrays: list[np.ndarray]
     vectors: dict[str, np.ndarray]
+    forms: dict[str, Forms]
 
     def __len__(self) -> int:
         return len(self.arrays[0])
@@ -84,7 +90,10 @@ class Prepared:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """The variables of a table. A vector column gives several: its main axes, its length and what is left."""
+    """The variables of a table. A column's first variable has its nulls.
+
+    A vector column gives several: its length, its main axes and what is left. So do forms, by their aspects.
+    """
 
     variables: list[Variable]
     axes: dict[str, VectorAxes]
@@ -105,9 +114,13 @@ class Encoder:
                 return [
                     NumberVariable.fit(name, [Numbers(d[aspect]) for d in derived], aspect) for aspect in derived[0]
                 ]
-            if isinstance(pooled := stack(sides), Levels):
-                return [LevelVariable.fit(name, pooled)]
-            return [NumberVariable.fit(name, [side for side in sides if isinstance(side, Numbers)])]
+            if forms := [side for side in sides if isinstance(side, Forms)]:
+                shared = [
+                    each for each in forms[0].parts if each != IN_WINDOW and all(each in side.parts for side in forms)
+                ]
+                parts = [_variable(name, [_part(side, each) for side in forms], each) for each in shared]
+                return [_variable(name, list(map(only_nulls, sides))), *parts]
+            return [_variable(name, sides)]
 
         rows = sum(len(next(iter(sample.values()))) for sample in samples)
         fitted = thread_map(fit_column, list(samples[0]), worthwhile=rows > 20_000)
@@ -119,6 +132,8 @@ class Encoder:
         arrays = []
         for variable in self.variables:
             column = table[variable.name]
+            if isinstance(column, Forms):
+                column = _part(column, variable.aspect) if variable.aspect else only_nulls(column)
             if isinstance(variable, LevelVariable) and isinstance(column, Levels):
                 arrays.append(variable.bins(column))
             elif isinstance(column, Numbers):
@@ -127,7 +142,9 @@ class Encoder:
                 arrays.append(derived[variable.name][variable.aspect])
             else:
                 raise TypeError(f"column {variable.name!r} is not of the kind that the encoder was fitted on")
-        return Prepared(arrays, {name: c.values for name, c in table.items() if isinstance(c, Vectors)})
+        vectors = {name: column.values for name, column in table.items() if isinstance(column, Vectors)}
+        forms = {name: replace(column, parts={}) for name, column in table.items() if isinstance(column, Forms)}
+        return Prepared(arrays, vectors, forms)
 
     def rows_of(self, table: Table) -> Rows:
         """All rows, as one block."""
@@ -144,4 +161,20 @@ class Encoder:
             else:
                 bins.append(array[rows])
         vectors = {name: values[rows] for name, values in table.vectors.items()}
-        return Rows(bins, standard, vectors, np.array([0, len(rows)]) if starts is None else starts)
+        forms = {name: column.take(rows) for name, column in table.forms.items()}
+        return Rows(bins, standard, vectors, np.array([0, len(rows)]) if starts is None else starts, forms)
+
+
+def _variable(name: str, sides: Sequence[Column], aspect: str | None = None) -> Variable:
+    if isinstance(sides[0], Levels):
+        return LevelVariable.fit(name, list(map(as_levels, sides)), aspect)
+    variable = NumberVariable.fit(name, [side for side in sides if isinstance(side, Numbers)], aspect)
+    return replace(variable, is_form=True) if aspect else variable
+
+
+def _part(column: Forms, aspect: str) -> Column:
+    """A time of day is null outside the days and hours that both sides cover."""
+    part, window = column.parts[aspect], column.parts.get(IN_WINDOW)
+    if aspect == Aspect.TIME_OF_DAY and isinstance(part, Numbers) and isinstance(window, Numbers):
+        return Numbers(np.where(window.values > 0, part.values, np.nan), part.unit)
+    return part

@@ -10,21 +10,36 @@ import numpy as np
 from kmedrift.features.encoding import Encoder, Prepared, Rows
 from kmedrift.features.views.base import Family, ViewSet
 from kmedrift.features.views.clusters import Clusters
+from kmedrift.features.views.forms import FormViews
 from kmedrift.features.views.joint import Joint
 from kmedrift.features.views.marginal import Marginals
 from kmedrift.features.views.means import TableMeans
 from kmedrift.features.views.pair import Pairs
 from kmedrift.features.views.patterns import NullPatterns
 from kmedrift.features.views.pooled import Pooled
+from kmedrift.features.views.repeats import Repeats
 from kmedrift.features.views.residual import Residuals
 from kmedrift.features.views.ripples import Ripples
+from kmedrift.features.views.subjects import Subjects
 from kmedrift.features.views.vector import VectorViews
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.threads import thread_stream
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import KernelChoice
 
-FAMILIES: tuple[type[Family], ...] = (Marginals, NullPatterns, Pairs, Ripples, Residuals, VectorViews, Joint, Clusters)
+FAMILIES: tuple[type[Family], ...] = (
+    Marginals,
+    NullPatterns,
+    Pairs,
+    Ripples,
+    Residuals,
+    VectorViews,
+    FormViews,
+    Repeats,
+    Subjects,
+    Joint,
+    Clusters,
+)
 _MIN_FITTING_ROWS = 4096
 _CHUNK_ROWS = 1 << 16
 _CHUNK_CELLS = 1 << 24

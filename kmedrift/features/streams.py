@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from kmedrift.features.sketch import FeatureMap, Sketch
 from kmedrift.stats.blocks import Blocks
+from kmedrift.tables.forms import Plan
 from kmedrift.tables.large import LargeTable
 from kmedrift.tables.schema import Schema
 
@@ -23,6 +24,7 @@ class Stream:
 
     table: LargeTable
     schema: Schema
+    plans: Mapping[str, Plan]
 
     @property
     def units(self) -> int:
@@ -44,13 +46,13 @@ class Stream:
     ) -> Sketch:
         """Of the first `units`, of whose rows the costly families see a share. `advance` counts all rows read."""
         deal, schema, n_blocks = self._dealer(blocks, side, units, rng), self.schema, blocks.full[side] + 1
-        key = rng.integers(2**64, dtype="uint64")
+        key, plans = rng.integers(2**64, dtype="uint64"), self.plans
 
         def sketch_chunk(frame: pd.DataFrame, start: int) -> Sketch:
             dealt = deal(frame, start)
             rows = np.flatnonzero(dealt >= 0)
             used = frame if len(rows) == len(frame) else frame.take(rows)
-            table = schema.tested(schema.read(used))
+            table = schema.tested(schema.read(used), plans)
             some = pd.util.hash_array((rows + start).astype("uint64") ^ key) < costly * 2.0**64
             return feature_map.sketch(feature_map.encoder.prepare(table), dealt[rows].astype("uint16"), n_blocks, some)
 

@@ -11,7 +11,8 @@ import pandas as pd
 from scipy.special import ndtri
 
 from kmedrift.stats.binning import Bins
-from kmedrift.tables.columns import LARGEST, Levels, Numbers
+from kmedrift.tables import text
+from kmedrift.tables.columns import LARGEST, Levels, Numbers, as_levels, stack
 from kmedrift.verdicts import Condition
 
 MAX_LEVELS = 1024
@@ -35,6 +36,7 @@ class NumberVariable:
     commonest: np.ndarray  # the value that each atom stands for
     aspect: str | None = None  # what it measures, if not the column's value
     unit: str | None = None
+    is_form: bool = False  # whether it is an aspect of a column whose values are not tested
 
     @classmethod
     def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
@@ -111,21 +113,28 @@ class LevelVariable:
     name: str
     labels: pd.Index
     counts: np.ndarray
+    is_quotable: np.ndarray  # whether a finding may show each label
     aspect: str | None = None
 
     @classmethod
-    def fit(cls, name: str, pooled: Levels) -> LevelVariable:
+    def fit(cls, name: str, sides: list[Levels], aspect: str | None = None) -> LevelVariable:
+        pooled = as_levels(stack(sides))
         order = np.argsort(-pooled.counts, kind="stable")[:MAX_LEVELS]
         kept = order[pooled.counts[order] >= (1 if len(pooled.labels) <= 64 else 3)]
         counts = pooled.counts[kept]
         rest = [pooled.counts.sum() - counts.sum(), pooled.missing().sum()]
-        return cls(name, pooled.labels[kept], np.append(counts, rest))
+        is_quotable = np.ones(len(kept), bool) if aspect else quotable_levels(pooled, sides[0])[kept]
+        return cls(name, pooled.labels[kept], np.append(counts, rest), is_quotable, aspect)
+
+    @property
+    def is_form(self) -> bool:
+        return self.aspect is not None
 
     def level(self, at: int) -> Condition | str:
         """The rows in one bin, or words for them."""
         if at >= len(self.labels):
             return "rare levels"
-        return Condition(self.name, self.aspect, equals=str(self.labels[at]))
+        return Condition(self.name, self.aspect, equals=str(self.labels[at])) if self.is_quotable[at] else "one level"
 
     def bins(self, column: Levels) -> np.ndarray:
         position = self.labels.get_indexer(column.labels)
@@ -134,6 +143,12 @@ class LevelVariable:
 
 
 Variable = NumberVariable | LevelVariable
+
+
+def quotable_levels(pooled: Levels, reference: Levels) -> np.ndarray:
+    """A fault that fills a column of names with one name does not make it a category, so the reference must be one."""
+    is_category = text.is_plain_category(reference.counts) or not reference.counts.any()
+    return text.quotable(pooled.labels, pooled.counts, is_category=is_category)
 
 
 def mid_ranks(counts: np.ndarray) -> np.ndarray:

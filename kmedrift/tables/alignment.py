@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from kmedrift.errors import InputError
 from kmedrift.settings import Role, Settings
-from kmedrift.tables.columns import Levels, Table, group_numbers, named_columns
+from kmedrift.stats.threads import thread_map
+from kmedrift.tables.columns import Forms, Levels, Numbers, Table, group_numbers, named_columns, row_count
 from kmedrift.tables.fields import PANDAS_NULLS
+from kmedrift.tables.forms import Plan, plans_for
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.schema import Schema
 from kmedrift.tables.selection import monitored_columns, require_columns
@@ -19,6 +23,7 @@ from kmedrift.tables.ties import lie_on_one_side, numbered
 from kmedrift.verdicts import Finding
 
 ONLY_NULLS = "; only its nulls are tested"
+BY_FORM = "; its form and its nulls are tested"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,32 @@ class Aligned:
     schema_findings: list[Finding]
     groups: tuple[np.ndarray, np.ndarray] | None
     group: str | None = None  # the column that gives them, whether it was named or found
+    plans: Mapping[str, Plan] = field(default_factory=dict)
+
+    def by_form(self, clock: str | None) -> Aligned:
+        """With the aspects of text, identifiers and timestamps in place of their nulls."""
+        untested = self.schema.left_out
+        plans = plans_for(self.roles, *self.values, clock) if untested else {}
+        if not plans:
+            return self
+        reference, batch = thread_map(
+            partial(self.schema.tested, plans=plans), self.values, worthwhile=row_count(self.batch) > 50_000
+        )
+        left_out = self.left_out | {name: f"{untested[name]}{BY_FORM}" for name in plans}
+        left_out = {
+            name: why for name, why in left_out.items() if not (name in plans and isinstance(batch[name], Numbers))
+        }
+        return replace(self, reference=reference, batch=batch, left_out=left_out, plans=plans)
+
+    @property
+    def covered(self) -> dict[str, int]:
+        """How many columns are tested by "value", by "form", and by their "nulls" alone."""
+        untested = self.schema.left_out.keys() - self.plans.keys()
+        ways = (
+            "form" if isinstance(column, Forms) else "nulls" if name in untested else "value"
+            for name, column in self.batch.items()
+        )
+        return dict(Counter(ways))
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -40,7 +71,7 @@ class Aligned:
 
     @property
     def has_values(self) -> bool:
-        return any(field.is_tested for field in self.schema.fields.values())
+        return any(each.is_tested for each in self.schema.fields.values())
 
 
 def align(
@@ -79,12 +110,12 @@ def align(
 def _nulled_by_pandas(schema: Schema, reference: Table, batch: Table) -> Schema | None:
     """The fields in which the reference has the label NA, and the batch has nulls and no such label."""
     fields = {}
-    for name, field in schema.fields.items():
+    for name, own in schema.fields.items():
         old, new = reference[name], batch[name]
-        if field.role is Role.LEVEL and isinstance(old, Levels) and isinstance(new, Levels) and new.missing().any():
+        if own.role is Role.LEVEL and isinstance(old, Levels) and isinstance(new, Levels) and new.missing().any():
             labels = tuple(old.labels[old.labels.isin(PANDAS_NULLS)])
             if labels and not new.labels.isin(PANDAS_NULLS).any():
-                fields[name] = replace(field, null_labels=labels)
+                fields[name] = replace(own, null_labels=labels)
     return Schema(fields) if fields else None
 
 

@@ -5,8 +5,7 @@ Every aspect is a function of one row, with nothing fitted. So chunks, both side
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -36,23 +35,6 @@ class Aspect(StrEnum):
 
 
 Parts = dict[str, Numbers | Levels | Vectors]
-
-
-@dataclass(frozen=True, eq=False)
-class Forms:
-    """A column by its aspects alone. No cell can be read back from it."""
-
-    nulls: np.ndarray
-    parts: Mapping[str, Numbers | Levels | Vectors]
-
-    def __len__(self) -> int:
-        return len(self.nulls)
-
-    def missing(self) -> np.ndarray:
-        return self.nulls
-
-    def take(self, rows: np.ndarray | slice) -> Forms:
-        return Forms(self.nulls[rows], {aspect: part.take(rows) for aspect, part in self.parts.items()})
 
 
 def of_text(column: Levels) -> Parts:

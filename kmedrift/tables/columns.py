@@ -72,6 +72,11 @@ class Levels:
         found = pc.match_substring_regex(self.text, pattern).to_numpy(zero_copy_only=False)
         return float(self.counts @ found / max(self.counts.sum(), 1))
 
+    def compacted(self) -> Levels:
+        """Without the labels that no row has."""
+        used, codes = np.unique(np.append(self.codes, -1), return_inverse=True)
+        return Levels(codes[:-1] - 1, self.labels.take(used[1:]))
+
     def spread(self, by_label: np.ndarray, missing: float) -> np.ndarray:
         """One value for each label, as one value for each row."""
         return np.append(by_label, np.array(missing, by_label.dtype))[self.codes]
@@ -109,7 +114,29 @@ class Vectors:
         return Vectors(self.values[rows])
 
 
-Column = Numbers | Levels | Times | Vectors
+@dataclass(frozen=True, eq=False)
+class Forms:
+    """A column by its aspects. No cell can be read back from its `parts`; `hashes` and `text` are never stored."""
+
+    nulls: np.ndarray
+    parts: Mapping[str, Numbers | Levels | Vectors]
+    hashes: np.ndarray | None = None  # of its cells, if it means something that two are equal
+    text: Levels | None = None  # if its words are compared
+    is_unique: bool = False  # whether nearly all of the reference's cells differ
+
+    def __len__(self) -> int:
+        return len(self.nulls)
+
+    def missing(self) -> np.ndarray:
+        return self.nulls
+
+    def take(self, rows: np.ndarray | slice) -> Forms:
+        parts = {aspect: part.take(rows) for aspect, part in self.parts.items()}
+        hashes, text = None if self.hashes is None else self.hashes[rows], self.text
+        return Forms(self.nulls[rows], parts, hashes, None if text is None else text.take(rows), self.is_unique)
+
+
+Column = Numbers | Levels | Times | Vectors | Forms
 Table = dict[str, Column]
 
 
@@ -228,9 +255,26 @@ def stack(columns: Sequence[Column]) -> Column:
             position[part.counts > 0] = labels.get_indexer(present)
             codes.append(part.spread(position, -1))
         return Levels(np.concatenate(codes), labels)
+    if isinstance(first, Forms):
+        return _stack_forms([column for column in columns if isinstance(column, Forms)])
     if isinstance(first, Times):
-        raise TypeError("timestamps are not stacked: only their nulls are tested")
+        raise TypeError("timestamps are not stacked: only their aspects are tested")
     return type(first)(np.concatenate([column.values for column in columns if isinstance(column, Numbers | Vectors)]))
+
+
+def _stack_forms(columns: list[Forms]) -> Forms:
+    """With what all of them hold."""
+    shared = [aspect for aspect in columns[0].parts if all(aspect in column.parts for column in columns)]
+    parts: dict[str, Any] = {aspect: stack([column.parts[aspect] for column in columns]) for aspect in shared}
+    hashes = [column.hashes for column in columns if column.hashes is not None]
+    texts = [column.text for column in columns if column.text is not None]
+    return Forms(
+        np.concatenate([column.nulls for column in columns]),
+        parts,
+        np.concatenate(hashes) if len(hashes) == len(columns) else None,
+        as_levels(stack(texts)) if len(texts) == len(columns) else None,
+        columns[0].is_unique,
+    )
 
 
 def _floats(series: pd.Series) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from kmedrift.tables.columns import Column, Levels, Numbers, Times
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Times
 from kmedrift.tables.nested import Cells
 
 MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -16,6 +16,8 @@ MIX = np.uint64(0x9E3779B97F4A7C15)
 def cell_hashes(column: Column) -> np.ndarray:
     if isinstance(column, Levels):
         return column.spread(pd.util.hash_array(column.labels.to_numpy(object), categorize=False), 0)
+    if isinstance(column, Forms):
+        return column.nulls.astype("uint64") if column.hashes is None else column.hashes
     if isinstance(column, Times):
         return pd.util.hash_array(column.values.as_unit("us").asi8)
     if isinstance(column, Numbers):

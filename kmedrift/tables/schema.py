@@ -20,6 +20,7 @@ from kmedrift.tables.columns import Column, Table, Times, named_columns, only_nu
 from kmedrift.tables.evidence import Timing
 from kmedrift.tables.fields import Content, Field, Misfits
 from kmedrift.tables.fitting import Fitting, Parsed, Path
+from kmedrift.tables.forms import Plan
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of, weight_of
 from kmedrift.tables.nested import Cells
 from kmedrift.tables.paths import name_of, path_to
@@ -108,9 +109,18 @@ class Schema:
         """Any frame or chunk, with its values. A cell that does not fit is null, and a missing column is left out."""
         return self._parsed(frame)[0]
 
-    def tested(self, table: Table) -> Table:
-        """The form in which a two-sample test takes the columns that `read` gave."""
-        return {name: column if self.fields[name].is_tested else only_nulls(column) for name, column in table.items()}
+    def tested(self, table: Table, plans: Mapping[str, Plan] | None = None) -> Table:
+        """The form in which a two-sample test takes the columns that `read` gave.
+
+        A column whose values are not tested gives its aspects if it has a plan (`forms.plans_for`), or else its nulls.
+        """
+
+        def form(name: str) -> Column:
+            if self.fields[name].is_tested:
+                return table[name]
+            return plans[name](table[name], table) if plans and name in plans else only_nulls(table[name])
+
+        return {name: form(name) for name in table}
 
     def mismatches(self, table: AnyTable) -> list[Finding]:
         """The columns that are missing, new, or of another kind, over all rows."""

@@ -96,8 +96,9 @@ class Teller:
         for variable, bins in zip(self.context, self.context_rows.bins, strict=True):
             yield is_null(variable, bins), (Condition(variable.name, variable.aspect, is_null=True),)
             if isinstance(variable, LevelVariable):
-                for level, label in enumerate(variable.labels[:_PLACES]):
-                    yield bins == level, (Condition(variable.name, variable.aspect, equals=str(label)),)
+                for level in range(min(len(variable.labels), _PLACES)):
+                    if isinstance(condition := variable.level(level), Condition):
+                        yield bins == level, (condition,)
                 continue
             parts = np.minimum(mid_ranks(variable.counts[:-1]) * _RANGES, _RANGES - 1).astype(int)
             for first, end in np.searchsorted(parts, _SPANS).tolist():
@@ -116,5 +117,5 @@ def _name(variable: Variable) -> str:
 def _level(variable: Variable, level: int) -> str:
     if not isinstance(variable, LevelVariable):
         return f"the value {wording.number(variable.centres[level], variable.scale)}"
-    is_named = level < min(len(variable.labels), MAX_LEVELS)
-    return f"level {wording.short(variable.labels[level])}" if is_named else "rare levels"
+    rows = variable.level(level if level < MAX_LEVELS else len(variable.labels))
+    return rows if isinstance(rows, str) else f"level {wording.short(str(rows.equals))}"

@@ -55,9 +55,9 @@ def _weakness(suspect: Suspect) -> float:
 
 
 def _of_single_columns(suspects: list[Suspect], contrast: Contrast) -> list[Suspect]:
-    """The strongest account of each column's values, and one for the columns whose nulls came or went together."""
+    """The clearest account of each column's values, and one for the columns whose nulls came or went together."""
     values: dict[str, Suspect] = {}
-    for suspect in suspects:
+    for suspect in sorted(suspects, key=lambda each: -each.change.strength * each.change.clarity):
         if suspect.change.kind is not FindingKind.NULLS:
             values.setdefault(suspect.change.columns[0], suspect)
     nulls: list[Suspect] = []

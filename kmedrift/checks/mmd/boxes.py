@@ -58,7 +58,9 @@ class _Sides:
 
 
 def most_changed_box(columns: Sequence[str], contrast: Contrast) -> Figures | None:
-    indexes = [index for index, each in enumerate(contrast.variables) if each.name in columns][:_MAX_VARIABLES]
+    indexes = [index for index, each in enumerate(contrast.variables) if each.name in columns and not each.is_form][
+        :_MAX_VARIABLES
+    ]
     sides = [each for each in (_Sides.of(index, contrast) for index in indexes) if each.runs]
     rows, width = (len(contrast.sample(0)), len(contrast.sample(1))), _PARTS + 1
     best, figures = NOTABLE / 2, None

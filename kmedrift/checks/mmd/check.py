@@ -37,7 +37,7 @@ def measure(inputs: Inputs, settings: Settings) -> Measurement:
             return [Finding((), FindingKind.JOINT, pvalue, effect.size, "the table as a whole: no column stands out")]
         return found
 
-    columns = wording.counted(sum(name not in aligned.left_out for name in aligned.reference), "column")
+    columns = wording.counted(len(aligned.reference), "column")
     return Measurement(
         statistic=test.statistic,
         pvalue=pvalue,
@@ -46,6 +46,7 @@ def measure(inputs: Inputs, settings: Settings) -> Measurement:
         kernels=test.kernels,
         rows_used=test.rows_used,
         left_out=aligned.left_out | skipped,
+        covered=aligned.covered,
         signals=[Signal(pvalue, effect.size)],
         findings=findings,
         unusualness=max(each.unusualness for each in examinations) if inputs.periods else None,

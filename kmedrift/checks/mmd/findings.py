@@ -12,16 +12,17 @@ from kmedrift.checks.mmd.accounting import Suspect, faults
 from kmedrift.checks.mmd.boxes import most_changed_box
 from kmedrift.checks.mmd.fused import FusedTest
 from kmedrift.checks.mmd.locating import most_affected_segment
-from kmedrift.checks.mmd.recounting import recounted
+from kmedrift.checks.mmd.recounting import recounted, repeated
 from kmedrift.features.conditions import can_pick
 from kmedrift.features.views.base import Cause, Change, Contrast
 from kmedrift.features.views.describe import kind_of_level
-from kmedrift.tables.columns import Table
+from kmedrift.tables.columns import Table, row_count
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 
 _MAX_SHARED = 200  # changes that involve several columns
 _MAX_PAIRS = 30
 _MAX_LOCATED = 5
+_BEYOND_COPIES = 25.0  # a strength that chance does not reach, even where each row counts twice
 _OF_LEVELS = (FindingKind.LEVELS, FindingKind.NEW_LEVEL, FindingKind.LOST_LEVEL)
 
 
@@ -58,17 +59,40 @@ def blame(
     `tables` are the reference and the batch, each whole or a sample of its side.
     """
     findings = []
-    for place, suspect in enumerate(faults(suspects, contrast)):
+    for place, suspect in enumerate(_faults_or_duplicates(suspects, contrast, tables, is_whole)):
         change = suspect.change if suspect.change.figures else _with_a_box(suspect.change, contrast)
         change, within = _in_its_segment(change, contrast, tables[0]) if place < _MAX_LOCATED else (change, ())
         assert change.figures
-        figures = recounted(change.figures, change.columns[0], tables, is_whole, within)
+        figures = recounted(change.figures, change.columns, tables, is_whole, within)
         kind = kind_of_level(figures) if change.kind in _OF_LEVELS else change.kind
         size = change.effect.size
         findings.append(
             sentences.finding(change.columns, kind, figures, within, pvalue=suspect.pvalue, effect_size=size)
         )
     return tuple(findings)
+
+
+def _faults_or_duplicates(
+    suspects: Sequence[Suspect], contrast: Contrast, tables: Sequence[Table], is_whole: Sequence[bool]
+) -> list[Suspect]:
+    """Rows that are loaded twice repeat their identifiers and magnify chance. Any other fault may make rows equal."""
+    rows = contrast.sides.totals(contrast.sides.rows)
+    weights = [
+        1 if whole else max(n / row_count(table), 1) for table, whole, n in zip(tables, is_whole, rows, strict=True)
+    ]
+    repeats = {each.change.columns: each for each in suspects if each.change.kind is FindingKind.DUPLICATES}
+    counted = {
+        columns: replace(each, change=replace(each.change, figures=figures))
+        for columns, each in repeats.items()
+        if (figures := repeated(columns, tables, weights))
+    }
+    of_rows = counted.pop((), None)
+    others = [each for each in suspects if each.change.kind is not FindingKind.DUPLICATES]
+    if of_rows is None or any(each.change.strength > _BEYOND_COPIES for each in others):
+        found = faults(others if of_rows else [*others, *counted.values()], contrast)
+        is_its_own = of_rows and of_rows.change.strength > max(each.change.strength for each in found)
+        return [of_rows, *found] if of_rows and is_its_own else found
+    return [of_rows]
 
 
 def _with_a_box(change: Change, contrast: Contrast) -> Change:

@@ -20,6 +20,7 @@ class MMD(Kind):
     kind: str = "mmd"
 
     takes: ClassVar[frozenset[str]] = Kind.takes | {"segments", "tolerances"}
+    reads_forms: ClassVar[bool] = True
 
     def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
         from kmedrift.checks.mmd.check import measure

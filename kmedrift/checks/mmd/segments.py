@@ -61,10 +61,10 @@ def _condition(name: str, column: Levels, row: int) -> Condition:
 def placed(overall: Sequence[Finding], by_segment: Mapping[Segment, Sequence[Finding]]) -> Iterator[Finding]:
     """Each fault once: in its segments if it is in at most half of them, and otherwise as the whole table's."""
 
-    def subject(finding: Finding) -> tuple[str, bool]:
-        return finding.columns[0], finding.kind is FindingKind.NULLS
+    def subject(finding: Finding) -> tuple[tuple[str, ...], bool]:
+        return finding.columns[:1], finding.kind is FindingKind.NULLS
 
-    local: dict[tuple[str, bool], list[Finding]] = {}
+    local: dict[tuple[tuple[str, ...], bool], list[Finding]] = {}
     for segment, findings in by_segment.items():
         for finding in findings:
             local.setdefault(subject(finding), []).append(sentences.inside(finding, segment.conditions))

@@ -45,7 +45,7 @@ class Tolerated:
     def covers(self, change: Change) -> bool:
         """A tolerance is for a column by itself: it does not excuse a broken relation."""
         within = self.nulls if change.kind is FindingKind.NULLS else self.values
-        return change.cause is Cause.COLUMN and change.columns[0] in within
+        return change.cause is Cause.COLUMN and not within.isdisjoint(change.columns[:1])
 
 
 def _null_counts(column: Column) -> np.ndarray:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +16,7 @@ from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 _MAX_LEVELS_NAMED = 3
+_MAX_RESPELT = 10  # levels, for which a near match is sought
 
 
 def share(reference: np.ndarray, batch: np.ndarray, bins: np.ndarray, rows: Condition | str | None = None) -> Figures:
@@ -40,7 +44,7 @@ def of_values(reference: np.ndarray, batch: np.ndarray, variable: Variable) -> S
 
 
 def kind_of_level(figures: Figures) -> FindingKind:
-    if figures.rows is None or (figures.before and figures.after):
+    if figures.before and figures.after:
         return FindingKind.LEVELS
     return FindingKind.LOST_LEVEL if figures.before else FindingKind.NEW_LEVEL
 
@@ -72,8 +76,46 @@ def _of_levels(whole_reference: np.ndarray, whole_batch: np.ndarray, variable: L
         if further.max() < max(NOTABLE, strengths.max() / 20):
             break
         named.append(int(further.argmax()))
-    first, *others = (share(whole_reference, whole_batch, position == each, variable.level(each)) for each in named)
-    return Story(kind_of_level(first), replace(first, also=tuple(others)), float(strengths.max()), position == named[0])
+    told = [share(whole_reference, whole_batch, position == each, variable.level(each)) for each in named]
+    bins = position == named[0]
+    # A new level in place of a known one is the news, and many new levels are one piece of news.
+    is_new = (reference == 0) & (batch > 0) & (position < len(variable.labels))
+    twins = _twins(
+        variable, np.flatnonzero(is_new | (batch * reference.sum() > 10 * reference * batch.sum())), reference
+    )
+    is_twin, strength = np.isin(position, list(twins)), float(strengths.max())
+    for group, noun in (is_twin, "known level{} in another case or spelling"), (is_new, "new level{}"):
+        together = float(deviance(reference @ group, batch @ group, reference.sum(), batch.sum()))
+        if together < max(strength / 3, 1e-9):
+            continue
+        top, count = int((strengths * group).argmax()), int(group.sum())
+        example = share(whole_reference, whole_batch, position == top, variable.level(top))
+        if example.rows and top in twins and variable.is_quotable[twins[top]]:
+            example = replace(example, twin_of=str(variable.labels[twins[top]]))
+        if strengths[top] < 0.6 * together or example.rows is None:
+            whole = share(whole_reference, whole_batch, group, f"{count:,} {noun.format('s' * (count > 1))}")
+            told, bins = [whole, example][: 1 + bool(example.rows)], group
+        elif top in named or group is is_twin:
+            told, bins = [example, *(each for each, at in zip(told, named, strict=True) if at != top)], position == top
+        strength = max(strength, together)
+        break
+    first, *others = told
+    figures = replace(first, also=tuple(each for each in others if each.what != first.what or each.rows))
+    return Story(kind_of_level(first), figures, strength, bins)
+
+
+def _twins(variable: LevelVariable, risen: np.ndarray, reference: np.ndarray) -> dict[int, int]:
+    """For each level that has risen, the known one that it spells in another way: by case, accents, marks or a slip."""
+    if variable.is_form or not len(risen := risen[risen < len(variable.labels)]):
+        return {}
+    plain = [re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", str(label)).casefold()) for label in variable.labels]
+    known = {plain[at]: at for at in np.setdiff1d(np.flatnonzero(reference[:-1]), risen)[::-1].tolist() if plain[at]}
+    twins = {at: known[plain[at]] for at in risen.tolist() if plain[at] in known}
+    words = [each for each in known if each.isalpha()]
+    for at in (at for at in risen[:_MAX_RESPELT].tolist() if at not in twins and plain[at].isalpha()):
+        if close := difflib.get_close_matches(plain[at], words, 1, cutoff=0.87):
+            twins[at] = known[close[0]]
+    return twins
 
 
 def _of_numbers(whole_reference: np.ndarray, whole_batch: np.ndarray, variable: NumberVariable) -> Story:

@@ -56,10 +56,16 @@ class Marginals(Family):
         yield cls(pooled.variables)
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
-        return [rows.histogram(bins, len(v.counts)) for v, bins in zip(self.variables, rows.bins, strict=True)]
+        nothing = np.zeros((0, rows.n_blocks))
+        return [
+            nothing if v.is_form else rows.histogram(bins, len(v.counts))
+            for v, bins in zip(self.variables, rows.bins, strict=True)
+        ]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
         for index, (variable, counts) in enumerate(zip(self.variables, sums, strict=True)):
+            if variable.is_form:
+                continue
             subject = (variable.name,)
             totals = counts.sum(axis=1)
             is_first = index == 0 or self.variables[index - 1].name != variable.name
@@ -74,10 +80,11 @@ class Marginals(Family):
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         for variable, counts in zip(self.variables, sums, strict=True):
-            yield sides.effect(counts, _gram(variable, counts, sides))
+            if not variable.is_form:
+                yield effect_of(variable, counts, sides)
 
     def kernels(self) -> Iterator[KernelChoice]:
-        for variable in self.variables:
+        for variable in (each for each in self.variables if not each.is_form):
             columns = (variable.name,)
             if isinstance(variable, LevelVariable):
                 yield KernelChoice("delta", columns, None, f"{len(variable.labels)} pooled levels, the rest, and null")
@@ -90,7 +97,11 @@ class Marginals(Family):
     @staticmethod
     def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
         variable = pooled.variables[0]
-        if len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and variable.aspect is None:
+        if (
+            len(finding.columns) == 1
+            and finding.kind is not FindingKind.NULLS
+            and not any(each.aspect for each in pooled.variables if each.name == variable.name)
+        ):
             yield Binned(lambda rows: rows.bins[0], witness_features(variable))
 
 
@@ -125,10 +136,16 @@ def _explain_nulls(index: int, counts: np.ndarray, _: int, contrast: Contrast) -
     return _change(name, index, tell(*contrast.sides.totals(counts)), effect, tell)
 
 
-def explain_values(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
+def explain_values(
+    index: int,
+    counts: np.ndarray,
+    _: int,
+    contrast: Contrast,
+    story_of: Callable[..., Story | None] = describe.of_values,
+) -> Change | None:
     variable, sides = contrast.variables[index], contrast.sides
     reference, batch = sides.totals(counts)
-    tell = partial(describe.of_values, variable=variable)
+    tell = partial(story_of, variable=variable)
     story = tell(reference, batch)
     if story is None or story.strength < min(NOTABLE, describe.of_nulls(reference, batch, "").strength):
         return None  # nulls took a share from every value
@@ -152,6 +169,10 @@ def _change(
         marks=lambda rows: story.bins[rows.bins[index]],
         retold=lambda *sides: tell(*(np.bincount(rows.bins[index], minlength=len(story.bins)) for rows in sides)),
     )
+
+
+def effect_of(variable: Variable, counts: np.ndarray, sides: Sides) -> Effect:
+    return sides.effect(counts, _gram(variable, counts, sides))
 
 
 def _gram(variable: Variable, counts: np.ndarray, sides: Sides) -> np.ndarray | None:

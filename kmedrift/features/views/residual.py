@@ -82,7 +82,11 @@ class Residuals(Family):
         is_alone = len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and variables[0].aspect is None
         if finding.kind is not FindingKind.RELATION and not is_alone:
             return
-        varying = [index for index, variable in enumerate(variables) if np.count_nonzero(variable.counts[:-1]) > 1]
+        varying = [
+            index
+            for index, variable in enumerate(variables)
+            if np.count_nonzero(variable.counts[:-1]) > 1 and not variable.is_form
+        ]
         if model := AdditiveModel.fit(variables, varying, pooled.rows.head(_FIT_ROWS)):
             for position, target in enumerate(model.targets):
                 if variables[target.index].name == name:

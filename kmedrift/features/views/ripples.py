@@ -40,11 +40,11 @@ class Ripples(Family):
 
     @classmethod
     def fit(cls, pooled: Pooled) -> Iterator[Self]:
-        variables = pooled.variables
-        varying = sum(np.count_nonzero(variable.counts[:-1]) > 1 for variable in variables)
+        variables = {index: each for index, each in enumerate(pooled.variables) if not each.is_form}
+        varying = sum(np.count_nonzero(variable.counts[:-1]) > 1 for variable in variables.values())
         waves = [
             Score(index, variable, np.append(table, np.float32(0)), order)
-            for index, variable in enumerate(variables if varying <= MAX_VARIABLES else ())
+            for index, variable in (variables.items() if varying <= MAX_VARIABLES else ())
             if isinstance(variable, NumberVariable) and np.count_nonzero(variable.steps[1]) >= 2 * WAVES
             for order, table in enumerate(rank_cosines(variable.steps[1], WAVES)[:, variable.steps[0]], 1)
         ]

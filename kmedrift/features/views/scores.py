@@ -31,7 +31,7 @@ def scores_of(variables: list[Variable]) -> list[Score]:
     for index, variable in enumerate(variables):
         counts = variable.counts[:-1]
         occupied = np.count_nonzero(counts)
-        if occupied < 2:
+        if occupied < 2 or variable.is_form:
             continue
         if isinstance(variable, LevelVariable):
             mass = counts / counts.sum()

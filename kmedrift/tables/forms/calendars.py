@@ -1,0 +1,82 @@
+"""Whether a calendar column agrees with the timestamp that it follows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.tables import text
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times, as_levels
+
+AGREEMENT = "agreement with "  # and the timestamp's name: an aspect
+_LOOKED_AT = 20_000  # rows
+_NAMES = {
+    name: number
+    for names in ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
+    for number, name in enumerate(names.split(), 1)
+}
+# Each way to number a part of a date, with the words that name such a column.
+_PARTS: tuple[tuple[str, Callable[[pd.DatetimeIndex], object]], ...] = (
+    ("year", lambda times: times.year),
+    ("quarter", lambda times: times.quarter),
+    ("month", lambda times: times.month),
+    ("month", lambda times: times.month - 1),
+    ("month", lambda times: times.year * 100 + times.month),
+    ("", lambda times: times.isocalendar().week.to_numpy("float64", na_value=np.nan)),
+    ("day|dom", lambda times: times.day),
+    ("day|doy|dayofyear", lambda times: times.dayofyear),
+    ("day|date", lambda times: times.year * 10_000 + times.month * 100 + times.day),
+    ("day|dow|weekday|dayofweek", lambda times: times.dayofweek),
+    ("day|dow|weekday|dayofweek", lambda times: times.dayofweek + 1),
+    ("day|dow|weekday|dayofweek", lambda times: (times.dayofweek + 1) % 7),
+    ("day|dow|weekday|dayofweek", lambda times: (times.dayofweek + 1) % 7 + 1),
+    ("weekday", lambda times: times.dayofweek < 5),
+    ("weekend", lambda times: times.dayofweek >= 5),
+    ("hour", lambda times: times.hour),
+)
+
+
+@dataclass(frozen=True)
+class CalendarPlan:
+    clock: str
+    parts: tuple[int, ...]  # all that fit the reference, which may be too short to tell them apart
+
+    @classmethod
+    def fit(cls, name: str, reference: Numbers | Levels, clocks: Mapping[str, Times]) -> CalendarPlan | None:
+        """A part fits if it is the column in every row, and is named by it or takes three values."""
+        some = slice(None, None, len(reference) // _LOOKED_AT + 1)
+        values, plain = _numbers(reference.take(some)), re.sub("[^a-z]|^is", "", name.lower())
+        for clock, times in sorted(clocks.items()):
+            known = ~np.isnan(values) & ~times.take(some).missing()
+            wall, own = times.values[some][known], values[known]
+            parts = tuple(
+                position
+                for position, (names, part) in enumerate(_PARTS)
+                if len(own) and (re.fullmatch(names, plain) or len(np.unique(own)) >= 3)
+                if np.mean(np.asarray(part(wall), "float64") == own) > 0.999
+            )
+            if parts:
+                return cls(clock, parts)
+        return None
+
+    def __call__(self, column: Column, table: Table) -> Forms:
+        times, values = table[self.clock], _numbers(column)
+        assert isinstance(times, Times)
+        agrees = np.any([np.asarray(_PARTS[at][1](times.values), "float64") == values for at in self.parts], axis=0)
+        is_dated = np.asarray((times.values.year > 1970) & (times.values.year < 2200))
+        codes = np.where(column.missing(), -1, ~agrees & is_dated)
+        return Forms(column.missing(), {AGREEMENT + self.clock: Levels(codes, pd.Index([text.SOUND, "differs"]))})
+
+
+def _numbers(column: Column) -> np.ndarray:
+    """An English name of a month or a day is its number, from 1, and any other label is its digits."""
+    if isinstance(column, Numbers):
+        return column.values.astype("float64")
+    levels = as_levels(column)
+    labels = pd.Series(levels.labels, dtype=object).str.strip().str.lower()
+    digits = pd.to_numeric(labels.str.replace(r"\D", "", regex=True).str[:15], errors="coerce")
+    return levels.spread(digits.fillna(labels.str[:3].map(_NAMES)).to_numpy("float64"), np.nan)

@@ -1,0 +1,115 @@
+"""The aspects of text and identifiers that stay as they are while identifiers count up."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from kmedrift.tables import aspects, text
+from kmedrift.tables.aspects import Aspect
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, as_levels, as_numbers
+from kmedrift.tables.hashing import cell_hashes
+
+PLACEHOLDER = "placeholder"  # an aspect: which one a cell is
+_MIN_VALUES = 20  # with fewer, an identifier stamps whole loads, and its rows say no more than one of them does
+_LOOKED_AT = 20_000  # rows
+_ALPHANUMERIC = re.compile("[Aa9]")
+_SCRAMBLED = r"9[Aa]+9|[Aa]9[Aa]"  # in a shape: the letters and digits of a hash, or of a counter in base 16 or 32
+_CERTAIN_CASE = 16  # characters: a longer code is all but sure to have a letter
+
+
+@dataclass(frozen=True)
+class TextPlan:
+    steady: frozenset[str]  # aspects
+    lengths: tuple[float, float] | None  # of a code, between which a length is no news, since its number grows
+    is_scrambled: bool
+    is_free: bool
+    is_stamp: bool
+    is_unique: bool
+
+    @classmethod
+    def fit(cls, reference: Levels, *, is_free: bool) -> TextPlan:
+        distinct, rows = np.count_nonzero(reference.counts), reference.counts.sum()
+        some = reference.take(slice(None, None, len(reference) // _LOOKED_AT + 1)).compacted()
+        parts = aspects.of_text(some)
+        chosen = set(parts)
+        shapes, lengths = parts[Aspect.SHAPE], pc.utf8_length(reference.text).to_numpy()[reference.counts > 0]
+        assert isinstance(shapes, Levels)
+        is_stamp = not is_free and distinct < _MIN_VALUES
+        is_code = not is_free and some.share(r"\d") > 0.5
+        is_scrambled = is_code and shapes.share(_SCRAMBLED) > 0.2
+        if is_stamp:
+            chosen = {Aspect.FLAW}
+        elif is_scrambled:
+            chosen -= {Aspect.SHAPE, Aspect.CASE} if np.median(lengths) < _CERTAIN_CASE else {Aspect.SHAPE}
+        low, high = np.quantile(lengths, (0.02, 0.98), method="nearest").tolist()
+        usual = (low, high + 1) if low == high else (low - 1, high + 2)
+        return cls(
+            frozenset(chosen), usual if is_code else None, is_scrambled, is_free, is_stamp, distinct > 0.9 * rows
+        )
+
+    def __call__(self, column: Column, _: Table) -> Forms:
+        column = as_levels(column)
+        parts = {aspect: part for aspect, part in aspects.of_text(column).items() if aspect in self.steady}
+        if self.lengths and isinstance(lengths := parts.get(Aspect.LENGTH), Numbers):
+            parts[Aspect.LENGTH] = _banded(lengths, *self.lengths, "characters")
+        if self.is_scrambled and isinstance(symbols := parts.get(Aspect.CHARACTERS), Levels):
+            codes, labels = pd.factorize(symbols.labels.str.replace(_ALPHANUMERIC, "", regex=True))
+            parts[Aspect.CHARACTERS] = Levels(symbols.spread(codes, -1), labels)
+        parts[PLACEHOLDER] = _placeholders(column)
+        hashes = None if self.is_stamp else cell_hashes(column)
+        return Forms(column.missing(), parts, hashes, column if self.is_free else None, self.is_unique)
+
+
+@dataclass(frozen=True)
+class NumericIdentifierPlan:
+    digits: tuple[float, float]  # between which a count of digits is no news
+    flaws: tuple[str, ...]  # those that counting up does not give
+    is_stamp: bool
+    is_unique: bool
+
+    @classmethod
+    def fit(cls, reference: Numbers) -> NumericIdentifierPlan:
+        values = reference.values[~reference.missing()]
+        distinct, digits = (
+            len(pd.unique(values)),
+            np.floor(np.log10(np.clip(np.abs(values, dtype="float64"), 1, 1e30))) + 1,
+        )
+        low, high = np.quantile(digits, (0.02, 0.98), method="nearest").tolist()
+        is_stamp, flaws = distinct < _MIN_VALUES, ["negative", "fractional"]
+        if not is_stamp:
+            flaws += ["zero", "all nines", *["ends in 000"] * (low > 7)]
+        # A young counter gains digits fast, and one that starts again in each batch has any number of them.
+        usual = (1, 7) if high <= 5 else (low - 1, high + 1)
+        return cls(usual, tuple(flaws), is_stamp, distinct > 0.9 * len(values))
+
+    def __call__(self, column: Column, _: Table) -> Forms:
+        hashes, missing = None if self.is_stamp else cell_hashes(column), column.missing()
+        numbers = column if isinstance(column, Numbers) else as_numbers(as_levels(column))[0]
+        parts = aspects.of_numeric_identifier(numbers)
+        digits, flaws = parts[Aspect.DIGITS], parts[Aspect.FLAW]
+        assert isinstance(digits, Numbers)
+        assert isinstance(flaws, Levels)
+        codes = flaws.spread(np.arange(len(flaws.labels)) * flaws.labels.isin(self.flaws), len(flaws.labels))
+        parts[Aspect.FLAW] = Levels(np.where(missing, -1, codes), flaws.labels.append(pd.Index(["not a number"])))
+        parts[Aspect.DIGITS] = _banded(digits, *self.digits, "digits")
+        return Forms(missing, parts, hashes, None, self.is_unique)
+
+
+def _banded(sizes: Numbers, low: float, high: float, unit: str) -> Levels:
+    labels = [f"{low:.0f} to {high:.0f} {unit}", f"fewer than {low:.0f} {unit}", f"more than {high:.0f} {unit}"]
+    codes = np.select([sizes.missing(), sizes.values < low, sizes.values > high], [-1, 1, 2], 0)
+    return Levels(codes, pd.Index(labels, dtype=object))
+
+
+def _placeholders(column: Levels) -> Levels:
+    trimmed = pc.utf8_trim_whitespace(column.text)
+    found = np.flatnonzero(text.is_placeholder(trimmed))
+    codes, labels = pd.factorize(trimmed.take(found).to_numpy(zero_copy_only=False))
+    by_label = np.zeros(len(column.labels), int)
+    by_label[found] = codes + 1
+    return Levels(column.spread(by_label, -1), pd.Index([text.SOUND, *labels], dtype=object))
