@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import kmedrift
-from testbed.tables import flights, noise, orders, sensors
+from testbed.tables import flights, noise, orders, sensors, tickets
 
 Draw = Callable[[int, np.random.Generator], pd.DataFrame]
 
@@ -44,8 +44,21 @@ def customers(n: int, rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-# Each is a table, the rows of the reference and of the batch, and options.
-CASES: dict[str, tuple[Draw, int, int, dict]] = {
+def loaded_again(n: int, rng: np.random.Generator) -> pd.DataFrame:
+    """A feed that always sends some rows twice."""
+    rows = tickets(n, rng, first_id=int(rng.integers(10**6, 9 * 10**6)))[["ticket_id", "opened_at", "plan", "minutes"]]
+    return pd.concat([rows, rows[rng.random(n) < 0.02]])
+
+
+def tickets_from(start: str, span: str, first_id: int) -> Draw:
+    return lambda n, rng: tickets(n, rng, pd.Timestamp(start), span, first_id)
+
+
+A_WEEK = tickets_from("2024-03-04 13:00", "155h", 7000)
+ROW_BY_ROW = {"rule": "plain", "volume": False}
+
+# Each is a table or one for each side, the rows of the reference and of the batch, and options.
+CASES: dict[str, tuple[Draw | tuple[Draw, Draw], int, int, dict]] = {
     "ties": (ties, 1000, 1000, {}),
     "long-tailed levels": (long_tail, 3000, 2000, {}),
     "nulls": (nulls, 1000, 700, {}),
@@ -60,6 +73,20 @@ CASES: dict[str, tuple[Draw, int, int, dict]] = {
     ),
     "40,000 rows a side": (ties, 40_000, 40_000, {}),
     "clustered rows, with group=": (customers, 2000, 1000, {"group": "customer"}),
+    "text, ids and times: the next day": ((A_WEEK, tickets_from("2024-03-11", "1D", 9500)), 2000, 700, ROW_BY_ROW),
+    "text, ids and times: three hours": (
+        (A_WEEK, tickets_from("2024-04-06 22:00", "3h", 99_900)),
+        2000,
+        300,
+        ROW_BY_ROW,
+    ),
+    "text, ids and times: four days": (
+        (A_WEEK, tickets_from("2024-12-30 15:00", "100h", 500_000)),
+        1500,
+        1500,
+        ROW_BY_ROW,
+    ),
+    "the usual duplicates": (loaded_again, 3000, 1000, ROW_BY_ROW),
 }
 
 
@@ -69,7 +96,8 @@ def false_alarms(name: str, repeats: int, n_resamples: int = 999) -> pd.DataFram
     draws = []
     for repeat in range(repeats):
         rng = np.random.default_rng([zlib.crc32(name.encode()), repeat])
-        reference, batch = table(reference_rows, rng), table(batch_rows, rng)
+        earlier, later = table if isinstance(table, tuple) else (table, table)
+        reference, batch = earlier(reference_rows, rng), later(batch_rows, rng)
         result = kmedrift.compare(reference, batch, alpha=0.05, n_resamples=n_resamples, rng=repeat, **options)
         draws.append((result.pvalue, min((finding.pvalue or 0 for finding in result.findings), default=1)))
     return pd.DataFrame(draws, columns=["test", "findings"])

@@ -52,7 +52,9 @@ class Bags:
         texts = sparse.csr_array(entries, shape=(len(used) + 1, len(words)))
         texts.sum_duplicates()
         texts.data[:] = 1
-        return cls(words.take(kept), texts[:, kept], of_row)
+        # In one order whatever the chunk, or sums would round in one way on one side and in another on the other.
+        kept = kept[pc.sort_indices(words.take(kept)).to_numpy()]
+        return cls(words.take(kept), texts[:, kept].sorted_indices(), of_row)
 
     def positions(self, vocabulary: pa.Array) -> np.ndarray:
         """Of each word in another vocabulary, or -1."""

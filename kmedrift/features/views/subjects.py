@@ -68,8 +68,8 @@ class Subjects(Family):
         by_block = sparse.csr_array((np.ones(len(rows), "float32"), (rows.blocks, bags.of_row)), shape)
         known, vectors, weighted = self._vectors(bags)
         scores = vectors @ self.topics
-        about = np.hstack([scores > each + 1e-6 for each in self.thresholds]).astype("float32")
-        rare = 1 - vectors.power(2).sum(axis=1) - (np.diff(bags.texts.indptr) == 0)
+        about = np.hstack([scores > each + 1e-4 for each in self.thresholds]).astype("float32")
+        rare = np.round(1 - vectors.power(2).sum(axis=1) - (np.diff(bags.texts.indptr) == 0), 3)
         return [
             (by_block @ known).toarray().T,
             (by_block @ weighted @ _hashed_ngrams(bags.words)).toarray().T,

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from kmedrift.tables import aspects, text
 from kmedrift.tables.aspects import Aspect
-from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, as_levels, as_numbers
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, as_levels
 from kmedrift.tables.hashing import cell_hashes
+from kmedrift.tables.numbers import read_amounts
 
 PLACEHOLDER = "placeholder"  # an aspect: which one a cell is
 _MIN_VALUES = 20  # with fewer, an identifier stamps whole loads, and its rows say no more than one of them does
@@ -37,7 +38,7 @@ class TextPlan:
         some = reference.take(slice(None, None, len(reference) // _LOOKED_AT + 1)).compacted()
         parts = aspects.of_text(some)
         chosen = set(parts)
-        shapes, lengths = parts[Aspect.SHAPE], pc.utf8_length(reference.text).to_numpy()[reference.counts > 0]
+        shapes, lengths = parts[Aspect.SHAPE], pc.utf8_length(some.text).to_numpy()
         assert isinstance(shapes, Levels)
         is_stamp = not is_free and distinct < _MIN_VALUES
         is_code = not is_free and some.share(r"\d") > 0.5
@@ -46,11 +47,8 @@ class TextPlan:
             chosen = {Aspect.FLAW}
         elif is_scrambled:
             chosen -= {Aspect.SHAPE, Aspect.CASE} if np.median(lengths) < _CERTAIN_CASE else {Aspect.SHAPE}
-        low, high = np.quantile(lengths, (0.02, 0.98), method="nearest").tolist()
-        usual = (low, high + 1) if low == high else (low - 1, high + 2)
-        return cls(
-            frozenset(chosen), usual if is_code else None, is_scrambled, is_free, is_stamp, distinct > 0.9 * rows
-        )
+        usual = _usual_lengths(some, is_scrambled) if is_code else None
+        return cls(frozenset(chosen), usual, is_scrambled, is_free, is_stamp, distinct > 0.9 * rows)
 
     def __call__(self, column: Column, _: Table) -> Forms:
         column = as_levels(column)
@@ -88,8 +86,8 @@ class NumericIdentifierPlan:
         return cls(usual, tuple(flaws), is_stamp, distinct > 0.9 * len(values))
 
     def __call__(self, column: Column, _: Table) -> Forms:
-        hashes, missing = None if self.is_stamp else cell_hashes(column), column.missing()
-        numbers = column if isinstance(column, Numbers) else as_numbers(as_levels(column))[0]
+        missing = column.missing()
+        numbers = column if isinstance(column, Numbers) else _spelt_numbers(as_levels(column))
         parts = aspects.of_numeric_identifier(numbers)
         digits, flaws = parts[Aspect.DIGITS], parts[Aspect.FLAW]
         assert isinstance(digits, Numbers)
@@ -97,7 +95,28 @@ class NumericIdentifierPlan:
         codes = flaws.spread(np.arange(len(flaws.labels)) * flaws.labels.isin(self.flaws), len(flaws.labels))
         parts[Aspect.FLAW] = Levels(np.where(missing, -1, codes), flaws.labels.append(pd.Index(["not a number"])))
         parts[Aspect.DIGITS] = _banded(digits, *self.digits, "digits")
-        return Forms(missing, parts, hashes, None, self.is_unique)
+        hashes = (
+            cell_hashes(numbers)
+            if numbers is column
+            else np.where(numbers.missing(), *map(cell_hashes, (column, numbers)))
+        )
+        return Forms(missing, parts, None if self.is_stamp else hashes, None, self.is_unique)
+
+
+def _usual_lengths(codes: Levels, is_scrambled: bool) -> tuple[float, float]:
+    """Those that the codes may have as their numbers grow, or start again."""
+    numbered = codes.text.filter(pc.match_substring_regex(codes.text, r"\d"))
+    lengths = pc.utf8_length(numbered).to_numpy()
+    low, high = np.quantile(lengths, (0.02, 0.98), method="nearest").tolist()
+    is_young = not is_scrambled and codes.share(r"(^|\D)[1-9]\d{0,4}\D*$") > 0.9
+    if is_young:
+        return max(int(lengths.min()), low - 3) - 1, high + 3
+    return (low, high + 1) if low == high else (low - 1, high + 2)
+
+
+def _spelt_numbers(column: Levels) -> Numbers:
+    """A batch or a chunk with one stray, such as C536366, comes as labels."""
+    return Numbers(column.spread(read_amounts(column.text, ".").values, np.nan))
 
 
 def _banded(sizes: Numbers, low: float, high: float, unit: str) -> Levels:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times
 from kmedrift.tables.hashing import cell_hashes
 
 IN_WINDOW = "in the window"  # an aspect that is no view: it marks the rows whose times of day can be compared
+_GOLDEN = (5**0.5 - 1) / 2
 _YEAR = 365 * DAY
 _LOOKED_AT = 50_000  # rows
 _OF_A_LIFE = re.compile(r"birth|born|\bdob\b|_dob\b|\bdob_", re.IGNORECASE)
@@ -27,6 +28,8 @@ class Window:
 
     days: np.ndarray
     hours: tuple[float, float]  # seconds since midnight, with neither end included
+    thinned: np.ndarray  # days of which only a share of the rows counts
+    share: float = 1.0
 
     @classmethod
     def shared_by(cls, sides: list[np.ndarray]) -> Window | None:
@@ -45,13 +48,17 @@ class Window:
                 whole.append(np.array([fullest]))
                 partial += [other] * bool(other != fullest)
                 low, high = max(low, start), min(high, end)
-        window = cls(np.setdiff1d(np.concatenate(whole), partial), (low, high))
-        smaller, larger = (window.holds(wall).mean() for wall in sorted(sides, key=len))
+        small, large = sorted((0, 1), key=lambda side: len(sides[side]))
+        window = cls(np.setdiff1d(np.concatenate(whole), partial), (low, high), whole[small])
         # If the smaller side had far more of its rows inside, it would vary more than any relabeling does.
-        return window if 0 < smaller < 1.5 * larger else None
+        inside = [window.holds(wall).mean() for wall in sides]
+        window = replace(window, share=min(1.2 * inside[large] / (inside[small] or 1), 1))
+        return window if 0 < window.holds(sides[small]).mean() < 1.5 * window.holds(sides[large]).mean() else None
 
     def holds(self, wall: np.ndarray) -> np.ndarray:
-        return np.isin(wall // DAY, self.days) & (wall % DAY > self.hours[0]) & (wall % DAY < self.hours[1])
+        days, seconds = np.floor(wall / DAY), wall % DAY
+        counts = ~np.isin(days, self.thinned) | (np.arange(len(wall)) * _GOLDEN % 1 < self.share)
+        return counts & np.isin(days, self.days) & (seconds > self.hours[0]) & (seconds < self.hours[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +97,12 @@ class AsDays:
 def timestamp_plans(
     reference: Mapping[str, Times], batch: Table, clock: str | None
 ) -> Iterator[tuple[str, TimestampPlan | AsDays]]:
-    """The clock, unless it is named, is the timestamp whose values lie closest together."""
     old = {name: _some(column) for name, column in reference.items()}
     walls = {name: [_wall(column), _wall(_some(batch[name]))] for name, column in old.items()}
     still = {name for name, sides in walls.items() if name != clock and _stands_still(name, *sides)}
     running = [name for name in old if name not in still and not _is_stamp(walls[name][0])]
     if clock not in old:
-        clock = min(running, key=lambda name: (_are_dates(walls[name][0]), _spread(walls[name][0])), default=None)
+        clock = _likeliest_clock({name: walls[name][0] for name in running})
     for name, (before, after) in walls.items():
         if name in still:
             yield name, AsDays()
@@ -118,6 +124,14 @@ def timestamp_plans(
                 is_tied=len(pd.unique(known)) < 0.5 * len(known) or name not in running,
             ),
         )
+
+
+def _likeliest_clock(walls: Mapping[str, np.ndarray]) -> str | None:
+    """The earliest of the timestamps whose values lie about closest together, and no mere date if there is a choice."""
+    walls = {name: wall for name, wall in walls.items() if not _are_dates(wall)} or walls
+    closest = min(map(_spread, walls.values()), default=0)
+    close = [name for name, wall in walls.items() if _spread(wall) <= 1.5 * closest]
+    return min(close, key=lambda name: _quartiles(walls[name])[1], default=None)
 
 
 def _some(column: Column) -> Times:

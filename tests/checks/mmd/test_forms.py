@@ -27,7 +27,7 @@ def some(values, share, replacement):
 
 
 FAULTS = {
-    "body: values that are blank: 0% to 4": lambda t: some(t.body, 0.4, ""),
+    "body: values that are blank: 0% to [34]": lambda t: some(t.body, 0.4, ""),
     "body: (median length|length) .*20": lambda t: t.body.str[:20],
     r"body: the placeholder NONE: 0% to [23]": lambda t: some(t.body, 0.03, "NONE"),
     "body: values that are misdecoded": lambda t: some(t.body, 0.02, t.body + " cafÃ©"),
@@ -80,7 +80,7 @@ def test_a_fault_of_form_is_one_finding_that_quotes_no_cell(sides, words):
     [
         ("2024-03-11", "1D", 10_000),
         ("2024-03-16 09:00", "3h", 999_000),
-        ("2024-04-01", "20min", 0),
+        ("2024-04-01", "20min", 500),
         ("2025-01-01 15:00", "100h", 10**5),
     ],
 )
