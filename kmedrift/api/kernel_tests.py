@@ -171,7 +171,7 @@ def _aligned(x: pd.DataFrame, y: pd.DataFrame) -> Aligned:
 
 
 def _fused_mmd(x: pd.DataFrame, y: pd.DataFrame, n_resamples: int, seed: int) -> KernelTestResult:
-    aligned = _aligned(x, y)
+    aligned = _aligned(x, y).by_form(None)
     test = fused_test(aligned.reference, aligned.batch, n_resamples=n_resamples, seed=seed)
     null, rows = test.null_distribution, (test.rows_used[0], test.rows_used[1])
     return KernelTestResult(test.statistic, test.pvalue, null, test.kernels, seed, aligned.left_out, rows)

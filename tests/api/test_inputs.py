@@ -218,7 +218,7 @@ def test_a_long_tail_of_levels():
     before, after = (pd.DataFrame({"page": [f"p{i}" for i in rng.zipf(1.2, 40_000)]}) for _ in range(2))
     assert before.page.nunique() > 5000
     assert compare(before, after).status == "ok"
-    assert "new level 404" in compare(before, plant(after, "page", 0.002, "404")).reason
+    assert "page: one new level: 0% to 0.2" in compare(before, plant(after, "page", 0.002, "404")).reason
 
 
 def with_time_passing(frame, start, first_row):
@@ -345,7 +345,7 @@ def test_errors_name_their_cause(reference, batch):
         ((reference[:0], batch), {}, "reference has no rows"),
         ((reference, batch), {"columns": []}, "no column to test"),
         ((reference, batch), {"exclude": list(reference)}, "no column to test"),
-        ((pd.DataFrame({"n": range(99)}), pd.DataFrame({"n": range(99, 200)})), {}, "n is a row counter"),
+        ((pd.DataFrame({"month": [1] * 99}), pd.DataFrame({"month": [2] * 99})), {}, "month is a calendar column"),
         ((reference, batch), {"columns": ["prise"]}, "no column 'prise'.*did you mean 'price'"),
         ((reference, batch), {"exclude": ["City"]}, "no column 'City'"),
         ((reference, batch), {"group": "customer"}, "no column 'customer'"),

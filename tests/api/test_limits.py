@@ -109,4 +109,4 @@ def test_a_million_levels():
     reference, batch = products(), products()
     assert compare(reference, batch).status == "ok"
     batch.loc[:1500, "product"] = "sku-5"
-    assert "level sku-5" in compare(reference, batch).reason
+    assert "product: one level: " in compare(reference, batch).reason

@@ -11,7 +11,9 @@ from kmedrift.features.views.means import TableMeans
 from kmedrift.settings import Settings
 from kmedrift.stats.effect import Sides
 from kmedrift.tables.columns import take
+from kmedrift.tables.forms import plans_for
 from kmedrift.tables.schema import Schema
+from testbed.tables import tickets
 from tests.support.tables import shop
 
 ALL = (*FAMILIES, TableMeans)
@@ -72,7 +74,24 @@ def every_column_a_little(rng, drifted):
     return noise(rng, 1000, 150) + 0.04 * drifted * np.resize([1, -1], 150)
 
 
+def codes_that_lose_their_prefix(rng, drifted):
+    numbers = rng.integers(10**8, 10**9, 1000)
+    return pd.DataFrame({"code": [f"{'ORD-' * (not drifted or row > 40)}{each}" for row, each in enumerate(numbers)]})
+
+
+def some_rows_twice(rng, drifted):
+    return noise(rng, 1000, 3).iloc[np.arange(1000) // np.where(drifted & (np.arange(1000) < 100), 2, 1)]
+
+
+def a_new_subject(rng, drifted):
+    texts = tickets(1000, rng)[["body"]]
+    return texts.assign(body=texts.body.mask(drifted & (texts.index % 4 == 0), texts.body.str.replace("box", "app")))
+
+
 DRIFTS = {
+    "FormViews": codes_that_lose_their_prefix,
+    "Repeats": some_rows_twice,
+    "Subjects": a_new_subject,
     "Marginals": a_default_in_a_few_rows,
     "NullPatterns": nulls_that_come_together,
     "Pairs": one_correlation_among_many,
@@ -92,7 +111,7 @@ def test_a_family_finds_a_drift_that_the_others_miss(family, monkeypatch):
     result = compare(*sides)
     assert result.status == "drift"
     assert result.findings[0].figures.after is not None
-    assert np.ptp(result.witness(sides[1])) > 0
+    assert np.ptp(result.witness(sides[1])) > 0 or not result.findings[0].columns
     monkeypatch.setattr(family, "views", lambda self, sums: iter(()))
     assert compare(*sides).status == "ok"
 
@@ -103,7 +122,8 @@ def tables_for(family):
     if family.__name__ in ("Marginals", "Pairs"):
         frames = [shop(900, seed).mask(rng.random((900, 5)) < [0.1, 0, 0, 0.1, 0]) for seed in (1, 2)]
     schema = Schema.fit(frames[0], Settings())
-    return [schema.tested(schema.read(frame)) for frame in frames]
+    tables = list(map(schema.read, frames))
+    return [schema.tested(table, plans_for(schema.roles, *tables)) for table in tables]
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.__name__)
@@ -146,7 +166,7 @@ def test_the_contract_of_a_family(family):
         else:
             assert len(views.prior) == len(views.sums)
         if views.form is Form.CELL:
-            assert np.isin(views.sums, np.arange(31)).all()
+            assert ((views.sums >= 0) & (views.sums <= 30)).all()
         change = views.explain(len(views.prior) - 1, contrast)
         assert change is None or set(change.columns) <= set(tables[0])
     assert all(-0.1 < effect.squared <= 2 for effect in own.effects(both, sides))

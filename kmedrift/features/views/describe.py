@@ -80,6 +80,7 @@ def _of_levels(whole_reference: np.ndarray, whole_batch: np.ndarray, variable: L
     bins = position == named[0]
     # A new level in place of a known one is the news, and many new levels are one piece of news.
     is_new = (reference == 0) & (batch > 0) & (position < len(variable.labels))
+    is_new &= (strengths > NOTABLE / 2) | (reference[-1] == 0)  # in a long tail, some levels are new by chance
     twins = _twins(
         variable, np.flatnonzero(is_new | (batch * reference.sum() > 10 * reference * batch.sum())), reference
     )
@@ -90,9 +91,10 @@ def _of_levels(whole_reference: np.ndarray, whole_batch: np.ndarray, variable: L
             continue
         top, count = int((strengths * group).argmax()), int(group.sum())
         example = share(whole_reference, whole_batch, position == top, variable.level(top))
+        example = example if example.rows else replace(example, what="one new level")
         if example.rows and top in twins and variable.is_quotable[twins[top]]:
             example = replace(example, twin_of=str(variable.labels[twins[top]]))
-        if strengths[top] < 0.6 * together or example.rows is None:
+        if strengths[top] < 0.6 * together or (example.rows is None and group is is_twin):
             whole = share(whole_reference, whole_batch, group, f"{count:,} {noun.format('s' * (count > 1))}")
             told, bins = [whole, example][: 1 + bool(example.rows)], group
         elif top in named or group is is_twin:

@@ -80,7 +80,7 @@ class Repeats(Family):
             yield ViewSet(_ONE_VALUE, subject, values, even(len(values)), partial(self._explain_value, counts))
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
-        yield sides.effect(sums[0][1:])
+        yield sides.effect(sums[0][_FIRST_VALUE:])
 
     def kernels(self) -> Iterator[KernelChoice]:
         what = "rows" if self.name is None else "values"
@@ -111,10 +111,10 @@ class Repeats(Family):
         strength = float(
             deviance(*sides.totals(repeated), *sides.totals(sides.rows)) / self.copies[_FEW:_FIRST_VALUE].max()
         )
+        # Values that were nudged repeat no more, and that is no large change.
+        effect = sides.effect(repeated[None]) if np.diff(sides.means(repeated)) > 0 else Effect(0.0, 0.0)
         columns, figures = () if self.name is None else (self.name,), Figures(Measure.SHARE)
-        return Change(
-            columns, FindingKind.DUPLICATES, figures, Cause.COLUMN, strength, sides.effect(repeated[None]), clarity=0.5
-        )
+        return Change(columns, FindingKind.DUPLICATES, figures, Cause.COLUMN, strength, effect, clarity=0.5)
 
     def _explain_value(self, counts: np.ndarray, view: int, contrast: Contrast) -> Change:
         cell, sides = _FIRST_VALUE + view, contrast.sides

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+import numpy as np
+
 from kmedrift.settings import Role
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times
 from kmedrift.tables.forms.calendars import CalendarPlan
@@ -25,6 +27,11 @@ def plans_for(roles: Mapping[str, Role], reference: Table, batch: Table, clock: 
             plans[name] = plan
         elif roles[name] in (Role.TEXT, Role.IDENTIFIER) and isinstance(old, Levels):
             plans[name] = TextPlan.fit(old, is_free=roles[name] is Role.TEXT)
-        elif roles[name] is Role.IDENTIFIER and isinstance(old, Numbers):
+        elif roles[name] is Role.IDENTIFIER and isinstance(old, Numbers) and _is_mostly_whole(old):
             plans[name] = NumericIdentifierPlan.fit(old)
     return plans
+
+
+def _is_mostly_whole(column: Numbers) -> bool:
+    values = column.values[np.isfinite(column.values)]
+    return bool(np.count_nonzero(values % 1) < len(values) / 2)

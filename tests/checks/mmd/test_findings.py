@@ -95,4 +95,4 @@ def test_gross_faults_do_not_hide_a_faint_one(flights):
 
 def test_a_renamed_level_is_both_new_and_gone():
     before, after = (pd.DataFrame({"k": ["a", name] * 100}) for name in ("b", "c"))
-    assert compare(before, after).reason == "Drift in k: level b is gone, from 50% of rows; new level c, 50% of rows."
+    assert compare(before, after).reason == "Drift in k: new level c, 50% of rows; level b is gone, from 50% of rows."
