@@ -12,6 +12,7 @@ from kmedrift import wording
 from kmedrift.version import __version__
 
 EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
+PROFILE = "profile"  # and of the one that holds the counts and sums of all its rows
 
 
 class Status(StrEnum):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +15,7 @@ from kmedrift.errors import KmedriftError
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.results import Result
-from kmedrift.verdicts import EMBEDDING, Status, Verdict
+from kmedrift.verdicts import EMBEDDING, Metric, Status, Verdict
 
 PICTURES = "pictures"  # the artifact that a stored report is drawn from
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
@@ -80,22 +80,25 @@ class Outcome:
         return {**self.artifacts, PICTURES: pictures} if pictures else self.artifacts
 
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
-        """Strict JSON without secrets. Only with `rows` does it hold the sample that a rolling reference needs."""
+        """Strict JSON without secrets. Only with `rows` has it the sample and profile that rolling references need."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         embedding = {name: content for name, content in self.artifacts.items() if name == EMBEDDING}
         artifacts = self.all_artifacts() if rows else embedding
         return plain | {
             **{name: plain[name].isoformat() for name in _TIMES if plain[name]},
             "result": self.result.to_dict(),
+            "metrics": [list(astuple(each)) for each in self.result.metrics],
             "sample": _encode(self.sample) if rows and self.sample else None,
             "artifacts": {name: _encode(content) for name, content in artifacts.items()},
         }
 
     @classmethod
     def from_dict(cls, plain: Mapping[str, Any]) -> Outcome:
+        plain = dict(plain)
+        metrics = tuple(Metric(*each) for each in plain.pop("metrics", ()))
         typed = {
             **{name: times.parse_time(plain[name]) for name in _TIMES if plain[name]},
-            "result": Result.from_dict(plain["result"]),
+            "result": replace(Result.from_dict(plain["result"]), metrics=metrics),
             "sample": plain["sample"] and base64.b64decode(plain["sample"]),
             "artifacts": {name: base64.b64decode(content) for name, content in plain["artifacts"].items()},
         }

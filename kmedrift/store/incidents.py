@@ -32,6 +32,9 @@ class Incident:
     snoozed_until: datetime | None = None
     resolved_at: datetime | None = None
     resolution: str | None = None
+    label: str | None = None
+    labelled_by: str | None = None
+    labelled_at: datetime | None = None
 
     @property
     def is_open(self) -> bool:

@@ -1,4 +1,4 @@
-"""Writing and reading a result, with its kernels, findings and artifacts."""
+"""Writing and reading a result, with its kernels, findings, metrics and artifacts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from kmedrift.errors import StoreError
-from kmedrift.store import schema
+from kmedrift.store import metrics, schema
 from kmedrift.store.schema import results
 from kmedrift.verdicts import Verdict
 
@@ -35,11 +35,13 @@ def add(connection: sa.Connection, result: Verdict, artifacts: Mapping[str, byte
     low, high = fields.pop("effect_interval") or (None, None)
     row = _to_row(fields, _RESULT_COLUMNS) | batch
     row |= {"effect_low": low, "effect_high": high, "passes": result.passes, "failing": not result.passes}
+    row["unusualness"] = result.unusualness
     result_id: int = connection.execute(results.insert().returning(results.c.id), row).scalar_one()
     for name, (table, typed) in _PARTS.items():
         rows = [_to_row(part, typed) | {"result_id": result_id, "position": i} for i, part in enumerate(parts[name], 1)]
         if rows:
             connection.execute(table.insert(), rows)
+    metrics.add(connection, result_id, result.metrics)
     for name, content in artifacts.items():
         connection.execute(schema.artifacts.insert(), {"result_id": result_id, "name": name, "content": content})
     return result_id

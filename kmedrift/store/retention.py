@@ -78,7 +78,7 @@ def _expired_incidents(monitor: str, before: datetime) -> sa.Select:
 def _delete_results(connection: sa.Connection, ids: list[int]) -> None:
     samples = sa.select(results.c.snapshot_id).where(results.c.id.in_(ids))
     connection.execute(schema.snapshots.delete().where(schema.snapshots.c.id.in_(samples)))
-    for table in (schema.kernels, schema.findings, schema.artifacts):
+    for table in (schema.kernels, schema.findings, schema.metrics, schema.artifacts):
         connection.execute(table.delete().where(table.c.result_id.in_(ids)))
     connection.execute(results.delete().where(results.c.id.in_(ids)))
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from kmedrift.store.types import Id, Instant, Json, Text
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "kmedrift_schema_version"
 
 metadata = sa.MetaData()
@@ -66,6 +66,8 @@ incidents = _table(
     _required("announced", Json),
     *_optional(Text, "first_batch_key", "last_batch_key", "resolution", "acknowledged_by", "note"),
     *_optional(Instant, "first_batch_time", "last_batch_time", "resolved_at", "acknowledged_at", "snoozed_until"),
+    *_optional(Text, "label", "labelled_by"),
+    sa.Column("labelled_at", Instant),
     sa.Index("kmedrift_ix_incidents_monitor", "monitor", "resolved_at"),
 )
 
@@ -87,7 +89,7 @@ results = _table(
     _required("test", Text),
     _required("rule", Text),
     _required("alpha", sa.Double),
-    *_optional(sa.Double, "statistic", "pvalue", "effect_size", "effect_low", "effect_high"),
+    *_optional(sa.Double, "statistic", "pvalue", "effect_size", "effect_low", "effect_high", "unusualness"),
     *_optional(sa.BigInteger, "reference_rows", "batch_rows", "reference_rows_used", "batch_rows_used", "seed"),
     *_optional(sa.Integer, "n_resamples", "reference_version"),
     _required("version", Text),
@@ -99,6 +101,8 @@ results = _table(
     _required("failing", sa.Boolean),  # it does not pass, and nobody has closed its incident by hand
     sa.Column("incident_id", Id),
     _required("digest", Text),  # equal for a retry that found the same
+    _required("failed_runs", sa.Integer),  # of this batch, in a row, that could not test it
+    _required("undated", sa.Boolean),  # it was given no time, and took that of the clock
     sa.Index(
         "kmedrift_ix_results_key", "monitor", "batch_key", unique=True, sqlite_where=_CURRENT, postgresql_where=_CURRENT
     ),
@@ -132,9 +136,24 @@ findings = _table(
     _required("details", Json),
 )
 
+metrics = _table(
+    "metrics",
+    _part_of_result(),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("column_name", Text),
+    _required("figures", Json),  # metric: [value, usual low, usual high]
+)
+
 # What else belongs to a result and is too large for its row: a report, an embedding, a learned kernel's weights.
 artifacts = _table(
     "artifacts", _part_of_result(), sa.Column("name", Text, primary_key=True), _required("content", sa.LargeBinary)
+)
+
+mutes = _table(
+    "mutes",
+    sa.Column("id", Id, primary_key=True),
+    *(_required(name, Instant) for name in ("starts_at", "ends_at", "created_at")),
+    *_optional(Text, "monitor", "reason", "created_by"),
 )
 
 alerts = _table(

@@ -12,14 +12,17 @@ import sqlalchemy as sa
 Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-class Text(sa.TypeDecorator[str]):
-    """Text, with the characters that a database refuses (NUL, lone surrogates) written as escapes."""
+def storable(text: str) -> str:
+    """With the characters that a database refuses (NUL, lone surrogates) written as escapes."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
+
+class Text(sa.TypeDecorator[str]):
     impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return None if value is None else value.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+        return None if value is None else storable(value)
 
 
 class Json(sa.TypeDecorator[Any]):

@@ -5,6 +5,7 @@ import pytest
 from kmedrift import ConfigurationError
 from kmedrift.monitor import record
 from kmedrift.store.retention import KEPT_BATCHES, Pruned, prune
+from kmedrift.verdicts import Metric
 from tests.support.outcomes import day, outcome
 
 
@@ -20,7 +21,7 @@ def count(store, table):
 def test_old_results_go_with_all_that_hangs_on_them(store):
     for number in range(20):
         old = replace(outcome(number, "drift" if number == 1 else "ok"), sample=b"rows", artifacts={"report": b"x"})
-        record(old, store=store)
+        record(replace(old, result=replace(old.result, metrics=(Metric(None, "rows", 1000),))), store=store)
     record(outcome(0, rows=5), store=store)
     record(outcome(0, monitor="other"), store=store)
     assert prune(store, day(4), dry_run=True) == Pruned(results=5, incidents=1)
@@ -28,6 +29,7 @@ def test_old_results_go_with_all_that_hangs_on_them(store):
     assert prune(store, day(4)) == Pruned(results=5, incidents=1)
     assert (days_left(store), days_left(store, "other")) == (list(range(4, 20)), [0])
     left = {"results": 17, "kernels": 17, "snapshots": 16, "artifacts": 16, "findings": 0, "incidents": 0, "alerts": 0}
+    left["metrics"] = 16
     assert {table: count(store, table) for table in left} == left
 
 
