@@ -78,7 +78,7 @@ def _refuse_logged_tables(found: Iterable[PurePath], data: list[str], filesystem
     folders = {str(each) for path in paths for each in PurePath(path).parents if each.name and "=" not in each.name}
     for folder in folders:
         for log, kind in _LOGS.items():
-            with suppress(OSError):  # those above may be closed to us
+            with suppress(OSError, ValueError):  # those above may be closed to us
                 if (filesystem or glob).glob(f"{glob.escape(folder)}/{log}"):
                     kinds.append(kind)
     if kinds:

@@ -58,11 +58,13 @@ def test_a_table_with_a_dot_in_its_own_name(url):
     assert len(read_table(SqlSource(url, table="orders.v2"))) == 2
 
 
-def test_an_error_quotes_no_cell(url):
+@pytest.mark.parametrize("grouping", ["", " GROUP BY email"])
+def test_an_error_quotes_no_cell(url, grouping):
     failing = {"sqlite": "json_extract('1', email)", "mysql": "as_number(email)"}
     if url.startswith("mysql"):
-        execute(url, "CREATE FUNCTION as_number(cell TEXT) RETURNS INTEGER DETERMINISTIC RETURN cell")
+        execute(url, "CREATE OR REPLACE FUNCTION as_number(cell TEXT) RETURNS INTEGER DETERMINISTIC RETURN cell")
     query = f"SELECT {failing.get(sa.make_url(url).get_backend_name(), 'CAST(email AS INTEGER)')} AS n FROM orders"
+    query += grouping
     with pytest.raises(sa.exc.DBAPIError, match="secret"):
         execute(url, query)
     with pytest.raises(InputError, match="cannot read a SQL query") as raised:
