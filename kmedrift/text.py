@@ -7,5 +7,5 @@ def printable(text: object) -> str:
 
 
 def encodable(text: str) -> str:
-    """The text with an escape for each lone surrogate, which UTF-8 cannot hold."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+    """The text with the replacement character for lone surrogates, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="surrogatepass").decode(errors="replace")

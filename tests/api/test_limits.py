@@ -29,7 +29,8 @@ def text_file(name, text):
 
 def hsic(x, y):
     sides = {side: [f"{side}{at}" for at in range(count)] for side, count in {"x": x, "y": y}.items()}
-    return evaluate(Monitor(name="m", test={"kind": "hsic", **sides}), shop(50, 0))
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, x + y)), columns=[*sides["x"], *sides["y"]])
+    return evaluate(Monitor(name="m", test={"kind": "hsic", **sides}), table)
 
 
 def wide_query():

@@ -216,7 +216,7 @@ def test_a_lone_surrogate_is_no_crash(tmp_path):
         return frame.set_axis(pd.Index(["x\udce9", "label"], dtype=object), axis=1)
 
     result = compare(table(0, 0), table(1, 3))
-    assert result.reason.startswith("Drift in x\\udce9")
+    assert result.reason.startswith("Drift in x\ufffd")
     assert result.to_html().encode()
     assert result.witness(table(1, 3)).mean() > 0.5
     monitor = Monitor(name="m", store=tmp_path / "s.db", rule="plain", n_resamples=199)
