@@ -43,7 +43,7 @@ _KIND = ViewAspect("form", Form.CELL, 0.8, rising=0.8)
 _ORDERED = OrderedAspects(
     ViewAspect("form location", Form.SCORE, 0.3),
     ViewAspect("form spread", Form.SCORE, 0.1),
-    ViewAspect("form tail", Form.CELL, 0.3, rising=0.8),
+    ViewAspect("form tail", Form.CELL, 0.3, rising=0.97),  # a fault fills a tail, and hardly ever empties one
 )
 _HOURS = ViewAspect("time of day", Form.KERNEL, 0.3)
 _WAVES = np.arange(1, 7)
