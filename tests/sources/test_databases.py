@@ -82,7 +82,8 @@ def test_postgres_infinity_is_the_last_day(tmp_path):
     for column in ("day", "naive", "zoned"):
         assert set(frame[column].dt.year) == {9999, 2024, 1}
         assert len(read_table(SqlSource(url, table="t", window=Window(column, "2024-03-01", "2024-03-02")))) == 100
-    assert compare(frame[50:], SqlSource(url, table="t")).status == "ok"
+    result = compare(frame[::2], SqlSource(url, table="t"))
+    assert result.status == "ok", result.reason
 
 
 @pytest.fixture(scope="module")
