@@ -17,7 +17,7 @@ WORD = "word"  # as the aspect of a condition: the cell has that word
 MAX_CHARACTERS = 2000  # of a text, that are read
 _MAX_WORD_BYTES = 200
 _ADDRESS = r"\S*(@|://|www\.)\S*"
-_SEPARATORS = r"[\p{P}\p{S}\p{Z}\p{C}]+"
+_SEPARATORS = r"[\p{P}\p{S}\p{Z}\p{C}]+|([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"  # or a word by itself
 _KEPT_BYTES = np.array([byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)], "uint8")
 _DATED = pa.array(
     [
@@ -74,14 +74,14 @@ def has_word(column: Levels, word: str) -> np.ndarray:
 def _plain(texts: pa.Array) -> pa.Array:
     """Small letters and digits between spaces. Regular expressions are slow, so they run only if there is need."""
     texts = pc.utf8_lower(pc.utf8_slice_codeunits(texts, 0, MAX_CHARACTERS))
-    texts = _blanked(texts, pc.match_substring_regex(texts, r"@|://|www\."), _ADDRESS)
-    texts = _blanked(texts, pc.invert(pc.string_is_ascii(texts)), _SEPARATORS)
+    texts = _replaced(texts, pc.match_substring_regex(texts, r"@|://|www\."), _ADDRESS, " ")
+    texts = _replaced(texts, pc.invert(pc.string_is_ascii(texts)), _SEPARATORS, r" \1 ")
     validity, offsets, content = texts.buffers()
     spaced = _KEPT_BYTES.take(np.frombuffer(content or b"", "uint8"))
     return pa.Array.from_buffers(texts.type, len(texts), [validity, offsets, pa.py_buffer(spaced)], offset=texts.offset)
 
 
-def _blanked(texts: pa.Array, where: pa.Array, pattern: str) -> pa.Array:
+def _replaced(texts: pa.Array, where: pa.Array, pattern: str, by: str) -> pa.Array:
     if not pc.any(where).as_py():
         return texts
-    return pc.replace_with_mask(texts, where, pc.replace_substring_regex(texts.filter(where), pattern, " "))
+    return pc.replace_with_mask(texts, where, pc.replace_substring_regex(texts.filter(where), pattern, by))

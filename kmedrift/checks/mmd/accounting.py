@@ -60,6 +60,8 @@ def _of_single_columns(suspects: list[Suspect], contrast: Contrast) -> list[Susp
     for suspect in sorted(suspects, key=lambda each: -each.change.strength * each.change.clarity):
         if suspect.change.kind is not FindingKind.NULLS:
             values.setdefault(suspect.change.columns[0], suspect)
+    # A clock that is wrong moves the lags from it, and disagrees with its calendar columns.
+    values = {name: each for name, each in values.items() if each.change.moved_by.isdisjoint(values)}
     nulls: list[Suspect] = []
     for suspect in (each for each in suspects if each.change.kind is FindingKind.NULLS):
         change, name = suspect.change, suspect.change.columns[0]

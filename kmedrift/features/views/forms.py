@@ -35,6 +35,7 @@ from kmedrift.tables import text
 from kmedrift.tables.aspects import Aspect
 from kmedrift.tables.forms.calendars import AGREEMENT
 from kmedrift.tables.forms.identifiers import PLACEHOLDER
+from kmedrift.tables.forms.timestamps import LAG
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, KernelChoice
 
 # An aspect that is the same in every row has no view, so on a sound table most of these take no weight.
@@ -123,7 +124,10 @@ class FormViews(Family):
                 (variable.name,), FindingKind.FORM, story.figures, Cause.COLUMN, story.strength, effect
             )
         change = explain_values(index, counts, 0, contrast, _story)
-        return change and replace(change, clarity=_CLARITY.get(variable.aspect or "", 1.0))
+        clocks = (
+            each.name for each in self.variables.values() if variable.aspect in (LAG + each.name, AGREEMENT + each.name)
+        )
+        return change and replace(change, clarity=_CLARITY.get(variable.aspect or "", 1.0), moved_by=frozenset(clocks))
 
 
 def _own_bins(index: int, rows: Rows) -> np.ndarray:

@@ -75,15 +75,15 @@ class Subjects(Family):
             (by_block @ weighted @ _hashed_ngrams(bags.words)).toarray().T,
             (by_block @ np.column_stack([scores, rare])).T,
             (by_block @ about).T,
-            np.diff(rows.starts)[None],
+            rows.histogram(rows.forms[self.name].nulls, 2),
         ]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
-        words, ngrams, scores, about, (rows,) = sums
+        words, ngrams, scores, about, (rows, _) = sums
         subject, explain = (self.name,), partial(self._explain, sums)
 
         def centred(features: np.ndarray) -> np.ndarray:
-            """Blocks differ in how many of their rows were read."""
+            """Blocks differ in how many of their rows were read, and are not null."""
             return features - np.outer(features.sum(axis=1), rows / max(rows.sum(), 1))
 
         for aspect, counts in (_WORD, words), (_TOPIC_CELL, about):
@@ -130,11 +130,14 @@ class Subjects(Family):
         weighted.data /= np.repeat(np.sqrt(weighted.power(2).sum(axis=1)), np.diff(weighted.indptr))
         return bags.texts @ to_known, weighted @ to_known, weighted
 
-    def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change:
+    def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change | None:
         """The words that rose most, then those that fell most."""
         sides, words = Sides(sums[-1][0], contrast.sides.in_batch), sums[0]
         strengths = deviance(*sides.totals(words), *sides.totals(sides.rows))
-        before, after = sides.means(words)
+        every = Sides(sums[-1].sum(axis=0), sides.in_batch)
+        if strengths.max(initial=0) < NOTABLE < deviance(*every.totals(sums[-1][1]), *every.totals(every.rows)):
+            return None  # nulls took a share from every word
+        before, after = every.means(words)
         ranked = np.argsort(-strengths * self.is_quotable, kind="stable")
         ranked = ranked[self.is_quotable[ranked] & (strengths[ranked] >= min(NOTABLE, strengths[ranked[:1]].sum() / 2))]
         rose = after[ranked] > before[ranked]

@@ -16,6 +16,7 @@ from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times
 from kmedrift.tables.hashing import cell_hashes
 
 IN_WINDOW = "in the window"  # an aspect that is no view: it marks the rows whose times of day can be compared
+LAG = "lag after "  # and the clock's name: an aspect
 _GOLDEN = (5**0.5 - 1) / 2
 _YEAR = 365 * DAY
 _LOOKED_AT = 50_000  # rows
@@ -81,7 +82,7 @@ class TimestampPlan:
             parts[IN_WINDOW] = Numbers(self.window.holds(wall).astype("float32"))
         if self.clock and isinstance(clock := table[self.clock], Times):
             lag = _lag(wall, _wall(clock, column), self.in_days)
-            parts[f"lag after {self.clock}"] = Numbers(lag, wording.SECONDS)
+            parts[LAG + self.clock] = Numbers(lag, wording.SECONDS)
         return Forms(column.missing(), parts, None if self.is_tied else cell_hashes(column))
 
 

@@ -61,8 +61,6 @@ FAULTS = {
 def test_a_fault_of_form_is_one_finding_that_quotes_no_cell(sides, words):
     column, (reference, sound) = words.split(":")[0], sides
     batch = sound.assign(**{column: FAULTS[words](sound)})
-    if column == "opened_at":
-        reference, sound, batch = (each.drop(columns=["closed_at", "weekday"]) for each in (reference, sound, batch))
     result = compare(reference, batch, rule="plain", volume=False)
     assert [finding.columns for finding in result.findings] == [(column,)], result.reason
     assert re.match(words, result.findings[0].description)
@@ -88,6 +86,35 @@ def test_time_that_passes_is_no_drift(start, span, first_id):
     reference = day(6000, 1, "2024-03-04 13:00", "155h", first_id=4000)
     result = compare(reference, day(3000, 2, start, span, first_id), rule="plain", volume=False)
     assert result.status == "ok", result.reason
+
+
+def test_the_same_instants_in_another_zone_are_no_drift(sides):
+    reference, batch = (side[["minutes"]].assign(at=side.opened_at.dt.tz_localize("UTC")) for side in sides)
+    assert (
+        compare(reference, batch.assign(at=batch["at"].dt.tz_convert("Asia/Tokyo")), rule="plain", volume=False).status
+        == "ok"
+    )
+
+
+def test_the_stamps_of_another_load_are_no_drift(sides):
+    reference = sides[0].assign(load_id=0, loaded_at=pd.Timestamp("2024-03-11 02:00:13"), source_file="t_9.csv")
+    batch = sides[1].assign(load_id=1, loaded_at=pd.Timestamp("2024-03-12 02:01:00"), source_file="t_10.csv")
+    assert compare(reference, batch, rule="plain", volume=False).status == "ok"
+
+
+def test_text_that_becomes_null_loses_no_words(sides):
+    (finding,) = compare(sides[0][["body"]], some(sides[1].body, 0.6, None).to_frame()).findings
+    assert finding.kind == "nulls"
+
+
+def test_a_script_without_spaces_has_words():
+    rng = np.random.default_rng(0)
+    texts = ["".join(map(chr, 0x4E00 + rng.integers(200, size=20))) for _ in range(2000)]
+    reference, batch = pd.DataFrame({"text": texts[:1000]}), pd.DataFrame({"text": texts[1000:]})
+    batch["text"] = some(batch.text, 0.05, batch.text.str[2:] + "退款")
+    assert re.match(
+        "text: the word '[退款]'", compare(reference, batch, roles={"text": "text"}).findings[0].description
+    )
 
 
 def test_a_verdict_says_what_it_covered(sides):
