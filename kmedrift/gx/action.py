@@ -14,7 +14,7 @@ from kmedrift.alerts import parse_channels
 from kmedrift.errors import ConfigurationError
 from kmedrift.gx.base import Evaluation, config_variables
 from kmedrift.monitor import Monitor, record
-from kmedrift.monitor.runs.evaluation import identify_batch
+from kmedrift.monitor.runs.evaluation import identify_batch, is_undated
 from kmedrift.monitor.stores import opened
 
 logger = logging.getLogger(__name__)
@@ -58,9 +58,10 @@ class RecordDriftAction(ValidationAction):
         key, time = evaluation.key, evaluation.time
         if key is None and time is None:  # an expectation cannot see the run
             key, time = run_id.run_name, None if run_id.run_name else run_id.run_time
+        undated = is_undated(monitor, key, evaluation.time)
         with opened(monitor.store or self.store) as store:
             key, time = identify_batch(monitor, key, time, store)
-            outcome = replace(evaluation.outcome, monitor=monitor.name, batch_key=key, batch_time=time)
+            outcome = replace(evaluation.outcome, monitor=monitor.name, batch_key=key, batch_time=time, undated=undated)
             receipt = record(outcome, store=store, channels=[*parse_channels(monitor.channels), *(self.channels or ())])
         for failure in receipt.failures:
             logger.error("%s: %s", monitor.name, failure)

@@ -32,6 +32,7 @@ class Outcome:
     severity: str
     silent_after: str | None = None
     fingerprint: str | None = None
+    undated: bool = False  # it was given no time, and took that of the clock
 
     reference_kind: str | None = None
     reference_name: str | None = None

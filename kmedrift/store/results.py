@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from kmedrift.errors import StoreError
 from kmedrift.store import metrics, schema
 from kmedrift.store.schema import results
-from kmedrift.verdicts import Verdict
+from kmedrift.verdicts import PROFILE, Verdict
 
 _RESULT_COLUMNS = (
     *("status", "reason", "test", "rule", "statistic", "pvalue", "alpha", "effect_size", "n_resamples", "seed"),
@@ -48,11 +48,22 @@ def add(connection: sa.Connection, result: Verdict, artifacts: Mapping[str, byte
 
 
 def supersede(connection: sa.Connection, result_id: int, now: datetime) -> None:
-    """Keep a result on record only. Its rows were replaced, so no reference will want their sample again."""
+    connection.execute(results.update().where(results.c.id == result_id).values(superseded_at=now))
+
+
+def forget(connection: sa.Connection, result_id: int) -> None:
+    """Delete a result's sample and profile, so that no reference is made of it."""
     row = results.c.id == result_id
     sample = sa.select(results.c.snapshot_id).where(row)
     connection.execute(schema.snapshots.delete().where(schema.snapshots.c.id.in_(sample)))
-    connection.execute(results.update().where(row).values(superseded_at=now, snapshot_id=None))
+    connection.execute(schema.artifacts.delete().filter_by(result_id=result_id, name=PROFILE))
+    connection.execute(results.update().where(row).values(snapshot_id=None))
+
+
+def count_failure(connection: sa.Connection, result_id: int, failed_runs: int, run_id: str | None) -> None:
+    """Note that another run has ended as the stored one did."""
+    latest = {"run_id": run_id} if run_id else {}
+    connection.execute(results.update().where(results.c.id == result_id).values(failed_runs=failed_runs, **latest))
 
 
 def find_same(connection: sa.Connection, monitor: str, batch_time: datetime, digest: str) -> int | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import starmap
+from itertools import pairwise, starmap
 
 import sqlalchemy as sa
 
-from kmedrift.store import monitors, schema
+from kmedrift.store import monitors, references, schema
 from kmedrift.store.database import Store
 from kmedrift.store.schema import alerts, deliveries, incidents, results
 from kmedrift.store.timeline import Timeline
@@ -26,8 +26,8 @@ class Pruned:
 def prune(store: Store, before: datetime, *, monitor: str | None = None, dry_run: bool = False) -> Pruned:
     """Delete the results of batches older than `before`, and the incidents that ended before it.
 
-    A monitor keeps its latest batches, the batches that its references and anchors are made of, its open incidents,
-    and incidents with undelivered alerts. Versions of references are never deleted.
+    A monitor keeps its latest batches, the batches that its references and anchors are made of, those that a
+    rollback would need, its open incidents, and incidents with undelivered alerts. Versions of references stay.
     """
     with store.read() as connection:
         if monitor is not None:
@@ -50,19 +50,38 @@ def prune(store: Store, before: datetime, *, monitor: str | None = None, dry_run
 
 
 def _expired_results(connection: sa.Connection, monitor: str, before: datetime) -> sa.Select:
-    own, time = results.c.monitor == monitor, results.c.batch_time
-    cutoff = min([before, *(entry.batch_time for entry in Timeline(connection, monitor).latest(KEPT_BATCHES))])
-    kept = own & (time >= cutoff) & results.c.superseded_at.is_(None)
+    own, time, timeline = results.c.monitor == monitor, results.c.batch_time, Timeline(connection, monitor)
+    cutoff = min([before, *(entry.batch_time for entry in timeline.latest(KEPT_BATCHES))])
+    # The latest batches may all be errors, which name no reference.
+    remembered = results.c.id.in_([entry.id for entry in timeline.latest_remembered(KEPT_BATCHES)])
+    kept = own & (((time >= cutoff) & results.c.superseded_at.is_(None)) | remembered)
     oldest_needed = connection.scalar(sa.select(sa.func.min(results.c.reference_from)).where(kept))
     anchors = sa.select(results.c.anchor_from, results.c.anchor_to).where(kept, results.c.anchor_from.is_not(None))
     needed = [time >= (oldest_needed or cutoff), *starmap(time.between, connection.execute(anchors.distinct()))]
+    needed += [remembered, results.c.id.in_(_for_rollbacks(connection, monitor))]
     still_open = sa.select(incidents.c.id).where(incidents.c.monitor == monitor, incidents.c.resolved_at.is_(None))
     return sa.select(results.c.id).where(
         own,
         time < cutoff,
-        results.c.snapshot_id.is_(None) | ~sa.or_(*needed),
+        (results.c.superseded_at.is_not(None) & results.c.snapshot_id.is_(None)) | ~sa.or_(*needed),
         results.c.incident_id.is_(None) | results.c.incident_id.not_in(still_open),
     )
+
+
+def _for_rollbacks(connection: sa.Connection, monitor: str) -> list[int]:
+    """The last batches of each normal that a version of a rolling reference has replaced."""
+    timeline, versions = Timeline(connection, monitor), references.find(connection, monitor, "rolling")
+    ids = []
+    for version, following in pairwise([None, *versions]):
+        if end := following and following.effective_from:
+            held_in = (version.effective_from if version else None, end)
+            founders = (
+                (version.since, version.effective_from) if version and version.origin == version.version else None
+            )
+            ids += [
+                each.id for each in timeline.samples([held_in], founders, before=end, other_than="", count=KEPT_BATCHES)
+            ]
+    return ids
 
 
 def _expired_incidents(monitor: str, before: datetime) -> sa.Select:

@@ -101,7 +101,7 @@ results = _table(
     _required("failing", sa.Boolean),  # it does not pass, and nobody has closed its incident by hand
     sa.Column("incident_id", Id),
     _required("digest", Text),  # equal for a retry that found the same
-    _required("failed_runs", sa.Integer),  # of this batch, in a row, that could not test it
+    _required("failed_runs", sa.Integer),  # of this batch, since it passed, that could not test it
     _required("undated", sa.Boolean),  # it was given no time, and took that of the clock
     sa.Index(
         "kmedrift_ix_results_key", "monitor", "batch_key", unique=True, sqlite_where=_CURRENT, postgresql_where=_CURRENT

@@ -35,9 +35,15 @@ class Entry:
     incident_id: int | None
     snapshot_id: str | None
     digest: str
+    failed_runs: int
+    undated: bool
+    run_id: str | None
+    reference_from: datetime | None
 
 
-_ENTRY = sa.select(*(results.c[each.name] for each in fields(Entry))).where(results.c.superseded_at.is_(None))
+_ENTRY = sa.select(*(results.c[each.name] for each in fields(Entry)))
+_CURRENT = results.c.superseded_at.is_(None)
+_SAMPLED = results.c.snapshot_id.is_not(None)
 _ORDER = (results.c.batch_time, results.c.arrived_at)  # batches of the same time count in the order they arrived
 _POSITION = sa.tuple_(*_ORDER)
 
@@ -47,20 +53,30 @@ class Timeline:
 
     def __init__(self, connection: sa.Connection, monitor: str) -> None:
         self._connection = connection
-        self._all = _ENTRY.where(results.c.monitor == monitor)
+        self._own = _ENTRY.where(results.c.monitor == monitor)
+        self._all = self._own.where(_CURRENT)
+        # A batch whose rerun saw less of it is remembered by the earlier result, which is then no longer current.
+        self._remembered = self._own.where(_SAMPLED)
 
     def find(self, batch_key: str) -> Entry | None:
         return next(iter(self._fetch(self._all.where(results.c.batch_key == batch_key))), None)
 
+    def remembered(self, batch_key: str) -> Entry | None:
+        """The result that holds the batch's sample."""
+        return next(iter(self._fetch(self._remembered.where(results.c.batch_key == batch_key))), None)
+
+    def latest_remembered(self, count: int) -> list[Entry]:
+        return self._last(self._remembered, count)
+
     def latest(self, count: int, before: datetime | None = None) -> list[Entry]:
         return self._last(self._all.where(_within((None, before))), count)
 
-    def between(self, span: Span) -> list[Entry]:
-        return self._first(self._all.where(_within(span)), None)
+    def remembered_in(self, span: Span) -> list[Entry]:
+        return self._first(self._remembered.where(_within(span)), None)
 
     def with_content(self, fingerprint: str) -> list[Entry]:
         # Sorted here, or the database would walk the index of times instead of that of fingerprints.
-        entries = self._fetch(self._all.where(results.c.fingerprint == fingerprint))
+        entries = self._fetch(self._own.where(results.c.fingerprint == fingerprint, _CURRENT | _SAMPLED))
         return sorted(entries, key=lambda entry: (entry.batch_time, entry.arrived_at))
 
     def around(self, entry: Entry) -> list[Entry]:
@@ -90,9 +106,7 @@ class Timeline:
             wanted |= (results.c.passes | (results.c.status == Status.DRIFT.value)) & _within(drifted_in)
         starts = [start for start, _ in [*passed_in, *([drifted_in] if drifted_in else [])]]
         earliest = None if None in starts else min(filter(None, starts))
-        query = self._all.where(
-            wanted, _within((earliest, before)), results.c.snapshot_id.is_not(None), results.c.batch_key != other_than
-        )
+        query = self._remembered.where(wanted, _within((earliest, before)), results.c.batch_key != other_than)
         if weekday is not None:
             query = query.where(results.c.weekday == weekday)
         return self._first(query, count) if oldest else self._last(query, count)

@@ -49,9 +49,9 @@ def test_a_different_rerun_supersedes_and_the_first_stays_on_record(store, webho
     assert webhook.events == ["opened"]
 
 
-def test_a_rerun_that_fails_is_on_record_but_costs_neither_verdict_nor_sample(store):
+def test_a_backfill_that_fails_is_on_record_but_costs_neither_verdict_nor_sample(store):
     record(replace(outcome(0), sample=b"rows"), store=store)
-    assert [record(outcome(0, "error"), store=store).result.status for _ in range(2)] == ["error"] * 2
+    assert [record(outcome(0, "error"), store=store, backfill=True).result.status for _ in range(2)] == ["error"] * 2
     assert store.query("SELECT status FROM kmedrift_results") == [{"status": "ok"}]
     assert store.query("SELECT status FROM kmedrift_superseded_results") == [{"status": "error"}]
     assert len(store.query("SELECT * FROM kmedrift_base_snapshots")) == 1

@@ -21,19 +21,25 @@ RECOVERED, CORRECTED, ADOPTED, PROMOTED, MERGED, CLOSED = [
     "merged",
     "closed",
 ]
+MIN_FAILED_RUNS = 3  # of a batch that once passed, at which they are no longer taken for retries
 
 
 def reconcile(
-    connection: sa.Connection, monitor: str, place: Entry, now: datetime, resolution: str = RECOVERED
+    connection: sa.Connection,
+    monitor: str,
+    place: Entry,
+    now: datetime,
+    resolution: str = RECOVERED,
+    removed: Sequence[Entry] = (),
 ) -> list[Incident]:
     """Make the incidents around a batch agree with the timeline, and return those that were open and have ended.
 
     A new or replaced result may open, extend, end, split or join them. `place` is the batch's new entry, or the one
-    that was replaced, whose incident may have lost its last batch.
+    that was replaced, whose incident may have lost its last batch. So may those of the entries `removed` with it.
     """
     timeline = Timeline(connection, monitor)
     entries = timeline.around(place)
-    linked = {entry.incident_id for entry in [*entries, place] if entry.failing}
+    linked = {entry.incident_id for entry in [*entries, place, *removed] if entry.failing}
     unclaimed = {number: incidents.get(connection, number) for number in linked if number is not None}
     ended = []
 
@@ -70,7 +76,9 @@ def reconcile(
 
 def is_serious(run: Sequence[Entry]) -> bool:
     """One run that could not test its batch is often retried with success, so it alone is no incident."""
-    return len(run) > 1 or run[0].status == Status.DRIFT or run[0].batch_rows == 0
+    return (
+        len(run) > 1 or run[0].status == Status.DRIFT or run[0].batch_rows == 0 or run[0].failed_runs >= MIN_FAILED_RUNS
+    )
 
 
 def _describe(incident: Incident, run: Sequence[Entry]) -> None:

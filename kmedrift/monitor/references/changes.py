@@ -23,8 +23,10 @@ from kmedrift.monitor.references.versions import (
     ROLLING,
     SAME_WEEKDAY,
     just_after,
+    normal_at,
 )
 from kmedrift.monitor.stores import StoreSpec, opened
+from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.store import incidents, monitors, references
 from kmedrift.store.references import ReferenceVersion
 from kmedrift.store.timeline import Entry, Timeline, latest_judged_by
@@ -146,7 +148,26 @@ def roll_back(
             draft = _draft(connection, monitor, name, present.kind, ROLLBACK, effective, by, reason)
             content = ("origin", "since", "snapshot_id", "row_count", "periods")
             repeated = {each: getattr(target, each) for each in content} if target else {"origin": FIRST_NORMAL}
-            return references.add(connection, replace(draft, **repeated))
+            version = references.add(connection, replace(draft, **repeated))
+            if version.kind == ROLLING:
+                _require_batches(connection, version, to)
+            return version
+
+
+def _require_batches(connection: sa.Connection, version: ReferenceVersion, repeated: int) -> None:
+    """Without them the monitor would warm up again, on the very change that the rollback refuses."""
+    start = version.effective_from or times.now()
+    normal = normal_at(references.find(connection, version.name, ROLLING), start)
+    batches = Timeline(connection, version.name).samples(
+        normal.held_in, normal.established_in, before=start, other_than="", count=FEWEST_PERIODS
+    )
+    oldest_used = batches[-1].reference_from if batches else None
+    has_lost_some = oldest_used is not None and oldest_used < batches[0].batch_time and batches[-1].passes
+    if not batches or (len(batches) < FEWEST_PERIODS and has_lost_some):
+        raise ConfigurationError(
+            f"the batches of version {repeated} of {version.name!r} are no longer in the store: "
+            "run them again with --from, or store good data with `kmedrift reference create`"
+        )
 
 
 def _draft(
@@ -185,8 +206,8 @@ def _holding(connection: sa.Connection, draft: ReferenceVersion, rows: Any, cont
 
 def _promotable(timeline: Timeline, first: datetime | None, effective: datetime | None) -> list[Entry]:
     """Only batches before the effective date, since a reference never contains the batch it judges."""
-    entries = timeline.between((first, effective))
-    batches = [entry for entry in entries if entry.snapshot_id and (entry.passes or entry.status == Status.DRIFT)]
+    entries = timeline.remembered_in((first, effective))
+    batches = [entry for entry in entries if entry.passes or entry.status == Status.DRIFT]
     if not batches:
         raise ConfigurationError("there is no tested batch to promote between that time and the effective date")
     return batches

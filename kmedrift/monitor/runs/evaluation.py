@@ -37,6 +37,7 @@ def evaluate(
     `judge` stands in for the pipeline's `decide`, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
+        undated = is_undated(monitor, key, time)
         key, time = identify_batch(monitor, key, time, opened_store)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
@@ -44,7 +45,8 @@ def evaluate(
             monitor = replace(monitor, test=test)
         from kmedrift.monitor.runs.reference_choice import compare_batch
 
-        return compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
+        outcome = compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
+    return replace(outcome, undated=undated)
 
 
 def identify_batch(
@@ -52,7 +54,7 @@ def identify_batch(
 ) -> tuple[str, datetime]:
     """Without a time, a rerun keeps that of its first run, and a source's batch is the last period that has ended.
 
-    So is a batch that is given in its place. Dated now, it would turn the next scheduled run into a silent backfill.
+    So is a batch that is given in its place.
     """
     if time is None and key is not None and store is not None and store.exists():
         from kmedrift.store.timeline import Timeline
@@ -64,6 +66,11 @@ def identify_batch(
     if time is None and monitor.source is not None and monitor.period and not time_in_key(key, monitor.timezone):
         time = inputs.last_period(monitor)
     return identify(key, time, monitor.timezone)
+
+
+def is_undated(monitor: Monitor, key: str | None, time: times.When | None) -> bool:
+    """Whether nothing but the clock can give a new batch its time."""
+    return time is None and not time_in_key(key, monitor.timezone) and not (monitor.source and monitor.period)
 
 
 def _called(table: Any) -> Any:

@@ -14,17 +14,18 @@ from kmedrift import times
 from kmedrift.alerts import Alert, Channel
 from kmedrift.monitor.incidents import paging, silence
 from kmedrift.monitor.incidents.on_call import tell_of_end
-from kmedrift.monitor.incidents.reconciling import ADOPTED, CORRECTED, RECOVERED, reconcile
+from kmedrift.monitor.incidents.reconciling import ADOPTED, CORRECTED, MIN_FAILED_RUNS, RECOVERED, reconcile
 from kmedrift.monitor.outcome import Outcome, Receipt
 from kmedrift.monitor.references.versions import add_adoption
+from kmedrift.monitor.runs import precedence
 from kmedrift.store import Store, incidents, monitors, outbox, references, results
 from kmedrift.store.incidents import Incident
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import Status
+from kmedrift.verdicts import PROFILE
 
 _STORED_AS_THEY_ARE = (
     *("monitor", "batch_key", "batch_time", "fingerprint", "reference_kind", "reference_name", "reference_version"),
-    *("reference_from", "reference_to", "anchor_from", "anchor_to", "beyond_anchor"),
+    *("reference_from", "reference_to", "anchor_from", "anchor_to", "beyond_anchor", "undated"),
 )
 
 
@@ -32,31 +33,41 @@ def write(
     store: Store, outcome: Outcome, channels: Sequence[Channel], backfill: bool, origin: Mapping[str, str]
 ) -> Receipt:
     outcome = replace(outcome, artifacts=outcome.all_artifacts())  # before the lock
+    if outcome.batch_key == origin.get("run_id"):  # Airflow names a batch by its run when that has no date
+        outcome = replace(outcome, undated=True)
     with store.write(outcome.monitor) as connection:
         now = times.now()
         timeline = Timeline(connection, outcome.monitor)
-        earlier = timeline.find(outcome.batch_key)
-        backfill = backfill or _is_behind(outcome, earlier, timeline)
-        digest = _digest(outcome)
-        columns = {"backfill": backfill, "digest": digest, **origin}
-        if earlier and earlier.status != Status.ERROR and outcome.result.status == Status.ERROR:
-            # Clearing an old task whose file is gone must not cost the batch its verdict and its sample.
-            result_id = results.find_same(connection, outcome.monitor, outcome.batch_time, digest)
-            result_id = result_id or _insert(connection, outcome, now, arrived_at=now, superseded_at=now, **columns)
+        earlier, latest = timeline.find(outcome.batch_key), timeline.latest(precedence.MAX_BY_HAND + 1)
+        if earlier and earlier.batch_time == outcome.batch_time:
+            outcome = replace(outcome, undated=earlier.undated)
+        digest, failed_runs = _digest(outcome), _failed_runs(outcome, earlier, origin.get("run_id"))
+        is_retry = earlier is not None and earlier.digest == digest
+        by_hand = [] if backfill or is_retry else precedence.overtaken(outcome, latest)
+        backfill = backfill or (not by_hand and precedence.is_behind(outcome, earlier, latest))
+        columns = {"backfill": backfill, "digest": digest, "failed_runs": failed_runs, **origin}
+        if earlier and precedence.stands(earlier, outcome.result, backfill):
+            result_id = results.find_same(connection, outcome.monitor, outcome.batch_time, digest) or _insert(
+                connection, _forgotten(outcome), now, arrived_at=now, superseded_at=now, **columns
+            )
             return Receipt(outcome=outcome, result_id=result_id, backfill=backfill)
         state = monitors.get(connection, outcome.monitor)
         state.severity, state.dag_id = outcome.severity, origin.get("dag_id", state.dag_id)
         locators = {channel.name: channel.locator for channel in channels}
         state.channels = locators or state.channels  # a run by hand, without channels, must not disarm the watchdog
 
-        alerts = []
-        if earlier is None or earlier.digest != digest:
-            ended = _add_result(connection, outcome, earlier, now, **columns)
+        ended = []
+        if earlier is None or not is_retry:
+            ended = _add_result(connection, outcome, earlier, by_hand, now, **columns)
             state.last_run_at = now
             if not backfill:
                 ended += silence.heard_from(connection, state, outcome.silent_after, now)
-            for incident in ended:
-                alerts += tell_of_end(connection, state, incident, _explain_end(incident, outcome), outcome.batch_key)
+        elif failed_runs != earlier.failed_runs and not backfill:
+            results.count_failure(connection, earlier.id, failed_runs, origin.get("run_id"))
+            reconcile(connection, outcome.monitor, earlier, now)
+        alerts = []
+        for incident in ended:
+            alerts += tell_of_end(connection, state, incident, _explain_end(incident, outcome), outcome.batch_key)
 
         entry = timeline.find(outcome.batch_key)
         assert entry is not None
@@ -68,14 +79,16 @@ def write(
     )
 
 
-def _is_behind(outcome: Outcome, earlier: Entry | None, timeline: Timeline) -> bool:
-    others = [entry for entry in timeline.latest(2) if entry != earlier]
-    if not others:
-        return False
-    newest = others[-1]
-    if newest.batch_time == outcome.batch_time and earlier is not None:
-        return newest.arrived_at > earlier.arrived_at
-    return newest.batch_time > outcome.batch_time
+def _failed_runs(outcome: Outcome, earlier: Entry | None, run_id: str | None) -> int:
+    """Since the batch passed: those of one that never did are its retries. One Airflow run counts once."""
+    if earlier is None or not (earlier.passes or earlier.failed_runs) or not precedence.is_untested(outcome.result):
+        return 0
+    return max(earlier.failed_runs + (run_id is None or run_id != earlier.run_id), 1)
+
+
+def _forgotten(outcome: Outcome) -> Outcome:
+    """Without what a later reference would be made of."""
+    return replace(outcome, sample=None, artifacts={k: v for k, v in outcome.artifacts.items() if k != PROFILE})
 
 
 def _digest(outcome: Outcome) -> str:
@@ -90,26 +103,42 @@ def _digest(outcome: Outcome) -> str:
 
 
 def _add_result(
-    connection: sa.Connection, outcome: Outcome, earlier: Entry | None, now: datetime, **columns: object
+    connection: sa.Connection,
+    outcome: Outcome,
+    earlier: Entry | None,
+    by_hand: Sequence[Entry],
+    now: datetime,
+    **columns: object,
 ) -> list[Incident]:
     """Returns the incidents that it ends."""
     ended = []
+    timeline = Timeline(connection, outcome.monitor)
+    if remembered := timeline.remembered(outcome.batch_key):
+        if outcome.sample is None or precedence.saw_less(outcome.result, remembered):
+            outcome = _forgotten(outcome)
+        else:
+            results.forget(connection, remembered.id)
+    for entry in by_hand:
+        results.supersede(connection, entry.id, now)
+        results.forget(connection, entry.id)
     replaces = earlier if earlier and earlier.batch_time == outcome.batch_time else None
     if earlier:
         results.supersede(connection, earlier.id, now)
         if not replaces:  # the batch has moved, and leaves a gap
             ended += reconcile(connection, outcome.monitor, earlier, now, CORRECTED)
+    # What a run by hand found goes on in its incident, so that nobody is paged twice.
+    leaving = [*reversed(by_hand), *filter(None, [replaces])]
     was_failing = replaces is not None and replaces.failing
-    incident_id = replaces.incident_id if replaces and was_failing and not outcome.result.passes else None
+    incident_id = next((each.incident_id for each in leaving if each.failing and not outcome.result.passes), None)
     _insert(
         connection, outcome, now, arrived_at=earlier.arrived_at if earlier else now, incident_id=incident_id, **columns
     )
     if outcome.adopts_since:
         add_adoption(connection, outcome, now)
-    place = replaces or Timeline(connection, outcome.monitor).find(outcome.batch_key)
+    place = replaces or timeline.find(outcome.batch_key)
     assert place is not None
     resolution = ADOPTED if outcome.adopts_since else CORRECTED if was_failing else RECOVERED
-    return ended + reconcile(connection, outcome.monitor, place, now, resolution)
+    return ended + reconcile(connection, outcome.monitor, place, now, resolution, by_hand)
 
 
 def _insert(connection: sa.Connection, outcome: Outcome, now: datetime, **columns: object) -> int:
@@ -129,7 +158,8 @@ def _page(
     connection: sa.Connection, incident: Incident, outcome: Outcome, locators: Mapping[str, str | None], now: datetime
 ) -> list[Alert]:
     last_two = Timeline(connection, outcome.monitor).latest(2)
-    twice_untested = sum(entry.failing and entry.status != Status.DRIFT for entry in last_two) == 2
+    untested = [entry for entry in last_two if entry.failing and precedence.is_untested(entry)]
+    twice_untested = len(untested) == 2 or last_two[-1].failed_runs >= MIN_FAILED_RUNS
     alert = paging.announce(incident, outcome, twice_untested, now)
     if alert is None:
         if incident.announced:

@@ -12,7 +12,7 @@ from kmedrift.errors import ConfigurationError, StoreError
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents.paging import lone_alert
 from kmedrift.monitor.outcome import Outcome, Receipt
-from kmedrift.monitor.runs.evaluation import evaluate, identify_batch
+from kmedrift.monitor.runs.evaluation import evaluate, identify_batch, is_undated
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress
 from kmedrift.times import When, format_time, now
@@ -43,6 +43,7 @@ def run(
     If reading or testing raises, the run is recorded as an `error`, and the receipt holds the exception.
     """
     with opened_if_any(store, monitor.store) as opened_store:
+        undated = is_undated(monitor, key, time)
         key, time = identify_batch(monitor, key, time, opened_store)
         if opened_store and judge is None:  # a replay's store is its own
             _refuse_future(time)
@@ -62,6 +63,7 @@ def run(
             raise
         except Exception as raised:
             error, outcome = raised, Outcome.of_error(monitor, raised, key, time)
+        outcome = replace(outcome, undated=undated)
         receipt = _record(outcome, opened_store, monitor.channels, backfill, origin, connections)
     return replace(receipt, error=error)
 
