@@ -130,6 +130,9 @@ class Settings:
     rule: Literal["usual", "plain"] = option(
         "usual", "What drift is: a change beyond the usual ones between periods, or plainly any that the test finds."
     )
+    sensitivity: Literal["low", "normal", "high"] = option(
+        "normal", "Under the usual rule: high finds smaller faults and pages more often, and low the reverse."
+    )
     tolerances: Mapping[str, Any] = option(
         dict,
         "For a column, a change that is not drift: a shift in its units (5), a share of its rows ('2%'), "
@@ -172,6 +175,11 @@ class Settings:
             Tolerance.parse(column, given)
         for column in set(self.segments) & {*self.exclude, self.group}:
             raise ConfigurationError(f"{column!r} cannot make segments: it is excluded, or it groups the rows")
+
+    @property
+    def limit_scale(self) -> float:
+        """What every limit of the usual is multiplied by."""
+        return {"low": 1.4, "normal": 1.0, "high": 0.8}[self.sensitivity]
 
     def needed_columns(self) -> tuple[str, ...] | None:
         """The columns that have to be read, or None for all."""

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
-from kmedrift import wording
 from kmedrift.version import __version__
 
 EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
@@ -225,6 +224,8 @@ class Verdict:
     @property
     def coverage(self) -> str | None:
         """For example "9 columns: 6 by value, 3 by form"."""
+        from kmedrift import wording  # it loads NumPy, which a DAG file must not
+
         total = wording.counted(sum(self.covered.values()), "column")
         return f"{total}: {wording.ways(self.covered)}" if self.covered else None
 

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from kmedrift.settings import Progress
+
+if TYPE_CHECKING:
+    from kmedrift.reference.profiles.profile import Past, Profile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,8 +19,10 @@ class Context:
 
     start: datetime | None = None  # of the batch
     repeats: str | None = None  # the key of an earlier batch with the same rows
-    earlier_counts: Sequence[tuple[datetime | None, float]] = ()  # starts and rows; by default the reference's periods
+    profile: Profile | None = None  # of the batch, if it has been made for the store
+    past: Sequence[Past] | None = None  # the profiles that show what is usual; by default the reference's periods'
+    earlier_counts: Sequence[Past] = ()  # profiles with only a row count; by default likewise
+    wants_metrics: bool = False
     earlier_effects: Sequence[float] | None = None  # of those that passed, where a store stands in for a reference
     reference_grows: bool = True  # whether a stored reference may yet gain periods
-    hurried: bool = False  # whether a replay's row-level test makes do with twice the batch's rows of the reference
     progress: Progress | None = None

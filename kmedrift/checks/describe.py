@@ -42,13 +42,18 @@ def unproven(measured: Measurement) -> str:
     return f"The {measured.what} {measured.where} is required, and {rows} are too few to tell it from chance."
 
 
-def within_tolerances(measured: Measurement) -> str:
-    return f"The changes {measured.where} are within their tolerances."
+def columns_and_segments(columns: int, segments: int) -> str:
+    counted = wording.counted(columns, "column")
+    return f"in {counted} and {wording.counted(segments, 'segment')}" if segments else f"in {counted}"
 
 
-def within_usual(measured: Measurement, periods: int) -> str:
+def within_tolerances(where: str) -> str:
+    return f"The changes {where} are within their tolerances."
+
+
+def within_usual(where: str, periods: int) -> str:
     count = wording.counted(periods, "period")
-    return f"Nothing {measured.where} is beyond the usual variation of the reference's {count}."
+    return f"Nothing {where} is beyond the usual variation of the reference's {count}."
 
 
 def within_bounds(measured: Measurement, alpha: float) -> str:

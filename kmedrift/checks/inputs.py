@@ -15,9 +15,12 @@ from kmedrift.reference.baseline import Baseline
 from kmedrift.reference.history import History
 from kmedrift.settings import Settings
 from kmedrift.tables.alignment import Aligned
-from kmedrift.tables.large import AnyTable, large_or_none, sample_of
+from kmedrift.tables.columns import row_count
+from kmedrift.tables.large import AnyTable, large_or_none
+from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.schema import Schema
 
+_THINNED_ROWS = 2_000
 _NOTHING = Aligned(Schema({}), {}, {}, ({}, {}), {}, [], None)
 
 
@@ -47,7 +50,7 @@ class Inputs:
         if every.periods is None or (every.periods >= 0).all():
             return every
         return replace(
-            self.some(np.arange(len(every.periods)), np.arange(len(sample_of(self.batch)))),
+            self.some(np.arange(len(every.periods)), np.arange(row_count(every.batch))),
             streams=(None, every.streams[1]),
         )
 
@@ -58,6 +61,21 @@ class Inputs:
             raise Untestable("No column could be tested.")
         return samples, left_out
 
+    def thinned(self, seed: int) -> Inputs:
+        """Against coded samples, more rows than those hold would cost time and add little."""
+        old, new = (np.arange(row_count(side)) for side in (self.aligned.reference, self.aligned.batch))
+        if self.aligned.coding is None or not self.aligned.reference:
+            return self
+        rng, groups = np.random.default_rng(seed), self.aligned.groups or (None, None)
+        new = sample_rows(new, max(2 * len(old), _THINNED_ROWS), groups[1], rng)
+        old = sample_rows(old, max(2 * len(new), _THINNED_ROWS), groups[0], rng)
+        some = Samples(self.aligned.reference, self.aligned.batch, self.aligned.groups).take(old, new)
+        return replace(
+            self,
+            periods=None,
+            aligned=replace(self.aligned, reference=some.reference, batch=some.batch, groups=some.groups),
+        )
+
     def some(self, old: np.ndarray, new: np.ndarray) -> Samples:
         """Those among these rows of the reference's frame and of the batch's."""
         periods = self._every_row.periods
@@ -66,8 +84,10 @@ class Inputs:
     @cached_property
     def _every_row(self) -> Samples:
         aligned, history, large = self.aligned, self.history, (self.reference.large, large_or_none(self.batch))
-        before, after = (Stream(each, aligned.schema, aligned.plans) if each else None for each in large)
         labels, sifted = history.labels if history and self.periods else None, bool(history and history.sifted)
-        return Samples(
-            aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), self.context.hurried
-        )
+        if aligned.coding is not None:
+            return Samples(
+                aligned.coding(aligned.reference), aligned.coding(aligned.batch), aligned.groups, labels, sifted
+            )
+        before, after = (Stream(each, aligned.schema, aligned.plans) if each else None for each in large)
+        return Samples(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after))

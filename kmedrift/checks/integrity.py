@@ -1,10 +1,8 @@
-"""Faults that leave the distribution alone: repeated keys, a batch that came before, and too many rows or too few."""
+"""Faults that leave the distribution alone: repeated keys, a collapsed identifier, and a batch that came before."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,15 +14,12 @@ from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import sample_of
 from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 
-_SMALLEST_RATIO = 1.6  # holidays take a third of the rows; half a load and a doubled one are well beyond
-_SPREADS = 4.5
-_RECENT = 56
 _MIN_IDENTIFIERS = 20
 
 
 def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> Iterator[Finding]:
     """What is wrong with the batch whatever a test finds. It is counted on all rows, in a frame as in chunks."""
-    batch, baseline, context, history = Census(inputs.batch, settings), inputs.baseline, inputs.context, inputs.history
+    batch, baseline, context = Census(inputs.batch, settings), inputs.baseline, inputs.context
     if baseline is not None:
         for name, field in inputs.aligned.schema.fields.items():
             is_column = not field.path and name in named_columns(sample_of(batch.table), "batch")
@@ -37,10 +32,6 @@ def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> It
         yield from repeated_batch(
             context.repeats or (baseline.repeated_period(batch, context.start) if baseline else None)
         )
-        if history is None or len(context.earlier_counts) >= FEWEST_PERIODS:
-            yield from unusual_row_count(batch.rows(), context.start, context.earlier_counts)
-        else:
-            yield from unusual_row_count(batch.rows(), history.start or context.start, history.sizes)
 
 
 def repeated_keys(batch: Census, key: Sequence[str]) -> Iterator[Finding]:
@@ -77,48 +68,3 @@ def changed_identifier(batch: Census, name: str, shares: Sequence[float], rows: 
         repeated = (1 - share) * present / batch.rows()
         text = f"{name}: {wording.percent(repeated)} of the rows repeat an earlier row's value, and none did before"
         yield Finding((name,), FindingKind.REPEATED_KEYS, None, None, text, figures=Figures(Measure.SHARE, 0, repeated))
-
-
-def unusual_row_count(
-    rows: int, start: datetime | None, earlier: Sequence[tuple[datetime | None, float]]
-) -> Iterator[Finding]:
-    """Against the earlier batches, oldest first. Only those of its weekday or hour count, if they predict better."""
-    counts = np.log([count for _, count in earlier if count > 0])
-    starts = [each for each, count in earlier if count > 0]
-    if len(counts) < FEWEST_PERIODS:
-        return
-    peers, errors = min(_forecasts(counts, starts, start), key=lambda each: np.mean(np.sort(np.abs(each[1]))[:-1]))
-    expected, errors = np.median(peers), np.sort(np.abs(errors))
-    # The largest error may be a bad load itself. Chance alone moves small counts a lot.
-    spread = max(1.25 * errors[:-1].mean() * (1 + 4 / len(errors)), np.exp(-expected / 2))
-    limit = max(np.log(_SMALLEST_RATIO), _SPREADS * min(spread, max(errors[-2] / 2, np.exp(-expected / 2))))
-    if abs(np.log(rows) - expected) > limit:
-        usual = np.exp(expected)
-        text = f"the row count: {rows:,} rows, {wording.number(rows / usual, 1)} times the usual {usual:,.0f}"
-        figures = Figures(Measure.COUNT, float(usual), rows, float(rows / usual))
-        yield Finding((), FindingKind.ROW_COUNT, None, None, text, figures=figures)
-
-
-def _forecasts(
-    counts: np.ndarray, starts: list[datetime | None], start: datetime | None
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each cycle that there may be: the batch's peers, and how far each earlier batch was from its own peers."""
-    cycles: list[Callable[[Any], int]] = [lambda moment: 0]
-    if start is not None and None not in starts:
-        cycles += [
-            lambda moment: moment.weekday() >= 5,
-            lambda moment: moment.weekday(),
-            lambda moment: moment.hour,
-            lambda moment: moment.hour + 24 * (moment.weekday() >= 5),
-        ]
-    for cycle in cycles:
-        phases = np.array([cycle(each) for each in starts])
-        recent = np.arange(len(counts))[-_RECENT:]
-        apart = np.where(phases[recent, None] == phases, np.abs(recent[:, None] - np.arange(len(counts))), np.inf)
-        nearest = np.argsort(apart, axis=1, kind="stable")[:, 1:4]
-        found = np.isfinite(np.take_along_axis(apart, nearest, axis=1))
-        medians = np.median(counts[np.where(found, nearest, nearest[:, :1])], axis=1)
-        errors = (counts[recent] - medians)[found[:, 0]]
-        peers = counts[phases == cycle(start)][-3:]
-        if len(peers) and len(errors) >= 0.8 * len(recent):
-            yield peers, errors

@@ -33,6 +33,7 @@ class Kind:
     needs_keys: ClassVar[bool] = False  # no stored reference holds them, so the reference is read from a source
     reads_periods: ClassVar[bool] = False  # under either rule, so a table's time column is no reason to warm up
     reads_forms: ClassVar[bool] = False  # whether it tests text, identifiers and timestamps by their aspects
+    judges_profiles: ClassVar[bool] = False  # under the usual rule, so that its row-level test only adds figures
     gross_effect: ClassVar[float | None] = None  # drift even in warm-up, for a test that learns from its own effects
 
     def __post_init__(self) -> None:

@@ -48,8 +48,6 @@ class Measurement:
 
     # Under the usual rule. Where each period costs a test, each of these has one more period than the one before.
     variations: Iterable[Variation] = ()
-    unusualness: float | None = None  # from the default test, which scores its views against the periods itself
-    usual_effect: tuple[float, float] | None = None
 
     what: str = "drift"  # as in "No {what} found {where}"
     where: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,19 +14,23 @@ from kmedrift.checks.context import Context
 from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.kind import Kind
 from kmedrift.checks.measurement import Measurement, Signal, Untestable
+from kmedrift.checks.profiled import Profiled, completed, coverage
 from kmedrift.checks.samples import shortage
 from kmedrift.errors import InputError, KmedriftError
 from kmedrift.explain.sample import explained
 from kmedrift.reference.baseline import Baseline
+from kmedrift.reference.profiles.cells import TABLE
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.columns import group_numbers, named_columns
 from kmedrift.tables.large import AnyTable, by_group, sample_of, sampled_at_source
 from kmedrift.tables.selection import monitored_columns, parents_of, require_columns
-from kmedrift.verdicts import Finding, Rule, Status, Verdict
+from kmedrift.verdicts import Finding, FindingKind, Rule, Status, Verdict
 
 _UNKNOWN = Context()
+_NEEDS_NO_TEST = {FindingKind.SCHEMA, FindingKind.ROLE, FindingKind.REPEATED_KEYS, FindingKind.REPEATED_BATCH}
+_GROSS = 10.0
 
 
 def decide(
@@ -50,22 +55,52 @@ def decide(
         left_out=inputs.aligned.left_out,
         group=inputs.aligned.group or settings.group,
     )
-    if not len(batch):
-        return verdict
+    profiled = Profiled(inputs, settings)
+    decided = _filled(verdict, test, profiled) if len(batch) else _empty(verdict, profiled)
+    if context.wants_metrics:
+        decided = replace(decided, metrics=profiled.metrics())
+    if decided.rule is Rule.PLAIN:
+        return decided
+    # What needs no test has no limit to be held against, and ranks with the gross faults.
+    figures = [
+        decided.unusualness,
+        *(_GROSS if each.kind in _NEEDS_NO_TEST else each.unusualness for each in decided.findings),
+    ]
+    return replace(decided, unusualness=max((each for each in figures if each is not None), default=None))
 
-    faults = [*inputs.aligned.schema_findings, *integrity.faults(inputs, test.unique_keys(settings), settings)]
+
+def _empty(verdict: Verdict, profiled: Profiled) -> Verdict:
+    """It passes only where the row counts before it show that to be usual, as on a shop's closing day."""
+    if not profiled.knows_row_counts or profiled.row_count.findings:
+        return verdict
+    reason, unusualness = "The batch has no rows, as is usual at this time.", profiled.row_count.unusualness
+    return replace(verdict, status=Status.OK, rule=Rule.USUAL, reason=reason, unusualness=unusualness)
+
+
+def _filled(verdict: Verdict, test: Kind, profiled: Profiled) -> Verdict:
+    inputs, settings = profiled.inputs, profiled.settings
+    faults = [
+        *profiled.schema_findings,
+        *integrity.faults(inputs, test.unique_keys(settings), settings),
+        *profiled.row_count.findings,
+    ]
     periods = _periods(test, inputs, settings)
-    if periods is None or periods >= FEWEST_PERIODS:
-        grouped = replace(settings, group=verdict.group)
-        decided = _tested(verdict, test, replace(inputs, periods=periods), grouped, faults)
-        if verdict.group != settings.group and decided.pvalue is not None:
-            decided = replace(
-                decided, reason=f"{decided.reason} Rows that share {verdict.group} were permuted together."
-            )
+    if periods is not None and periods < FEWEST_PERIODS:
+        damage = profiled.judged().findings if test.judges_profiles and periods else ()
+        decided = _warming_up(verdict, test, inputs, settings, [*faults, *damage], periods)
     else:
-        decided = _warming_up(verdict, test, inputs, settings, faults, periods)
+        inputs, grouped = replace(inputs, periods=periods), replace(settings, group=verdict.group)
+        if periods and test.judges_profiles and profiled.past:
+            decided = _by_profile(verdict, test, inputs, grouped, faults, profiled)
+        else:
+            decided = _tested(
+                verdict, test, replace(inputs, periods=None) if test.judges_profiles else inputs, grouped, faults
+            )
+        if verdict.group != settings.group and decided.pvalue is not None:
+            permuted = f"Rows that share {verdict.group} were permuted together."
+            decided = replace(decided, reason=f"{decided.reason} {permuted}")
     if decided.status != Status.DRIFT and (precondition := test.precondition()):
-        alone = _tested(verdict, precondition, Inputs(batch, context), settings, faults)
+        alone = _tested(verdict, precondition, Inputs(inputs.batch, inputs.context), settings, faults)
         return decided if alone.passes else alone
     return decided
 
@@ -93,9 +128,11 @@ def _prepared(
         old, new = by_group(reference, aligned.group), by_group(batch, aligned.group)
         if old is not reference or new is not batch:
             return _prepared(test, old, new, replace(settings, group=aligned.group), context)
-    if test.reads_forms and baseline.snapshot is None and len(batch):
+    holds_values = baseline.snapshot is None or baseline.snapshot.keeps_values
+    if test.reads_forms and holds_values and len(batch):
         aligned = aligned.by_form(settings.time_column)
-    if not (aligned.has_values or aligned.plans or aligned.schema_findings or test.needs_keys):
+    is_profiled = test.judges_profiles and settings.rule == "usual" and not holds_values
+    if not (aligned.has_values or aligned.plans or aligned.schema_findings or test.needs_keys or is_profiled):
         causes = [f"{name} is {why}" for name, why in (aligned.left_out | aligned.schema.left_out).items()]
         raise InputError(f"there is no column to test: {wording.listed(causes)}; set `roles` to test one")
     return Inputs(batch, context, baseline, aligned)
@@ -114,6 +151,8 @@ def _periods(test: Kind, inputs: Inputs, settings: Settings) -> int | None:
         return None
     if history is None:
         return None if context.earlier_effects is None else len(context.earlier_effects)
+    if context.past is not None and test.judges_profiles:
+        return sum(not (each.is_anchor or TABLE in each.ignored) for each in context.past)
     if inputs.reference.snapshot is not None:
         grows = context.reference_grows
     else:
@@ -134,6 +173,42 @@ def _warming_up(
         reason = f"{reason} {verdict.reason}"
     verdict = replace(verdict, status=Status.INCONCLUSIVE, rule=Rule.WARMING_UP, reason=reason, periods=periods)
     return _worded(verdict, faults)
+
+
+def _by_profile(
+    verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, faults: Sequence[Finding], profiled: Profiled
+) -> Verdict:
+    """The profiles decide. The row-level test, where there are rows enough for it, adds its figures."""
+    judgement, row_level, measured = profiled.judged(), inputs.thinned(settings.seed), None
+    with single_threaded_blas():
+        with suppress(Untestable):
+            measured = _measured(test, row_level, replace(settings, segments=(), tolerances={}, max_effect=None))
+            verdict = _with_figures(verdict, measured, settings)
+
+        def seen() -> list[Finding]:
+            return list(measured.findings([0])) if measured and measured.pvalue <= settings.alpha else []
+
+        findings = completed(judgement.findings, seen, settings)
+    if not (profiled.roles or faults):
+        return replace(verdict, reason="No column could be tested.")
+    where, effects = (
+        describe.columns_and_segments(len(profiled.roles), judgement.segments),
+        inputs.context.earlier_effects,
+    )
+    verdict = replace(
+        verdict,
+        status=Status.OK,
+        rule=Rule.USUAL,
+        periods=inputs.periods,
+        reason=describe.within_tolerances(where)
+        if judgement.unusualness > 1
+        else describe.within_usual(where, inputs.periods or 0),
+        unusualness=max(judgement.unusualness, profiled.row_count.unusualness),
+        usual_effect=(min(effects), max(effects)) if effects else None,
+        findings=tuple(findings),
+        **coverage(profiled.roles, verdict.left_out, inputs.aligned.schema.left_out, judgement.skipped),
+    )
+    return explained(_worded(verdict, faults), inputs.aligned, inputs.batch, settings.unique_key, inputs.history)
 
 
 def _tested(verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, faults: Sequence[Finding]) -> Verdict:
@@ -189,7 +264,8 @@ def _judged(verdict: Verdict, measured: Measurement, inputs: Inputs, settings: S
     weak, strong, unproven = _bounds(measured.signals, settings.alpha)
     drifted = weak | strong
     if inputs.periods:
-        verdict, ratios = _usual_variation(replace(verdict, rule=Rule.USUAL, periods=inputs.periods), measured, strong)
+        verdict = replace(verdict, rule=Rule.USUAL, periods=inputs.periods)
+        verdict, ratios = _usual_variation(verdict, measured, strong, settings.limit_scale)
         if ratios is not None:
             drifted = weak | (strong & (ratios > 1))
         elif strong.any():
@@ -201,9 +277,9 @@ def _judged(verdict: Verdict, measured: Measurement, inputs: Inputs, settings: S
         return replace(verdict, reason=describe.unproven(measured))
     is_tolerated = drifted.any() and bool(settings.tolerances or settings.max_effect is not None)
     if is_tolerated:
-        reason = describe.within_tolerances(measured)
+        reason = describe.within_tolerances(measured.where)
     elif strong.any():
-        reason = describe.within_usual(measured, verdict.periods or 0)
+        reason = describe.within_usual(measured.where, verdict.periods or 0)
     else:
         reason = describe.within_bounds(measured, settings.alpha)
     return replace(verdict, status=Status.OK, reason=reason)
@@ -220,12 +296,13 @@ def _bounds(signals: Sequence[Signal], alpha: float) -> tuple[np.ndarray, np.nda
     return weak, significant & ~(sizes <= highs), (lows > 0) & ~significant & ~weak
 
 
-def _usual_variation(verdict: Verdict, measured: Measurement, strong: np.ndarray) -> tuple[Verdict, np.ndarray | None]:
+def _usual_variation(
+    verdict: Verdict, measured: Measurement, strong: np.ndarray, scale: float
+) -> tuple[Verdict, np.ndarray | None]:
     """Also gives each signal's unusualness. It stops once all are usual, as more periods could only raise a limit."""
-    ratios = None if measured.unusualness is None else np.array([measured.unusualness])
-    verdict = replace(verdict, usual_effect=measured.usual_effect)
+    ratios = None
     for variation in measured.variations:
-        ratios = limits.unusualness(variation)
+        ratios = limits.unusualness(variation) / scale
         verdict = replace(verdict, periods=variation.periods.shape[1], usual_effect=variation.effect_range)
         if not (ratios[strong] > 1).any():
             break

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -62,6 +62,7 @@ class Explanation:
     key_columns: tuple[str, ...]
     schema: Schema  # by which to read other rows
     plans: Mapping[str, Plan] = field(default_factory=dict)
+    coding: Callable[[Table], Table] | None = None
     is_shuffled: bool = False  # whether the reference is the batch with its dependence removed
 
     def __getstate__(self) -> dict[str, object]:
@@ -105,11 +106,13 @@ def explained(
         before = _some_rows(len(aligned.reference[names[0]]), size, rng)
     after = _some_rows(len(frame), size, rng)
     samples = _sample(aligned.reference, names, before), _sample(aligned.batch, names, after)
+    if aligned.coding is not None:
+        samples = aligned.coding(samples[0]), aligned.coding(samples[1])
     positions = after if frame is batch else frame.index.to_numpy()[after]
     keys = keys_of(frame, key, after)
     plans = {name: plan for name, plan in aligned.plans.items() if name in names}
     schema = aligned.schema.select([*names, *filter(None, (getattr(plan, "clock", None) for plan in plans.values()))])
-    explanation = Explanation(subjects, *samples, positions, keys, tuple(key), schema, plans)
+    explanation = Explanation(subjects, *samples, positions, keys, tuple(key), schema, plans, coding=aligned.coding)
     return replace(result, explanation=explanation)
 
 

@@ -90,13 +90,14 @@ class Witness:
     like: Table  # no rows, only each column's kind
     schema: Schema
     plans: Mapping[str, Plan]
+    coding: Callable[[Table], Table] | None
 
     @classmethod
     def fit(cls, explanation: Explanation) -> Witness:
         samples, rng = [explanation.reference, explanation.batch], np.random.default_rng(0)
         with single_threaded_blas():
             parts = tuple(Part.fit(subject, samples, rng) for subject in explanation.subjects)
-        return cls(parts, take(samples[1], np.arange(0)), explanation.schema, explanation.plans)
+        return cls(parts, take(samples[1], np.arange(0)), explanation.schema, explanation.plans, explanation.coding)
 
     def by_finding(self, table: Table) -> np.ndarray:
         """Findings by rows, from -1 (only the reference has such rows) through 0 to 1 (only the batch has)."""
@@ -117,6 +118,7 @@ class Witness:
                     f"column {name!r} of the rows to score is of another kind than the one that was tested"
                 )
         table |= {name: as_explained(plan(table[name], table)) for name, plan in self.plans.items()}
+        table = table if self.coding is None else self.coding(table)
         return {
             name: self._as_tested(table[name], self.like[name]) if name in valued else only_nulls(table[name])
             for name in self.like

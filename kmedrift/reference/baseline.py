@@ -9,8 +9,12 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.errors import InputError
+from kmedrift.periods import moment_at
 from kmedrift.reference.census import Census
+from kmedrift.reference.coding import Coding
 from kmedrift.reference.history import History, history_by_clock, history_of_batches
+from kmedrift.reference.profiles.profile import Past, Profile
+from kmedrift.reference.profiles.profiling import Profiler, as_of_sample
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS, Settings
 from kmedrift.tables.alignment import Aligned, align
@@ -18,7 +22,7 @@ from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.tables.selection import chooser, parents_of, require_columns
 
-_PERIODS_COUNTED = 14  # the latest
+_PERIODS_COUNTED, _PERIODS_PROFILED = 14, 60  # the latest
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,46 @@ class Baseline:
         is_chosen = chooser(settings, self.snapshot.roles)
         lost = [name for name in self.snapshot.roles if is_chosen(name) and name not in schema.fields]
         aligned.left_out.update(dict.fromkeys([*self.unheld, *lost], "the reference does not hold its values"))
-        return aligned
+        digits = self.snapshot.digits
+        return (
+            aligned
+            if digits is None
+            else replace(aligned, coding=Coding.shared(digits, aligned.reference, aligned.batch))
+        )
+
+    def past(self, aligned: Aligned, settings: Settings) -> list[Past]:
+        """The profiles of the latest periods that the batch is compared with."""
+        if self.history is None or not self.history.count or not aligned.values[0]:
+            return []
+        labels, cut, snapshot = self.history.labels, self.history.cut, self.snapshot
+        rows = [each for label, each in pd.Series(labels).groupby(labels).indices.items() if label >= 0]
+        rows = rows[-_PERIODS_PROFILED:]
+        if cut is None:
+            assert snapshot is not None
+            ends = np.cumsum([len(each.sample) for each in snapshot.periods])
+            own = [snapshot.periods[at] for at in ends.searchsorted([each[0] for each in rows], "right")]
+            if all(each.profile for each in own):
+                return [Past(each.profile, each.start) for each in own if each.profile]
+            starts, large = [each.start for each in own], None
+        else:
+            numbers = cut.numbers(self.frame)
+            distinct = pd.Index([numbers[each[0]] for each in rows])
+            starts = [moment_at(each, cut.zone) for each in distinct.tolist()]
+            are_whole = np.isin(numbers, distinct).sum() == sum(map(len, rows))
+            large = (
+                (self.large, lambda frame: distinct.get_indexer(cut.numbers(frame)))
+                if self.large and are_whole
+                else None
+            )
+        profiler = Profiler(aligned.schema, settings, Profile(0, clock=cut.column if cut else None))
+        profiles = profiler.of_periods(self.frame, aligned.values[0], list(zip(starts, rows, strict=True)), large)
+        if snapshot is not None or (self.large and not large):
+            sizes, valued = dict(self.history.sizes), snapshot.valued if snapshot else list(aligned.schema.fields)
+            profiles = (
+                as_of_sample(each, round(sizes.get(start, 0)), valued)
+                for each, start in zip(profiles, starts, strict=True)
+            )
+        return [Past(*each) for each in zip(profiles, starts, strict=True)]
 
     @property
     def names(self) -> list[str]:

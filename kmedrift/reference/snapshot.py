@@ -1,8 +1,9 @@
-"""A reference that outlives its source: column roles and, for each period, its size and a sample of its rows."""
+"""A reference that outlives its source: column roles and, for each period, its profile and a sample of its rows."""
 
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -16,10 +17,13 @@ import pyarrow as pa
 from kmedrift.errors import InputError
 from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
+from kmedrift.reference.coding import Coding
+from kmedrift.reference.profiles.profile import Profile
+from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.reference.samples import stored_array
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.tables.calendar import Clock, only_clock, timestamp_columns
-from kmedrift.tables.columns import Column, Times, Vectors, group_numbers, named_columns, read_column
+from kmedrift.tables.columns import Column, Times, Vectors, group_numbers, named_columns, read_column, take
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.fields import VALUES_TESTED, Content, Field
 from kmedrift.tables.large import AnyTable, sample_of
@@ -29,10 +33,12 @@ from kmedrift.tables.selection import chooser, monitored_columns, require_column
 
 # A period's sample is bounded by rows and by cells. A reference of few periods has larger samples.
 PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
+PROFILED_CELLS = 16_000  # where the profile decides, and the sample gives only the row-level p-value
 REFERENCE_ROWS, REFERENCE_CELLS = 200_000, 10_000_000
-_FEWEST_SAMPLE_ROWS = 250
+_FEWEST_SAMPLE_ROWS, _FEWEST_WIDE_ROWS = 250, 64
 _SETTLING_ROWS = 100
-_METADATA = b"kmedrift"
+_DAMAGED = "the stored reference is damaged"
+_PARQUET, _METADATA = b"PAR1", b"kmedrift"  # how release 0.1.0 began a snapshot, and where it kept the JSON
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +48,16 @@ class Period:
     fingerprint: str
     sample: pa.Table = field(repr=False)
     distinct: Mapping[str, float] = field(default_factory=dict)  # the share of each identifier's values that differ
+    profile: Profile | None = field(default=None, repr=False)
+    digits: Mapping[str, int] | None = None  # of each number, if the sample is coded
 
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """A sample holds no excluded column, and of identifiers, timestamps and calendar columns only the nulls.
+    """A sample holds no excluded column, and its groups are numbered afresh.
 
-    The exception is the `time_column` that the periods were cut by, if they were. Groups are numbered afresh.
+    A monitor's batch has a coded sample, with only the nulls of text, identifiers and times. A table that somebody
+    asked to have stored `keeps_values`, and has no profiles.
     """
 
     periods: tuple[Period, ...]
@@ -56,6 +65,7 @@ class Reference:
     unwatched: tuple[str, ...] = ()  # the names of the table's other columns
     time_column: str | None = None
     group: str | None = None
+    keeps_values: bool = False
 
     @classmethod
     def of(
@@ -64,8 +74,13 @@ class Reference:
         settings: Settings,
         start: datetime | None = None,
         earlier: Schema | None = None,
+        latest: Profile | None = None,
+        cells: int = PERIOD_CELLS,
     ) -> Reference:
-        """With a `start` the table is one period. An `earlier` reference's fields hold where they still fit."""
+        """With a `start` the table is one batch, whose sample has about so many `cells`.
+
+        An `earlier` reference's fields hold where they still fit, and the `latest` profile hands on what it follows.
+        """
         frame = sample_of(table)
         if not len(frame):
             raise InputError("the reference has no rows")
@@ -82,26 +97,33 @@ class Reference:
         kept = replace(settings, columns=settings.columns and (*settings.columns, *settings.segments))
         schema, read = Schema.fit_and_read(table, kept, labels if len(cut) > 1 else None, earlier)
         groups = group_numbers(columns[settings.group]) if settings.group and settings.group in columns else None
-        size = _sample_size(read.values(), None if start is not None else len(cut))
+        size = _sample_size(read.values(), None if start is not None else len(cut), cells)
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER and name in columns]
         valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
         valued |= {name for name, role in settings.roles.items() if role is Role.NUMBER}  # the time test's clock
         census = Census(table, settings, Cut(time_column, calendar, times.values.tz) if time_column and times else None)
 
+        coding = None if start is None else Coding.of({name: read[name] for name in read if name in valued})
+        profile = None if start is None else Profiler(schema, settings, latest).of_batch(table, read, start)
+
         def period(begins: datetime | None, rows: np.ndarray) -> Period:
             chosen = sample_rows(rows, size, groups, rng)
-            arrays = {name: stored_array(column.take(chosen), values=name in valued) for name, column in read.items()}
+            some = take(read, chosen) if coding is None else coding(take(read, chosen))
+            arrays = {name: stored_array(each, values=not coding or name in valued) for name, each in some.items()}
             if time_column and times:
                 arrays[time_column] = stored_array(times.take(chosen), values=True)
             if settings.group and groups is not None:
                 arrays[settings.group] = pa.array(groups[chosen])
             shares = {name: census.distinct_share(name, begins) for name in identifiers}
-            return Period(begins, census.rows(begins), census.fingerprint(begins), pa.table(arrays), shares)
+            counted = census.rows(begins), census.fingerprint(begins)
+            return Period(begins, *counted, pa.table(arrays), shares, profile, coding.digits if coding else None)
 
         periods = tuple(period(*each) for each in cut)
         unwatched = tuple(name for name in schema.unwatched if name not in periods[0].sample.column_names)
-        return cls(periods, schema, unwatched, time_column, settings.group if groups is not None else None)
+        return cls(
+            periods, schema, unwatched, time_column, settings.group if groups is not None else None, start is None
+        )
 
     @classmethod
     def join(cls, references: Iterable[Reference]) -> Reference:
@@ -156,6 +178,17 @@ class Reference:
     def rows(self) -> int:
         return sum(period.rows for period in self.periods)
 
+    @property
+    def valued(self) -> list[str]:
+        """The columns whose values its samples hold."""
+        return [name for name, own in self.schema.fields.items() if self.keeps_values or own.is_tested]
+
+    @property
+    def digits(self) -> dict[str, int] | None:
+        """The fewest that any period has of each number, if any sample is coded."""
+        coded = [period.digits for period in self.periods if period.digits is not None]
+        return {name: min(each.get(name, 99) for each in coded) for name in set().union(*coded)} if coded else None
+
     def distinct_shares(self, identifier: str) -> tuple[list[float], list[int]]:
         """The share of its values that differ in each period, and that period's rows."""
         periods = [period for period in self.periods if identifier in period.distinct]
@@ -177,40 +210,48 @@ class Reference:
         return self.periods[-1].sample.select([name for name in self._forms if name != self.group]).to_pandas()
 
     def to_bytes(self) -> bytes:
-        """A Parquet file of the samples, with the rest as JSON in its metadata."""
+        """Compressed JSON of all but the samples, then a Parquet file of those."""
         import pyarrow.parquet as pq
 
-        described = {
-            "periods": [
-                [each.start and each.start.isoformat(), each.rows, each.fingerprint, len(each.sample), each.distinct]
-                for each in self.periods
-            ],
-            "schema": self.schema.to_dict(),
-            "unwatched": self.unwatched,
-            "time_column": self.time_column,
-            "group": self.group,
-        }
-        sink = pa.BufferOutputStream()
-        table = self._table().replace_schema_metadata({_METADATA: json.dumps(described)})
-        pq.write_table(table, sink, compression="zstd", write_statistics=False)
-        return sink.getvalue().to_pybytes()
+        periods = [
+            {
+                **vars(each),
+                "start": each.start and each.start.isoformat(),
+                "sample": len(each.sample),
+                "profile": each.profile and each.profile.to_dict(),
+            }
+            for each in self.periods
+        ]
+        named = {name: getattr(self, name) for name in ("unwatched", "time_column", "group", "keeps_values")}
+        described = {"periods": periods, "schema": self.schema.to_dict(), **named}
+        sink, table = pa.BufferOutputStream(), self._table()
+        # Rounded numbers repeat too seldom for a dictionary to pay, and compress well as they are.
+        labels = [each.name for each in table.schema if not pa.types.is_floating(each.type)]
+        pq.write_table(table, sink, compression="zstd", use_dictionary=labels, write_statistics=False)
+        text = json.dumps(described, separators=(",", ":"), default=np.generic.item)
+        return zlib.compress(text.encode()) + sink.getvalue().to_pybytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Reference:
         import pyarrow.parquet as pq
 
+        described, samples = _opened(data)
         try:
-            table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
-            described = json.loads((table.schema.metadata or {})[_METADATA])
+            table = pq.ParquetFile(pa.BufferReader(samples)).read(use_threads=False)
+            described = described or _first_format(json.loads((table.schema.metadata or {})[_METADATA]), table)
         except (pa.ArrowException, OSError, KeyError, ValueError):
-            raise InputError("the stored reference is damaged") from None
+            raise InputError(_DAMAGED) from None
         table, periods, offset = table.replace_schema_metadata(), [], 0
-        for start, rows, digest, sampled, distinct in described["periods"]:
-            begins = start and datetime.fromisoformat(start)
-            periods.append(Period(begins, rows, digest, table.slice(offset, sampled), distinct))
-            offset += sampled
-        schema = Schema.from_dict(described["schema"]) if "schema" in described else _first_format(described, table)
-        return cls(tuple(periods), schema, tuple(described["unwatched"]), described["time_column"], described["group"])
+        for own in described["periods"]:
+            typed = {
+                "start": own["start"] and datetime.fromisoformat(own["start"]),
+                "sample": table.slice(offset, own["sample"]),
+                "profile": own.get("profile") and Profile.from_dict(own["profile"]),
+            }
+            periods.append(Period(**{**own, **typed}))
+            offset += own["sample"]
+        typed = {"schema": Schema.from_dict(described["schema"]), "unwatched": tuple(described["unwatched"])}
+        return cls(**{**described, **typed, "periods": tuple(periods)})
 
     @cached_property
     def _forms(self) -> dict[str, Field | None]:
@@ -241,6 +282,22 @@ class Reference:
         return pa.table(columns)
 
 
+def profile_in(data: bytes) -> Profile | None:
+    """That of a snapshot's last period, without reading its samples."""
+    described = _opened(data)[0]
+    return (described and (own := described["periods"][-1]["profile"]) and Profile.from_dict(own)) or None
+
+
+def _opened(data: bytes) -> tuple[dict[str, Any], bytes]:
+    if data.startswith(_PARQUET):
+        return {}, data
+    try:
+        stream = zlib.decompressobj()
+        return json.loads(stream.decompress(data)), stream.unused_data
+    except (zlib.error, ValueError):
+        raise InputError(_DAMAGED) from None
+
+
 def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     """Identifiers may have changed type, and vectors their width: what cannot be cast keeps only its nulls."""
     try:
@@ -250,7 +307,7 @@ def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
         return pa.chunked_array([pa.array([filler] * len(part), kind, mask=part.is_null().to_numpy())])
 
 
-def _first_format(described: Mapping[str, Any], table: pa.Table) -> Schema:
+def _first_format(described: Mapping[str, Any], table: pa.Table) -> dict[str, Any]:
     """Release 0.1.0 stored each column's role and reason, and left its parsing to the type of its sample."""
     fields = {}
     for name, series in table.to_pandas().items():
@@ -258,7 +315,13 @@ def _first_format(described: Mapping[str, Any], table: pa.Table) -> Schema:
         column = read_column(series)
         width = column.values.shape[1] if isinstance(column, Vectors) else 0
         fields[name] = Field(name, Role(role), reason, Content.of(column), has_strays=role == Role.LEVEL, width=width)
-    return Schema(fields).select(name for name in fields if name != described["group"])
+    schema = Schema(fields).select(name for name in fields if name != described["group"])
+    periods = [
+        dict(zip(("start", "rows", "fingerprint", "sample", "distinct"), each, strict=True))
+        for each in described["periods"]
+    ]
+    named = {name: described[name] for name in ("unwatched", "time_column", "group")}
+    return {"periods": periods, "schema": schema.to_dict(), **named}
 
 
 def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[str | None, Times | None]:
@@ -277,7 +340,7 @@ def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[
     return (name, times) if is_clock else (None, None)
 
 
-def _sample_size(columns: Iterable[Column], periods: int | None) -> int:
+def _sample_size(columns: Iterable[Column], periods: int | None, cells: int) -> int:
     width = sum(np.prod(np.shape(getattr(column, "values", ()))[1:], dtype=int) for column in columns) or 1
-    size = max(min(PERIOD_ROWS, PERIOD_CELLS // width), _FEWEST_SAMPLE_ROWS)
+    size = max(min(PERIOD_ROWS, cells // width), min(_FEWEST_SAMPLE_ROWS, 5 * cells // width), _FEWEST_WIDE_ROWS)
     return int(size if periods is None else max(size, min(REFERENCE_ROWS, REFERENCE_CELLS // width) // periods))

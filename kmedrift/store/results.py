@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from kmedrift.errors import StoreError
 from kmedrift.store import metrics, schema
 from kmedrift.store.schema import results
-from kmedrift.verdicts import PROFILE, Verdict
+from kmedrift.verdicts import PROFILE, Finding, Verdict
 
 _RESULT_COLUMNS = (
     *("status", "reason", "test", "rule", "statistic", "pvalue", "alpha", "effect_size", "n_resamples", "seed"),
@@ -82,6 +82,15 @@ def load(connection: sa.Connection, result_id: int) -> Verdict:
     for finding in fields["findings"]:
         del finding["column_name"]
     return Verdict.from_dict(fields)
+
+
+def findings_of(connection: sa.Connection, result_ids: Sequence[int]) -> dict[int, list[Finding]]:
+    table, typed = _PARTS["findings"]
+    found: dict[int, list[Finding]] = {each: [] for each in result_ids}
+    query = table.select().where(table.c.result_id.in_(result_ids)).order_by(table.c.position)
+    for row in connection.execute(query).mappings() if result_ids else ():
+        found[row["result_id"]].append(Finding.from_dict(_from_row(row, tuple(set(typed) - {"column_name"}))))
+    return found
 
 
 def artifact(connection: sa.Connection, result_id: int, name: str) -> bytes | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -38,6 +38,7 @@ class Aligned:
     schema_findings: list[Finding]
     groups: tuple[np.ndarray, np.ndarray] | None
     group: str | None = None  # the column that gives them, whether it was named or found
+    coding: Callable[[Table], Table] | None = None  # which both sides need, if the reference was stored coded
     plans: Mapping[str, Plan] = field(default_factory=dict)
 
     def by_form(self, clock: str | None) -> Aligned:

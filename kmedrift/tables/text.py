@@ -46,7 +46,8 @@ _MISDECODED = "[ÃÂÐÑ][\x80-\xbf‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”�
 _ESCAPED = (
     r'&(amp|lt|gt|quot|apos|nbsp|#\d+|#x[0-9a-fA-F]+);|\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nt"])|%(20|2[CF]|3[AD])'
 )
-_PERSONAL = r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
+_TOKEN = "§"
+_PERSONAL = f"^{_TOKEN}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
 MAX_PLAIN_LEVELS, MIN_QUOTED_ROWS, MAX_QUOTED_LENGTH = 200, 3, 60
 
 
@@ -137,14 +138,16 @@ def is_placeholder(texts: pa.LargeStringArray) -> np.ndarray:
     return pc.is_in(pc.ascii_lower(texts), _PLACEHOLDERS).to_numpy(zero_copy_only=False)
 
 
-def is_plain_category(counts: np.ndarray) -> bool:
+def is_plain_category(counts: np.ndarray, max_levels: int = MAX_PLAIN_LEVELS) -> bool:
     """Whether a column with so many rows for each label has few levels, most of whose rows share theirs with many."""
     counts = counts[counts > 0]
     rows = counts.sum()
-    return bool(0 < len(counts) <= min(MAX_PLAIN_LEVELS, rows / 4) and counts[counts >= 8].sum() >= rows / 2)
+    return bool(0 < len(counts) <= min(max_levels, rows / 4) and counts[counts >= 8].sum() >= rows / 2)
 
 
-def quotable(labels: pd.Index, counts: np.ndarray, *, is_category: bool = True) -> np.ndarray:
+def quotable(
+    labels: pd.Index, counts: np.ndarray, *, is_category: bool = True, max_levels: int = MAX_PLAIN_LEVELS
+) -> np.ndarray:
     """Which labels may be stored or shown: common placeholders, and the shared levels of a plain category.
 
     This is the one gate between a column's text and a store, an alert or a report. `is_category` is whether the
@@ -154,11 +157,24 @@ def quotable(labels: pd.Index, counts: np.ndarray, *, is_category: bool = True) 
     shared = np.flatnonzero(counts >= MIN_QUOTED_ROWS)
     texts = as_arrow(labels[shared])
     allowed[shared] = is_placeholder(pc.utf8_trim_whitespace(texts))
-    if is_category and is_plain_category(counts):
+    if is_category and is_plain_category(counts, max_levels):
         is_short = pc.less_equal(pc.utf8_length(texts), MAX_QUOTED_LENGTH)
         is_plain = pc.and_not(is_short, pc.match_substring_regex(texts, _PERSONAL))
         allowed[shared] |= is_plain.to_numpy(zero_copy_only=False)
     return allowed
+
+
+def tokens(labels: pd.Index) -> np.ndarray:
+    """Stand-ins with a 16-bit hash: enough to tell a column's levels apart, and too little to tell whose they are."""
+    cells = np.asarray(labels, object)
+    numbers, distinct = pd.factorize(pd.util.hash_array(cells, categorize=False) >> np.uint64(48))
+    spelt = np.array([f"{_TOKEN}{each:04x}" for each in distinct.tolist()], object)[numbers]
+    return np.where(is_token(labels), cells, spelt)
+
+
+def is_token(labels: pd.Index) -> np.ndarray:
+    texts = as_arrow(labels)
+    return pc.and_(pc.starts_with(texts, _TOKEN), pc.equal(pc.utf8_length(texts), 5)).to_numpy(zero_copy_only=False)
 
 
 def _bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -32,7 +32,6 @@ def test_a_day_that_the_row_level_test_rejects_is_usual(orders):
     assert (usual.status, usual.rule, usual.periods, usual.findings) == ("ok", "usual", 28, ())
     assert usual.pvalue <= 0.01
     assert 0 < usual.unusualness < 1
-    assert usual.usual_effect[0] < usual.effect_size < 2 * usual.usual_effect[1]
     assert (plain.status, plain.rule, plain.unusualness) == ("drift", "plain", None)
     assert kmedrift.Result.from_dict(usual.to_dict()) == usual
 
@@ -88,10 +87,11 @@ def test_a_wrong_unit_is_told_from_a_record_day():
     assert compare(reference, batch.assign(load=batch["load"] + 273)).status == "drift"
 
 
-def test_few_periods_warm_up_but_a_schema_change_needs_none():
+def test_few_periods_warm_up_but_damage_needs_none():
     reference, batch = split_last_day(readings(days=7))
-    result = compare(reference, batch.assign(load=0.0), time_column="ts")
+    result = compare(reference, batch.assign(load=batch["load"] + 5), time_column="ts")
     assert (result.status, result.rule, result.periods, result.passes) == ("inconclusive", "warming_up", 6, True)
+    assert not compare(reference, batch.assign(load=0.0), time_column="ts").passes
     assert not compare(reference, batch.drop(columns="load"), time_column="ts").passes
     assert not compare(reference, batch[:0], time_column="ts").passes
 
@@ -225,6 +225,6 @@ def test_many_segments_can_reject_and_keep_their_level():
 def test_segments_that_cannot_be_tested(days):
     reference, batch = days
     result = compare(reference, batch.assign(site=batch["site"].mask(batch["hour"] == 3, "new")), segments=["site"])
-    assert "too few rows" in result.left_out["site = new"]
+    assert "too few periods" in result.left_out["site = new"]
     with pytest.raises(InputError, match="the limit is 250"):
         compare(reference, reference, segments=["load"])

@@ -1,20 +1,18 @@
 """Stored references, and the faults that need no test."""
 
-import io
 from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 
 import kmedrift
-from kmedrift.checks.integrity import unusual_row_count
 from kmedrift.reference.census import Census
 from kmedrift.reference.snapshot import PERIOD_ROWS, Reference
 from kmedrift.settings import Settings
 from tests.support.deciding import judge
 from tests.support.histories import readings, split_last_day
+from tests.support.stored import readable
 
 SETTINGS = Settings(n_resamples=199)
 MONDAY = datetime(2024, 1, 1)
@@ -84,16 +82,16 @@ def test_a_repeated_key_needs_no_history():
     assert "15 of the rows (50%) repeat" in judge(None, batch, Settings(unique_key=("order",))).reason
 
 
-def test_a_snapshot_holds_no_excluded_value_identifier_or_group(days):
+def test_a_snapshot_holds_no_excluded_value_or_group(days):
     frame = days[0].assign(email="secret@example.org", customer="secret-" + (days[0].index // 3).astype(str))
     frame.loc[:9, "reading_id"] = None
     settings = Settings(exclude=("email",), group="customer", n_resamples=199)
     for start in None, MONDAY:
-        table = pq.read_table(io.BytesIO(Reference.of(frame, settings, start=start).to_bytes()))
-        text = f"{table.to_pylist()} {table.schema.metadata}"
+        data = Reference.of(frame, settings, start=start).to_bytes()
+        text = readable(data)
         assert "secret" not in text
-        assert "'r-" not in text
-        assert table["reading_id"].null_count == 10
+        assert ("'r-" in text) == (start is None)  # a table that is stored on request keeps its rows
+        assert Reference.from_bytes(data).frame["reading_id"].isna().sum() == 10
     batch = days[1].assign(email="other", customer=days[1].index // 3)
     assert judge(stored(frame, settings), batch, settings).status == "ok"
 
@@ -145,27 +143,3 @@ def test_honest_batches_of_few_values_do_not_repeat_each_other():
         Census(each, SETTINGS).fingerprint() for each in (flags, flags.astype("f4"), flags[::-1])
     )
     assert own == retyped != reordered
-
-
-@pytest.mark.parametrize("window", [14, 56])
-def test_row_counts_follow_the_week_and_a_trend(window):
-    rng = np.random.default_rng(0)
-    starts = [MONDAY + timedelta(days=day) for day in range(150)]
-    counts = [
-        rng.poisson(1000 * 1.005**day * (0.4 if day % 7 > 4 else 1) * rng.lognormal(0, 0.05)) for day in range(150)
-    ]
-    history = list(zip(starts, counts, strict=True))
-
-    def alarms(factor):
-        found = (unusual_row_count(counts[d] * factor, starts[d], history[d - window : d]) for d in range(56, 150))
-        return np.mean([any(each) for each in found])
-
-    assert alarms(1) == 0
-    assert min(alarms(0.5), alarms(2)) > 0.95
-
-
-def test_small_and_erratic_row_counts_do_not_alarm():
-    rng = np.random.default_rng(0)
-    for counts in rng.poisson(12, 200), rng.lognormal(6, 0.5, 200):
-        history = [(None, count) for count in counts]
-        assert sum(any(unusual_row_count(counts[d], None, history[d - 28 : d])) for d in range(28, 200)) <= 3

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kmedrift import wording
+from kmedrift.checks import describe
 from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.measurement import Measurement, Signal
 from kmedrift.checks.mmd.examination import Examination
 from kmedrift.checks.mmd.options import MMD
-from kmedrift.checks.mmd.segments import Segment, placed, segments_of
-from kmedrift.checks.mmd.usual import widening_for
+from kmedrift.checks.mmd.segments import placed
 from kmedrift.checks.samples import Samples, shortage
-from kmedrift.settings import FEWEST_PERIODS, Progress, Settings
+from kmedrift.settings import Progress, Settings
 from kmedrift.stats.fusion import jointly
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.large import sample_of
+from kmedrift.tables.segments import Segment, segments_of
 from kmedrift.verdicts import Finding, FindingKind
 
 
@@ -32,12 +32,11 @@ def measure(inputs: Inputs, settings: Settings) -> Measurement:
         """Tolerances and `max_effect` are held against each, so there may be none."""
         overall, *local = (each.findings() if each.rejects else () for each in examinations)
         found = list(placed(overall, dict(zip(parts, local, strict=True)))) if parts else overall
-        is_unexplained = not inputs.periods and any(each.rejects and not each.suspects for each in examinations)
+        is_unexplained = any(each.rejects and not each.suspects for each in examinations)
         if is_unexplained and not found and effect.size > (settings.max_effect or -1):
             return [Finding((), FindingKind.JOINT, pvalue, effect.size, "the table as a whole: no column stands out")]
         return found
 
-    columns = wording.counted(len(aligned.reference), "column")
     return Measurement(
         statistic=test.statistic,
         pvalue=pvalue,
@@ -49,23 +48,20 @@ def measure(inputs: Inputs, settings: Settings) -> Measurement:
         covered=aligned.covered,
         signals=[Signal(pvalue, effect.size)],
         findings=findings,
-        unusualness=max(each.unusualness for each in examinations) if inputs.periods else None,
-        usual_effect=main.usual_effect() if inputs.periods else None,
-        where=f"in {columns} and {wording.counted(len(parts), 'segment')}" if parts else f"in {columns}",
+        where=describe.columns_and_segments(len(aligned.reference), len(parts)),
     )
 
 
 def _segments(inputs: Inputs, settings: Settings) -> tuple[dict[Segment, Samples], dict[str, str]]:
     """Those that can be tested by themselves, and why the others are tested only as part of the whole."""
     sides = named_columns(inputs.reference.frame, "reference"), named_columns(sample_of(inputs.batch), "batch")
-    segments = segments_of(*sides, settings.segments)
+    before = {each.key: each.rows for each in segments_of(sides[0], settings.segments, limit=False)}
+    segments = segments_of(sides[1], settings.segments) if before else []
     parts, skipped = {}, {}
     for segment in segments if len(segments) > 1 else ():
-        part = inputs.some(segment.reference_rows, segment.batch_rows)
+        part = inputs.some(before.get(segment.key, segment.rows[:0]), segment.rows)
         if shortage(part.units, MMD.min_rows, settings):
             skipped[segment.name] = "a segment with too few rows to be tested by itself"
-        elif part.periods is not None and part.periods.max() + 1 < FEWEST_PERIODS:
-            skipped[segment.name] = "a segment in too few periods to be tested by itself"
         else:
             parts[segment] = part
     return parts, skipped
@@ -82,6 +78,6 @@ def _examine(parts: list[Samples], settings: Settings, progress: Progress | None
             progress((done + 1) / len(parts))
     calibrated = jointly([each.test.fused for each in examinations])
     return [
-        replace(each, test=replace(each.test, fused=fused), widening=widening_for(len(parts)) if position else 1)
-        for position, (each, fused) in enumerate(zip(examinations, calibrated, strict=True))
+        replace(each, test=replace(each.test, fused=fused))
+        for each, fused in zip(examinations, calibrated, strict=True)
     ]

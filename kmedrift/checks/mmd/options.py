@@ -21,6 +21,7 @@ class MMD(Kind):
 
     takes: ClassVar[frozenset[str]] = Kind.takes | {"segments", "tolerances"}
     reads_forms: ClassVar[bool] = True
+    judges_profiles: ClassVar[bool] = True
 
     def measure(self, inputs: Inputs, settings: Settings) -> Measurement:
         from kmedrift.checks.mmd.check import measure

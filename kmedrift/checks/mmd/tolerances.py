@@ -12,7 +12,7 @@ from kmedrift.features.views.base import Cause, Change
 from kmedrift.settings import Tolerance
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, stack
-from kmedrift.verdicts import FindingKind
+from kmedrift.verdicts import Finding, FindingKind
 
 _MOST_ROWS = 200_000
 _MOST_PREDICTORS = 50
@@ -46,6 +46,11 @@ class Tolerated:
         """A tolerance is for a column by itself: it does not excuse a broken relation."""
         within = self.nulls if change.kind is FindingKind.NULLS else self.values
         return change.cause is Cause.COLUMN and not within.isdisjoint(change.columns[:1])
+
+    def excuses(self, finding: Finding) -> bool:
+        """The same for a finding of the usual rule."""
+        within = self.nulls if finding.kind is FindingKind.NULLS else self.values
+        return finding.kind is not FindingKind.RELATION and bool(finding.columns) and within >= {*finding.columns[:1]}
 
 
 def _null_counts(column: Column) -> np.ndarray:

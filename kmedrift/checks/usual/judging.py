@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,7 +73,9 @@ def departures(panel: Panel, series: Sequence[Series], limits: Limits) -> list[D
     ]
 
 
-def findings_of(panel: Panel, found: Sequence[Departure], threshold: float) -> list[Finding]:
+def findings_of(
+    panel: Panel, found: Sequence[Departure], threshold: float, excuses: Callable[[Finding], bool] | None = None
+) -> list[Finding]:
     """One for each fault, the most unusual first: a column's clearest account, unless a simpler one explains it."""
     beyond = [(each, each.account) for each in found if each.unusualness > threshold]
     by_subject: dict[tuple[str, object], list[tuple[Departure, Account]]] = {}
@@ -82,6 +84,7 @@ def findings_of(panel: Panel, found: Sequence[Departure], threshold: float) -> l
             apart = account.kind in (FindingKind.NULLS, FindingKind.ROW_COUNT) and account.kind
             by_subject.setdefault((each.series.columns[0], apart), []).append((each, account))
     own = [_clearest(accounts, threshold) for accounts in by_subject.values()]
+    own = [each for each in own if not (excuses and excuses(each))]
     changed = {finding.columns[0] for finding in own if finding.columns and finding.kind is not FindingKind.NULLS}
     broken = [
         pair for pair in beyond if pair[1].kind is FindingKind.RELATION and changed.isdisjoint(pair[0].series.columns)

@@ -33,9 +33,19 @@ class _Charted:
     is_business: bool = True
 
 
-def metrics_of(panel: Panel, limits: Limits, scale: float = 1.0) -> tuple[Metric, ...]:
-    """`scale` widens or narrows every band, as the sensitivity does."""
-    charted = [each for each in _charted(panel) if np.isfinite(each.value)]
+def metrics_of(panel: Panel, counts: Panel, limits: Limits, scale: float) -> tuple[Metric, ...]:
+    """The row count has the periods of `counts`. `scale` multiplies every limit."""
+    rows = row_count_series(counts)
+    assert rows.forecasts is not None
+    count = _Charted(TABLE, "rows", counts.rows[-1], rows.values[0], rows.noise[0], _rows, rows.forecasts[0], False)
+    others = [each for each in _charted(panel) if np.isfinite(each.value)]
+    return (
+        *_with_bands(counts, [count], limits, scale),
+        *(_with_bands(panel, others, limits, scale) if others else ()),
+    )
+
+
+def _with_bands(panel: Panel, charted: list[_Charted], limits: Limits, scale: float) -> tuple[Metric, ...]:
     sound = np.array([panel.sound(each.column) for each in charted])
     known = np.array([panel.familiar(each.column) for each in charted])
     known[:, -1] = True
@@ -54,10 +64,6 @@ def metrics_of(panel: Panel, limits: Limits, scale: float = 1.0) -> tuple[Metric
 
 
 def _charted(panel: Panel) -> Iterator[_Charted]:
-    rows = row_count_series(panel)
-    assert rows.forecasts is not None
-    count = float(panel.rows[-1])
-    yield _Charted(TABLE, "rows", count, rows.values[0], rows.noise[0], _rows, rows.forecasts[0], is_business=False)
     for column in panel.columns[:_MAX_COLUMNS]:
         counted, present = panel.rows_with(column), panel.present(column)
         yield _share(column, "null share", panel.nulls(column), counted, is_business=False)

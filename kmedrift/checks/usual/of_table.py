@@ -19,10 +19,9 @@ _POISSON_ROWS = 25  # below it chance moves a row count, and above it everything
 _MIN_STRENGTH, _MAX_ERROR = 0.3, 0.2  # of a relation that is watched
 
 
-def row_count_series(panel: Panel, scale: float = 1.0) -> Swings:
-    """`scale` is how much longer the batch's period is than others, as when the clocks change."""
-    rows = np.append(panel.rows[:-1], panel.rows[-1] / scale)
-    values, sound = to_count_scale(rows), panel.sound(TABLE)
+def row_count_series(panel: Panel) -> Swings:
+    """Counts that were reported shape the forecast too, which is how a shop's closing days become known."""
+    values, sound = to_count_scale(panel.rows), panel.familiar(TABLE)
     forecasts = forecast(np.append(np.where(sound, values, np.nan)[:-1], values[-1]), panel.starts)
     # A timetable or a catalogue varies less than chance would. Where weekdays differ, a holiday is like one of them.
     chance = 1 / np.sqrt(np.nan_to_num(from_count_scale(forecasts)) + _POISSON_ROWS)
@@ -32,7 +31,7 @@ def row_count_series(panel: Panel, scale: float = 1.0) -> Swings:
     noise = np.hypot(np.where(chance < 0.1, np.minimum(chance, steady), chance), rhythm)
 
     def tell(_: int) -> Account:
-        usual = float(from_count_scale(forecasts[-1]) * scale)
+        usual = float(from_count_scale(forecasts[-1]))
         return Account(FindingKind.ROW_COUNT, Figures(Measure.COUNT, round(usual), float(panel.rows[-1])))
 
     return Swings((TABLE,), values[None], noise[None], tell, cause=Cause.FAULT, forecasts=forecasts[None])

@@ -75,7 +75,9 @@ def _of_extent(panel: Panel, column: str) -> Iterator[Swings]:
     """Against its weekday, since shops close early on some. But what other days showed is never unusual."""
     extents = {name: each for name, *each in panel.figures(column, Facet.EXTENT)}
     span = panel.typical(extents["last"][0] - extents["first"][0], column) if extents else 0
-    for name, (values, errors) in extents.items() if span > 0 else ():
+    begins = panel.figure(column, Facet.NEWEST, "begins")[0]
+    have_own_start = len(np.unique(begins, equal_nan=False)) > 0.7 * len(begins)  # not so parts of a day, dated later
+    for name, (values, errors) in extents.items() if span > 0 and have_own_start else ():
         what, side, width = _EXTENTS[name]
         sound = np.where(panel.sound(column), values, np.nan)
         forecasts = forecast(np.append(sound[:-1], values[-1]), panel.starts)

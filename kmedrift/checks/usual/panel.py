@@ -4,29 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from kmedrift.reference.profiles.cells import Facet, Key
-from kmedrift.reference.profiles.profile import Profile
+from kmedrift.reference.profiles.profile import Past
 
 Cell = Any  # a label, a number or a column's name, by the facet
-
-
-@dataclass(frozen=True, eq=False)
-class Past:
-    """One period of the reference. The sets name columns, and `TABLE` for what concerns the whole batch."""
-
-    profile: Profile
-    start: datetime | None = None
-    reported: frozenset[str] = frozenset()  # as drift: it says how wide their swings are, but not what to expect
-    damaged: frozenset[str] = frozenset()  # those of them whose finding was damage, which never becomes familiar
-    ignored: frozenset[str] = frozenset()  # it says nothing of these, as during their incident or before their adoption
-    is_anchor: bool = False  # it is from the start of the present normal, and serves only to show a ramp
 
 
 class Panel:

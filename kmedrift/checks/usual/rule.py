@@ -26,6 +26,7 @@ class Limits:
     widening: float = 4.0  # over the number of periods
 
 
+LIMITS = Limits()
 MIN_BREACH_ROWS = 3
 _ONE_BAD_PERIOD_FROM = 5
 _REPORTED_AT_MOST = 1.3  # times `Limits.swing`

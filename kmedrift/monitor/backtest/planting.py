@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from kmedrift.checks.mmd.period_views import Dealt, PeriodViews
+from kmedrift.checks.context import Context
 from kmedrift.checks.mmd.tolerances import Tolerated
-from kmedrift.checks.mmd.usual import unusualness
+from kmedrift.checks.usual.assessing import Assessor
+from kmedrift.checks.usual.panel import Panel
+from kmedrift.checks.usual.rule import LIMITS
 from kmedrift.explain.smallest_faults import CONSTANT, FAULTS, JOIN, NULLS, SHARES, UNIT, Sensitivity
+from kmedrift.reference.profiles.profile import Past
+from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.settings import Role, Settings
-from kmedrift.tables.columns import Column, Levels, Numbers, Table, Vectors, row_count, stack, take
+from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times, Vectors
 from kmedrift.tables.fields import VALUES_TESTED
-
-_NEW_LEVEL_ROWS, _NULL_ROWS = 40, 8
-_CELLS_AT_ONCE = 20_000_000
+from kmedrift.tables.schema import Schema
 
 
 def faults_for(table: Table, roles: Mapping[str, Role]) -> list[tuple[str, str]]:
@@ -29,35 +34,31 @@ def faults_for(table: Table, roles: Mapping[str, Role]) -> list[tuple[str, str]]
     return [(name, kind) for name in table for kind in kinds(name)]
 
 
-def caught(history: Dealt, faults: Sequence[tuple[str, str]], settings: Settings) -> np.ndarray:
-    """Faults by shares: whether the last period, with that fault, is beyond what the others show."""
-    rng = np.random.default_rng(settings.seed)
-    is_batch = history.periods == history.count - 1
-    batch, past = take(history.table, np.flatnonzero(is_batch)), take(history.table, np.flatnonzero(~is_batch))
-    rows = row_count(batch)
-    hits = rng.permutation(rows)[None] < np.round(np.multiply(SHARES, rows))[:, None]
-    step = max(_CELLS_AT_ONCE // (rows * len(SHARES) * len(batch)), 1)
-    examples = _examples(past, rng)
+def caught(
+    batch: pd.DataFrame, schema: Schema, context: Context, faults: Sequence[tuple[str, str]], settings: Settings
+) -> np.ndarray:
+    """Faults by shares: whether a batch that passed in this context would have been unusual with that fault."""
+    rng, values = np.random.default_rng(settings.seed), schema.read(batch)
+    profiler, order = Profiler(schema, replace(settings, segments=()), context.profile), rng.permutation(len(batch))
 
-    def of_some(some: Sequence[tuple[str, str]]) -> np.ndarray:
-        copies = take(batch, np.tile(np.arange(rows), len(SHARES)))
-        planted = [_planted(copies[name], kind, hits.ravel(), rng) for name, kind in some]
-        table = {
-            name: stack([each if own == name else column for (own, _), each in zip(some, planted, strict=True)])
-            for name, column in copies.items()
-        }
-        count = len(some) * len(SHARES)
-        copied = Dealt(table, np.repeat(np.arange(count), rows), count, 1, is_fitted=False)
-        views = PeriodViews.of([history, copied, examples], rng)
-        judged = history.count - 1 + np.arange(count + 1)
-        ratios = unusualness(views, np.arange(history.count - 1), judged, sifted=True).ratios
-        beyond = (ratios[ratios[:, 0] <= 1, 1:] > 1).any(axis=0).reshape(len(some), -1)
-        for position, ((name, kind), column) in enumerate(zip(some, planted, strict=True)):
-            if name in settings.tolerances and kind != JOIN:
-                beyond[position] &= list(_intolerable(name, past, column, kind, rows, settings))
-        return beyond
+    def is_caught(name: str, kind: str, share: float) -> bool:
+        planted = _planted(values[name], kind, order < round(share * len(batch)), rng)
+        profile = profiler.of_batch(batch, values | {name: planted}, context.start)
+        assessor = Assessor(
+            profile.roles,
+            {},
+            settings.limit_scale,
+            LIMITS,
+            Tolerated.of({name: values[name]}, {name: planted}, settings.tolerances).excuses,
+        )
+        findings = assessor.of_rows(Panel(context.past or (), Past(profile, context.start))).findings
+        return any(name in each.columns for each in findings)
 
-    return np.concatenate([of_some(faults[start : start + step]) for start in range(0, len(faults), step)])
+    def by_share(name: str, kind: str) -> np.ndarray:
+        first = bisect_left(SHARES, True, key=lambda share: name in values and is_caught(name, kind, share))
+        return np.arange(len(SHARES)) >= first
+
+    return np.array([by_share(*fault) for fault in faults])
 
 
 def sensitivities(faults: Sequence[tuple[str, str]], trials: Sequence[np.ndarray]) -> list[Sensitivity]:
@@ -69,17 +70,6 @@ def sensitivities(faults: Sequence[tuple[str, str]], trials: Sequence[np.ndarray
     return [Sensitivity(name, found) for name, found in smallest.items()]
 
 
-def _examples(past: Table, rng: np.random.Generator) -> Dealt:
-    """A few rows that give a new level, or a lone null, its cell in the feature map, as a faulty batch's rows would."""
-    nullable = [name for name, column in past.items() if column.missing().any()]
-    turns = np.repeat(np.arange(-1, len(nullable)), [_NEW_LEVEL_ROWS] + [_NULL_ROWS] * len(nullable))
-    few = take(past, rng.integers(row_count(past), size=len(turns)))
-    for name, column in few.items():
-        column = _planted(column, CONSTANT, turns < 0, rng) if isinstance(column, Levels) else column
-        few[name] = _planted(column, NULLS, turns == nullable.index(name), rng) if name in nullable else column
-    return Dealt(few, np.zeros(len(turns), int), 1, 1)
-
-
 def _planted(column: Column, kind: str, hit: np.ndarray, rng: np.random.Generator) -> Column:
     if kind == JOIN:
         return column.take(np.where(hit, rng.permutation(len(hit)), np.arange(len(hit))))
@@ -89,17 +79,11 @@ def _planted(column: Column, kind: str, hit: np.ndarray, rng: np.random.Generato
         new = "?" * (1 + max(map(len, column.labels), default=0))
         labels = column.labels.astype(object).insert(len(column.labels), new)
         return Levels(np.where(hit, len(column.labels), column.codes), labels)
+    if isinstance(column, Times):
+        return Times(column.values.where(~hit))
     assert isinstance(column, Numbers | Vectors)
     values = column.values.astype(np.result_type(column.values, "float32"))
     present = np.sort(values[np.isfinite(values)])
     median = present[len(present) // 2] if len(present) else 0
     values[hit] = {NULLS: np.nan, CONSTANT: median, UNIT: values[hit] * 10}[kind]
     return type(column)(values)
-
-
-def _intolerable(name: str, past: Table, planted: Column, kind: str, rows: int, settings: Settings) -> Iterator[bool]:
-    for start in range(0, len(planted), rows):
-        tolerated = Tolerated.of(
-            {name: past[name]}, {name: planted.take(slice(start, start + rows))}, settings.tolerances
-        )
-        yield name not in (tolerated.nulls if kind == NULLS else tolerated.values)

@@ -14,10 +14,10 @@ import pandas as pd
 from kmedrift import times
 from kmedrift.checks.context import Context
 from kmedrift.checks.kind import Kind
+from kmedrift.checks.pipeline import decide
 from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.explain.smallest_faults import Sensitivity
 from kmedrift.monitor.backtest import planting
-from kmedrift.monitor.backtest.replay import Replay, periods_judged_by
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Fixed, Monitor
 from kmedrift.monitor.outcome import Receipt
@@ -31,6 +31,7 @@ from kmedrift.store import Store
 from kmedrift.tables.calendar import Clock, only_clock
 from kmedrift.tables.columns import named_columns
 from kmedrift.tables.dates import read_times
+from kmedrift.tables.schema import Schema
 from kmedrift.tables.selection import require_columns
 from kmedrift.verdicts import Rule, Status, Verdict
 
@@ -65,10 +66,11 @@ class Backtest:
 
 @dataclass(frozen=True)
 class _Trial:
-    """A batch that passed, and the periods that it was judged by."""
+    """A batch that passed, and what it was judged by."""
 
-    starts: list[float]
-    reference: Reference
+    batch: pd.DataFrame
+    schema: Schema
+    context: Context
 
 
 def backtest(
@@ -89,14 +91,13 @@ def backtest(
     require_columns([time_column], columns, "time_column")
     monitor = replace(monitor, time_column=time_column, period=monitor.period or "1D", channels=(), store=None)
     periods = _periods(monitor, time_column, columns[time_column], first, last)
-    replay = Replay(frame, {start.timestamp(): rows for start, rows in periods})
     trials: dict[datetime, _Trial] = {}
 
     def judge(test: Kind, reference: Any, batch: Any, settings: Settings, context: Context) -> Verdict:
-        result, start = replay.judge(test, reference, batch, settings, context), context.start
+        result, start = decide(test, reference, batch, settings, context), context.start
         is_usual = test.kind == "mmd" and result.rule == Rule.USUAL and result.status == Status.OK
-        if is_usual and start and isinstance(reference, Reference):
-            trials.setdefault(start, _Trial([*periods_judged_by(reference, start), start.timestamp()], reference))
+        if is_usual and start and len(batch) and isinstance(reference, Reference):
+            trials.setdefault(start, _Trial(batch, reference.schema, context))
         return replace(result, explanation=None)  # or the store would draw a report that nobody can open
 
     receipts = []
@@ -111,7 +112,7 @@ def backtest(
             receipts.append(replace(receipt, outcome=outcome))
             if progress:
                 progress((done + 1) / len(periods) * (0.85 if faults else 1))
-    found = _sensitivities(replay, list(trials.values()), monitor) if faults and trials else []
+    found = _sensitivities(list(trials.values()), monitor) if faults and trials else []
     return Backtest(monitor.name, receipts, found)
 
 
@@ -145,12 +146,14 @@ def _periods(
     return list(zip(map(times.parse_time, starts), rows, strict=True))
 
 
-def _sensitivities(replay: Replay, passed: list[_Trial], monitor: Monitor) -> list[Sensitivity]:
+def _sensitivities(passed: list[_Trial], monitor: Monitor) -> list[Sensitivity]:
     """In batches spread over the later half of the history, where the reference is at its fullest."""
     positions = np.unique(np.linspace(len(passed) // 2, len(passed) - 1, _TRIALS).astype(int))
-    roles = passed[-1].reference.roles
-    dealt = [replay.dealt(passed[position].starts, roles, monitor.settings) for position in positions]
-    faults = planting.faults_for(dealt[-1][0].table, dealt[-1][1].roles)
-    trials = thread_map(lambda each: planting.caught(each[0], faults, monitor.settings), dealt)
-    order = {str(name): position for position, name in enumerate(replay.table.columns)}
-    return sorted(planting.sensitivities(faults, trials), key=lambda each: order[each.column])
+    last = passed[-1]
+    faults = planting.faults_for(last.schema.read(last.batch), last.schema.roles)
+    tried = [passed[position] for position in positions]
+    trials = thread_map(
+        lambda each: planting.caught(each.batch, each.schema, each.context, faults, monitor.settings), tried
+    )
+    order = {str(name): position for position, name in enumerate(last.batch.columns)}
+    return sorted(planting.sensitivities(faults, trials), key=lambda each: order.get(each.column, len(order)))

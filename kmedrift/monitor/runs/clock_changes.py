@@ -63,7 +63,7 @@ class ClockChanges:
             where = f"in {self.monitor.timezone}" if self.monitor.timezone else "somewhere (set `timezone` to be sure)"
             return replace(result, rule=Rule.CLOCK_CHANGE, reason=f"No rows are due: the clocks go forward {where}.")
         faults = [each for each in result.findings if each.kind in (FindingKind.ROW_COUNT, FindingKind.REPEATED_BATCH)]
-        if faults and any(all(_explains(load, fault) for fault in faults) for load in loads - {0}):
+        if result.findings and any(all(_explains(load, fault) for fault in faults) for load in loads - {0}):
             return judge(replace(settings, volume=False))
         return result
 

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.checks.context import Context
 from kmedrift.checks.kind import Kind
 from kmedrift.checks.pipeline import decide
-from kmedrift.monitor.definition.monitor import MAX_BATCHES, Monitor, Rolling
+from kmedrift.monitor.definition.monitor import Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.runs.clock_changes import ClockChanges
 from kmedrift.reference.census import Census
+from kmedrift.reference.profiles.cells import TABLE
+from kmedrift.reference.profiles.profile import Past, Profile
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Progress, Settings
 from kmedrift.tables.large import AnyTable
@@ -28,7 +31,7 @@ if TYPE_CHECKING:
 # `decide`, or a replay's short cut to it.
 Judge = Callable[[Kind, AnyTable | Reference | None, AnyTable, Settings, Context], Verdict]
 
-_COUNTS_REMEMBERED = 28
+_COUNTS_REMEMBERED, _WEEKS_REMEMBERED, _MAX_ENTRIES = 64, timedelta(weeks=5), 4000
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,14 @@ class Comparison:
     store: Store | None  # only one that exists
     judge: Judge | None
     progress: Progress | None
+    is_kept: bool = False  # whether a store will keep the result
     embeds_for: Store | None = None  # the store that will keep the batch's embedding
 
     def against(self, reference: AnyTable | Reference | None, context: Context | None = None) -> Verdict:
         """The `context` holds what only the caller knows."""
         context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
+        profile = self.snapshot.periods[0].profile if self.snapshot else None
+        context = replace(context, profile=profile, wants_metrics=self.is_kept)
         judge = partial(self.judge or decide, self.monitor.test, reference, self.batch)
         return self._clocks.judged(self.time, self.monitor.settings, lambda settings: judge(settings, context))
 
@@ -55,27 +61,42 @@ class Comparison:
         own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
         return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
-    def earlier_counts(self, since: datetime | None = None) -> list[tuple[datetime, int]]:
-        """Drifted batches count too, or a lasting change in volume would never become usual."""
-        counts = [
-            (entry.batch_time.astimezone(self.time.tzinfo), entry.batch_rows)
-            for entry in self._latest(_COUNTS_REMEMBERED)
-            if entry.batch_rows and (since is None or entry.batch_time >= since)
+    def earlier_counts(self, since: datetime | None = None, marked: Mapping[Any, Past] | None = None) -> list[Past]:
+        """The latest row counts and, of batches within a day, those of this time of day in the last weeks.
+
+        A batch takes the marks of that in `marked` with its start. An empty one says nothing until rows come again.
+        """
+        entries = [
+            each for each in self._entries if each.batch_rows is not None and (not since or each.batch_time >= since)
         ]
-        return [(start, rows) for start, rows in counts if not self._clocks.loads(start)]
+        unfilled = set(takewhile(lambda each: not (each.passes or each.batch_rows), reversed(entries)))
+        counts = []
+        for ago, entry in enumerate(reversed(entries)):
+            start = entry.batch_time.astimezone(self.time.tzinfo)
+            if (ago < _COUNTS_REMEMBERED or start.time() == self.time.time()) and not self._clocks.loads(start):
+                marks = frozenset([] if entry.passes or entry.batch_rows else [TABLE])
+                own = Past(Profile(0), start, marks, ignored=marks if entry in unfilled else frozenset())
+                own = (marked or {}).get(start, own)
+                counts.append(replace(own, profile=Profile(entry.batch_rows or 0)))
+        return counts[: 2 * _COUNTS_REMEMBERED][::-1]
 
     def earlier_effects(self) -> list[float]:
         """Of the latest batches that passed."""
-        passed = (entry for entry in self._latest(MAX_BATCHES) if entry.passes)
+        passed = (entry for entry in self._entries if entry.passes)
         return [entry.effect_size for entry in passed if entry.effect_size is not None][-Rolling().batches :]
 
-    def _latest(self, count: int) -> list[Entry]:
+    @cached_property
+    def _entries(self) -> list[Entry]:
         if self.store is None:
             return []
         from kmedrift.store.timeline import Timeline
 
         with self.store.read() as connection:
-            entries = Timeline(connection, self.monitor.name).latest(count, before=self.time)
+            timeline = Timeline(connection, self.monitor.name)
+            entries = timeline.latest(2 * _COUNTS_REMEMBERED, before=self.time)
+            if len(entries) == 2 * _COUNTS_REMEMBERED and entries[0].batch_time > self.time - _WEEKS_REMEMBERED:
+                entries = timeline.latest(_MAX_ENTRIES, before=self.time)
+                entries = [each for each in entries if each.batch_time >= self.time - _WEEKS_REMEMBERED]
         return [entry for entry in entries if entry.batch_key != self.key]
 
     def _embedding(self, result: Verdict) -> dict[str, bytes]:

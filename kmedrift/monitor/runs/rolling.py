@@ -6,54 +6,60 @@ All three are worked out from the batches before the one in hand, so a backfill 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
 import sqlalchemy as sa
 
-from kmedrift.monitor.definition.monitor import Rolling
-from kmedrift.monitor.incidents.paging import subjects
+from kmedrift.checks.context import Context
+from kmedrift.checks.usual.judging import RAMP_RUN
+from kmedrift.monitor.definition.monitor import Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.references import snapshots
 from kmedrift.monitor.references.versions import ROLLBACK, ROLLING, SAME_WEEKDAY, Normal, normal_at
 from kmedrift.monitor.runs.comparison import Comparison
+from kmedrift.monitor.runs.remembering import Remembered, remembered, shared_change, with_profiles
+from kmedrift.reference.profiles.cells import TABLE
+from kmedrift.reference.profiles.profile import Profile
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.store import references, results
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import FindingKind, Status, Verdict
+from kmedrift.verdicts import Status, Verdict
 
 ANCHOR_BATCHES = 28
-ANCHOR_RUN = 3  # a ramp lasts, so one odd batch against an old anchor is no alarm
-_NEVER_NORMAL = {FindingKind.REPEATED_BATCH, FindingKind.REPEATED_KEYS}
 
 
 @dataclass(frozen=True)
-class PastBatches:
+class Sampled:
+    """Some batches, and the samples of those that a row-level test needs."""
+
     entries: Sequence[Entry]
     rows: Reference
 
-    @property
-    def span(self) -> tuple[datetime, datetime]:
-        return self.entries[0].batch_time, self.entries[-1].batch_time
-
 
 @dataclass(frozen=True)
-class Past:
+class Memory:
     """What the store holds of the time before a batch."""
 
     version: int | None = None
-    window: PastBatches | None = None
-    anchor: PastBatches | None = None
+    window: Sampled | None = None
+    profiles: Sequence[tuple[Remembered, Profile]] = ()  # of the anchor, the window and the drifts among them
+    anchor: Sequence[Entry] = ()
+    anchor_rows: Reference | None = None  # for a test that does not judge by profiles
     beyond_anchor: bool = False  # the batches just before this one all were
-    drifting: PastBatches | None = None  # enough drifts in a row to become the new normal
-    drifting_in: set[str] = field(default_factory=set)  # what all of those have in common
+    drifting: Sampled | None = None  # enough drifts in a row to become the new normal
+    shared: frozenset[str] = frozenset()  # what all of those have in common, and may be adopted
+
+    @property
+    def latest(self) -> Profile | None:
+        return self.profiles[-1][1] if self.profiles else None
 
 
-def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, time: datetime) -> Past:
-    timeline = Timeline(connection, monitor)
-    normal = normal_at(references.find(connection, monitor, ROLLING), time)
+def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: str, time: datetime) -> Memory:
+    timeline, versions = Timeline(connection, monitor.name), references.find(connection, monitor.name, ROLLING)
+    normal = normal_at(versions, time)
     weekday = time.weekday() if rolling.kind == SAME_WEEKDAY else None
     members = partial(timeline.samples, normal.held_in, normal.established_in, before=time, other_than=key)
     count = rolling.batches
@@ -62,8 +68,10 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
         # Waiting seven weeks for the weekday's own history would leave the monitor blind.
         weekday, count = None, Rolling().batches
         window = members(count=count)
+    if not window:
+        return Memory(normal.version.version if normal.version else None)
     anchor: Sequence[Entry] = []
-    if rolling.anchor and window:
+    if rolling.anchor:
         # A slow drift that was reported and has ended would otherwise page again each time it crossed the limit.
         start = normal.version.effective_from if normal.version else None
         reported = timeline.last_slow_drift((start, window[-1].batch_time))
@@ -71,64 +79,84 @@ def recall(connection: sa.Connection, monitor: str, rolling: Rolling, key: str, 
         anchor = members(weekday=weekday, count=min(count, ANCHOR_BATCHES), **place)
         anchor = anchor if anchor and anchor[-1].batch_time < window[0].batch_time else []
 
-    before = timeline.latest(2 * (rolling.adopt_after or ANCHOR_RUN), before=time)
+    before = timeline.latest(2 * (rolling.adopt_after or RAMP_RUN), before=time)
     tested = [entry for entry in before if entry.batch_key != key and (entry.passes or entry.status == Status.DRIFT)]
-    last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(ANCHOR_RUN - 1) :]
+    tested = [entry for entry in tested if entry.batch_rows]
+    last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(RAMP_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
+    shared = shared_change(results.findings_of(connection, [e.id for e in drifting]).values()) if drifting else None
+    by_profile = monitor.test.judges_profiles and monitor.rule == "usual"
 
-    def batches(entries: Sequence[Entry]) -> PastBatches | None:
-        return (
-            PastBatches(entries, snapshots.load(connection, (each.snapshot_id for each in entries)))
-            if entries
-            else None
-        )
+    def rows_of(entries: Sequence[Entry]) -> Reference:
+        return snapshots.load(connection, (each.snapshot_id for each in entries[-FEWEST_PERIODS * by_profile :]))
 
-    about = [_subjects(results.load(connection, entry.id)) for entry in drifting]
-    return Past(
+    batches = remembered(connection, timeline, versions, time, key, count=count, weekday=weekday)
+    return Memory(
         version=normal.version.version if normal.version else None,
-        window=batches(window),
-        anchor=batches(anchor),
-        beyond_anchor=len(last_few) == ANCHOR_RUN - 1 and all(entry.beyond_anchor for entry in last_few),
-        drifting=batches(drifting),
-        drifting_in=set.intersection(*about) if about else set(),
+        window=Sampled(window, rows_of(window)),
+        profiles=with_profiles(connection, [*(Remembered(each, is_anchor=True) for each in anchor), *batches]),
+        anchor=anchor,
+        anchor_rows=rows_of(anchor) if anchor and not by_profile else None,
+        beyond_anchor=len(last_few) == RAMP_RUN - 1 and all(entry.beyond_anchor for entry in last_few),
+        drifting=Sampled(drifting, rows_of(drifting)) if shared else None,
+        shared=shared or frozenset(),
     )
 
 
-def outcome_of(comparison: Comparison, past: Past, kind: str) -> Outcome:
-    used = past.window
-    result = comparison.against(used.rows if used else None)
-    beyond_anchor = False
-    if result.status == Status.OK and past.anchor:
-        against_anchor = comparison.against(past.anchor.rows)
+def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
+    used = memory.window
+    result = comparison.against(used.rows if used else None, _context(comparison, memory))
+    beyond_anchor = bool(result.findings) and all(each.is_slow for each in result.findings)
+    if result.status == Status.OK and memory.anchor_rows:
+        against_anchor = comparison.against(memory.anchor_rows, Context())
         beyond_anchor = against_anchor.status == Status.DRIFT
-        if beyond_anchor and past.beyond_anchor:
-            first, last = past.anchor.entries[0].batch_key, past.anchor.entries[-1].batch_key
-            reason = f"A slow drift, seen against the anchor ({first} to {last}). {against_anchor.reason}"
-            result = replace(against_anchor, reason=reason)
-
+        result = against_anchor if beyond_anchor and memory.beyond_anchor else result
+    if beyond_anchor and result.status == Status.DRIFT:
+        span = f" ({memory.anchor[0].batch_key} to {memory.anchor[-1].batch_key})" if memory.anchor else ""
+        result = replace(result, reason=f"A slow drift, seen against the anchor{span}. {result.reason}")
     adopts_since = None
-    if result.status == Status.DRIFT and past.drifting and past.drifting_in & _subjects(result):
-        against_new = comparison.against(past.drifting.rows)
-        if against_new.status == Status.OK:
-            used, adopts_since = past.drifting, past.drifting.span[0]
-            count, first = len(used.entries) + 1, used.entries[0].batch_key
-            reason = f"Adopted a new normal: the {count} batches since {first} differ alike and agree with each other."
-            result = replace(against_new, reason=reason)
-
-    reference_from, reference_to = used.span if used else (None, None)
-    anchor_from, anchor_to = past.anchor.span if past.anchor else (None, None)
+    if result.status == Status.DRIFT and memory.drifting and (adopted := _adopted(comparison, memory, result)):
+        result, used, adopts_since = adopted, memory.drifting, memory.drifting.entries[0].batch_time
     return comparison.outcome(
         result,
         reference_kind=kind,
         reference_name=comparison.monitor.name,
-        reference_version=past.version,
-        reference_from=reference_from,
-        reference_to=reference_to,
-        anchor_from=anchor_from,
-        anchor_to=anchor_to,
+        reference_version=memory.version,
+        reference_from=used.entries[0].batch_time if used else None,
+        reference_to=used.entries[-1].batch_time if used else None,
+        anchor_from=memory.anchor[0].batch_time if memory.anchor else None,
+        anchor_to=memory.anchor[-1].batch_time if memory.anchor else None,
         beyond_anchor=beyond_anchor,
         adopts_since=adopts_since,
     )
+
+
+def _context(comparison: Comparison, memory: Memory) -> Context:
+    past = [each.as_past(profile, comparison.time) for each, profile in memory.profiles]
+    recent = [each for each in past if not each.is_anchor]
+    since = next((each.start for each in recent if TABLE not in each.ignored), None)
+    # Row counts follow the calendar, so they come from all weekdays, and from further back if the window is short.
+    is_cut = any(TABLE in each.outdated for each, _ in memory.profiles) or memory.version is not None
+    counts = comparison.earlier_counts(since if is_cut else None, {each.start: each for each in recent})
+    return Context(past=past, earlier_counts=counts, earlier_effects=comparison.earlier_effects())
+
+
+def _adopted(comparison: Comparison, memory: Memory, result: Verdict) -> Verdict | None:
+    """The verdict, if the batch passes once the change that it shares with the drifts before it is taken as normal."""
+    assert memory.drifting is not None
+    run, shared = memory.drifting.entries, memory.shared & shared_change([result.findings])
+    if not shared:
+        return None
+    profiles = [
+        (replace(each, accepted=shared) if each.entry in run else replace(each, outdated=each.outdated | shared), own)
+        for each, own in memory.profiles
+    ]
+    verdict = comparison.against(memory.drifting.rows, _context(comparison, replace(memory, profiles=profiles)))
+    reason = (
+        f"Adopted a new normal: the {len(run) + 1} batches since {run[0].batch_key} differ alike and agree with each "
+        "other."
+    )
+    return replace(verdict, reason=reason) if verdict.status == Status.OK else None
 
 
 def _drifting(
@@ -143,9 +171,3 @@ def _drifting(
     # After a rollback, somebody has refused this change: nothing is adopted until the monitor has recovered.
     refused = normal.version is not None and normal.version.action == ROLLBACK
     return [] if refused and not timeline.samples([(start, None)], before=time, other_than=key, count=1) else run
-
-
-def _subjects(result: Verdict) -> set[str]:
-    if any(finding.kind in _NEVER_NORMAL for finding in result.findings):
-        return set()
-    return set().union(*map(subjects, result.findings)) or {"drift"}

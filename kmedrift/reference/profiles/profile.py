@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
-from kmedrift.errors import InputError
 from kmedrift.reference.profiles.cells import Key
 from kmedrift.settings import Role
 
@@ -55,12 +53,14 @@ class Profile:
         typed["segments"] = {name: cls.from_dict(each) for name, each in described["segments"].items()}
         return cls(**{**described, **typed})
 
-    def to_bytes(self) -> bytes:
-        return zlib.compress(json.dumps(self.to_dict(), separators=(",", ":")).encode())
 
-    @classmethod
-    def from_bytes(cls, content: bytes) -> Profile:
-        try:
-            return cls.from_dict(json.loads(zlib.decompress(content)))
-        except (zlib.error, ValueError, KeyError):
-            raise InputError("a stored profile is damaged") from None
+@dataclass(frozen=True, eq=False)
+class Past:
+    """One period of the reference. The sets name columns, and `TABLE` for what concerns the whole batch."""
+
+    profile: Profile
+    start: datetime | None = None
+    reported: frozenset[str] = frozenset()  # as drift: it says how wide their swings are, but not what to expect
+    damaged: frozenset[str] = frozenset()  # those of them whose finding was damage, which never becomes familiar
+    ignored: frozenset[str] = frozenset()  # it says nothing of these, as during their incident or before their adoption
+    is_anchor: bool = False  # it is from the start of the present normal, and serves only to show a ramp

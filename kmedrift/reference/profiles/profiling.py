@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -11,14 +11,15 @@ import pandas as pd
 
 from kmedrift.reference.profiles import figures, relations
 from kmedrift.reference.profiles.cells import TABLE, Facet, Key
-from kmedrift.reference.profiles.counting import Tally
+from kmedrift.reference.profiles.counting import SKETCH_SIZE, Tally
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.aspects import DAY, wall_seconds
 from kmedrift.tables.calendar import Calendar
-from kmedrift.tables.columns import Levels, Numbers, Table, Times, Vectors, row_count, take
-from kmedrift.tables.large import AnyTable, LargeTable
+from kmedrift.tables.columns import Levels, Numbers, Table, Times, Vectors, named_columns, row_count, take
+from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.tables.schema import Schema
+from kmedrift.tables.segments import segments_of
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 2_000_000
 _HASHED_ROWS = 2_000_000  # among which a large table's duplicates are counted
@@ -39,47 +40,57 @@ class Profiler:
         if not len(table) or not values:
             return Profile(len(table))
         timing = self._timing(values, start)
-        if not isinstance(table, LargeTable):
-            return self._profile(self._tally(values, timing), values, timing, len(table))
-        tally = self._tallies(table, list(values), {0: timing}, lambda frame: np.zeros(len(frame), int))[0]
-        return self._profile(tally, values, timing, len(table))
+        if isinstance(table, LargeTable):
+            tally = self._tallies(table, list(values), {0: timing}, lambda frame: np.zeros(len(frame), int))[0]
+        else:
+            tally = self._tally(values, timing)
+        return self._with_segments(self._profile(tally, values, timing, len(table)), sample_of(table), values, timing)
 
     def of_periods(
         self,
+        frame: pd.DataFrame,
         values: Table,
         periods: Sequence[tuple[datetime | None, np.ndarray]],
         large: tuple[LargeTable, Callable[[pd.DataFrame], np.ndarray]] | None = None,
-    ) -> list[Profile]:
-        """Each has a start and its rows in `values`. With a `large` table comes each row's position among them."""
+    ) -> Iterator[Profile]:
+        """Each has a start and its rows in the `frame`. With a `large` table comes each row's position among them."""
         parts = [take(values, rows) for _, rows in periods]
-        latest = self._timing(parts[-1], periods[-1][0])
-        profiler = replace(self, earlier=self.earlier or Profile(0, clock=latest.clock))
-        timings = {at: profiler._timing(part, periods[at][0]) for at, part in enumerate(parts)}
+        timings = {at: self._timing(part, periods[at][0]) for at, part in enumerate(parts)}
         tallies = self._tallies(large[0], list(values), timings, large[1]) if large else {}
-        scale = large[0].rows / large[0].chunks.rows if large else 1
-        profiles = []
+        scale, profiler = large[0].rows / large[0].chunks.rows if large else 1, self
         for at, part in enumerate(parts):
             tally = tallies.get(at) or self._tally(part, timings[at])
-            profiles.append(profiler._profile(tally, part, timings[at], round(tally.rows * scale)))
-            profiler = replace(self, earlier=profiles[-1])
-        return profiles
+            profile = profiler._profile(tally, part, timings[at], round(tally.rows * scale))
+            yield (
+                self._with_segments(profile, frame.iloc[periods[at][1]], part, timings[at])
+                if self.settings.segments
+                else profile
+            )
+            profiler = replace(self, earlier=profile)
 
-    def of_segment(self, values: Table, whole: Profile, start: datetime | None) -> Profile:
-        """Of some of a batch's rows, which follow the relations that the `whole` does."""
-        timing = replace(self, earlier=whole)._timing(values, start)
-        return self._profile(self._tally(values, timing), values, timing, row_count(values), _followed(whole), True)
+    def _with_segments(self, whole: Profile, frame: pd.DataFrame, values: Table, timing: _Timing) -> Profile:
+        """A segment follows the relations that the whole does, and says nothing of the hours that the batch covers."""
+        segments = segments_of(named_columns(frame, "batch"), self.settings.segments)
+        of_part = replace(self, settings=replace(self.settings, volume=False), earlier=whole)
+        for segment in segments if len(segments) > 1 else ():
+            part, own = take(values, segment.rows), replace(timing, length=None)
+            whole.segments[segment.key] = of_part._profile(
+                of_part._tally(part, own), part, own, len(segment.rows), True
+            )
+        return whole
 
     def _timing(self, values: Table, start: datetime | None) -> _Timing:
         times = {name: column for name, column in values.items() if isinstance(column, Times)}
-        clock = self.settings.time_column or (self.earlier.clock if self.earlier else _shortest(times))
+        clock = self.settings.time_column or (self.earlier and self.earlier.clock) or _shortest(times)
         if clock not in times:
             return _Timing(None, start and Times(pd.DatetimeIndex([start])))
-        if start and self.settings.time_column and self.settings.period:
-            begins = wall_seconds(Times(pd.DatetimeIndex([start])), like=times[clock])[0]
+        begins = wall_seconds(Times(pd.DatetimeIndex([start])), like=times[clock])[0] if start else np.nan
+        if start and self.settings.time_column and self.settings.period and self.settings.volume:
             return _Timing(clock, begins=begins, length=Calendar.of(self.settings.period).length)
         # The batch's time may then be anything, such as that of the run.
         wall = wall_seconds(times[clock])
-        return _Timing(clock, begins=0 if np.isnan(wall).all() else np.nanmedian(wall) // DAY * DAY)
+        middle = 0 if np.isnan(wall).all() else np.nanmedian(wall)
+        return _Timing(clock, begins=begins if 0 <= middle - begins < DAY else middle // DAY * DAY)
 
     def _tally(self, values: Table, timing: _Timing, hashed_share: float = 1.0) -> Tally:
         clock = values[timing.clock] if timing.clock else timing.start
@@ -121,7 +132,6 @@ class Profiler:
         sample: Table,
         timing: _Timing,
         rows: int,
-        followed: Collection[Key] | None = None,
         only_followed: bool = False,
     ) -> Profile:
         roles, rng = {name: self.schema.fields[name].role for name in sample}, np.random.default_rng(0)
@@ -135,20 +145,43 @@ class Profiler:
         repeated = 1 - len(pd.unique(hashes)) / len(hashes) if len(hashes) else 0
         profile.counts[TABLE, Facet.DUPLICATES.value, ""] = round(tally.rows * repeated)
         if timing.clock and isinstance(clock := sample[timing.clock], Times) and np.isfinite(tally.newest):
-            figures.add_extent(profile, timing.clock, wall_seconds(clock) - timing.begins)
+            if self.settings.volume:  # or the batch may be any part of a period
+                figures.add_extent(profile, timing.clock, wall_seconds(clock) - timing.begins)
             # As an instant, where the column has a zone.
             offset = clock.values.max().utcoffset() if clock.values.tz and not clock.missing().all() else None
             begins = float(timing.begins - (offset.total_seconds() if offset else 0))
             profile.figures[timing.clock, Facet.NEWEST.value, ""] = (begins + tally.newest) // 60 * 60, 0
             profile.figures[timing.clock, Facet.NEWEST.value, "begins"] = begins, 0
 
-        followed = _followed(self.earlier) if followed is None else followed
+        followed = _followed(self.earlier)
         wanted = {name for y, _, x in followed for name in (y, *str(x).split(relations.SEPARATOR))}
         names = [n for n in sample if roles[n] is not Role.CALENDAR and (n in wanted or not only_followed)]
         if names:
             some = rng.permutation(row_count(sample))[: relations.rows_for(len(names))]
             profile.figures.update(relations.relations_of({n: sample[n].take(some) for n in names}, followed))
         return profile
+
+
+def as_of_sample(profile: Profile, rows: int, valued: Collection[str]) -> Profile:
+    """What holds of a batch of so many `rows`, given the profile of a sample that kept only the `valued` columns."""
+    is_whole = rows == profile.counted and set(valued) >= profile.roles.keys()
+
+    def holds(key: Key) -> bool:
+        name, facet, other = key
+        if facet in (Facet.DUPLICATES, Facet.DISTINCT, Facet.EXTENT):
+            return is_whole or (name in valued and facet == Facet.DISTINCT and profile.figures[key][0] < SKETCH_SIZE)
+        is_related = facet not in relations.FACETS or set(str(other).split(relations.SEPARATOR)) <= set(valued)
+        return facet in (Facet.NULL, Facet.NULL_WITH) or (name in valued and is_related)
+
+    return replace(
+        profile,
+        rows=rows,
+        roles={name: role for name, role in profile.roles.items() if name in valued},
+        clock=profile.clock if profile.clock in valued else None,
+        counts={key: count for key, count in profile.counts.items() if holds(key)},
+        figures={key: figure for key, figure in profile.figures.items() if holds(key)},
+        sketches=profile.sketches if is_whole else {},
+    )
 
 
 @dataclass(frozen=True)

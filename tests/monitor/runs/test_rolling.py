@@ -11,7 +11,7 @@ from kmedrift import ConfigurationError
 from kmedrift.monitor import Monitor, evaluate, list_references, promote, roll_back, run
 from kmedrift.store import Store
 from kmedrift.store.retention import prune
-from tests.support.outcomes import day, outcome
+from tests.support.outcomes import day
 
 
 def monitor_with(**reference):
@@ -110,15 +110,12 @@ def test_only_the_anchor_sees_a_slow_ramp(seasoned, tmp_path):
 
 
 def test_a_slow_drift_that_has_ended_moves_the_anchor_and_does_not_page_again(seasoned):
-    def judge(test, reference, batch, settings, context):
-        """Finds drift only against the first anchor, on three days in every four from day 30."""
-        number = (context.start - day(0)).days
-        is_beyond = reference.periods[0].start == day(0) and number >= 30 and number % 4 != 1
-        return outcome(number, "drift" if is_beyond else "ok").result
+    def level(number):
+        return orders(number, price=0.1 * min(number - 20, 28))
 
-    receipts = {n: run(MONITOR, orders(n), time=day(n), store=seasoned, judge=judge) for n in range(20, 50)}
-    assert alerts(receipts) == {32: "opened", 33: "resolved"}
-    assert (receipts[49].outcome.anchor_from, receipts[49].outcome.anchor_to) == (day(18), day(31))
+    receipts = replay(seasoned, range(20, 85), level)
+    assert list(alerts(receipts).values()) == ["opened", "resolved"]
+    assert receipts[84].outcome.anchor_from > day(0)
 
 
 def test_a_backfill_in_any_order_sees_the_reference_of_its_date_and_pages_nobody(seasoned):

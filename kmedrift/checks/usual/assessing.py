@@ -1,0 +1,69 @@
+"""The usual rule on a whole batch: its profile, its segments' and its row count, against the reference's periods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kmedrift.checks.usual import judging
+from kmedrift.checks.usual.of_table import row_count_series
+from kmedrift.checks.usual.panel import Panel
+from kmedrift.checks.usual.rule import Limits
+from kmedrift.checks.usual.series import Breaches, Cause, Series
+from kmedrift.reference.profiles.profile import Past
+from kmedrift.settings import FEWEST_PERIODS, Role
+from kmedrift.verdicts import Finding
+
+MIN_BREACH_PERIODS = 2
+_SEGMENT_WIDENING = 0.08  # times the root of the number of segments, so that together they add few alarms
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """`unusualness` is that of the most unusual feature, over its limit."""
+
+    unusualness: float = 0.0
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """`roles` names the columns to judge. `scale` multiplies every limit."""
+
+    roles: Mapping[str, Role]
+    units: Mapping[str, str | None]
+    scale: float
+    limits: Limits
+    excuses: Callable[[Finding], bool] | None = None
+
+    def of_rows(self, panel: Panel) -> Assessment:
+        """With too few periods to know the swings, only damage of a kind that a column never held is unusual."""
+        periods = _periods_with_rows(panel.periods[:-1])
+        if periods < MIN_BREACH_PERIODS:
+            return Assessment()
+        series: Collection[Series] = list(judging.series_of(panel, self.roles, self.units))
+        if periods < FEWEST_PERIODS:
+            series = [each for each in series if isinstance(each, Breaches) and each.cause is Cause.FAULT]
+            return self._assessed(panel, series, only_damage=True)
+        return self._assessed(panel, series)
+
+    def of_row_count(self, panel: Panel) -> Assessment:
+        return self._assessed(panel, [row_count_series(panel)] if len(panel.periods) > FEWEST_PERIODS else [])
+
+    def of_segments(self, past: Sequence[Past], batch: Past) -> Iterator[tuple[str, Assessment | None]]:
+        """Each segment's key and assessment, or None if too few periods had the segment."""
+        wider = replace(self, scale=self.scale * (1 + _SEGMENT_WIDENING * min(len(batch.profile.segments), 40) ** 0.5))
+        for key, profile in batch.profile.segments.items():
+            own = [replace(each, profile=each.profile.segments[key]) for each in past if key in each.profile.segments]
+            is_known = _periods_with_rows(own) >= FEWEST_PERIODS
+            yield key, wider.of_rows(Panel(own, replace(batch, profile=profile))) if is_known else None
+
+    def _assessed(self, panel: Panel, series: Collection[Series], *, only_damage: bool = False) -> Assessment:
+        found = judging.departures(panel, list(series), self.limits)
+        found = [each for each in found if not only_damage or (each.unusualness and each.account.is_damage)]
+        largest = max((each.unusualness for each in found), default=0.0)
+        return Assessment(largest / self.scale, judging.findings_of(panel, found, self.scale, self.excuses))
+
+
+def _periods_with_rows(past: Sequence[Past]) -> int:
+    return sum(each.profile.counted > 0 and not each.is_anchor for each in past)
