@@ -42,7 +42,8 @@ class Result(Verdict):
 
     def to_html(self, path: str | Path | None = None) -> str:
         """The report, as one page that needs no network. With a `path`, it is also saved there."""
-        from kmedrift.report.pages import Report, save
+        from kmedrift.report.files import save
+        from kmedrift.report.pages import Report
 
         page = Report.of(self).html()
         if path is not None:

@@ -1,9 +1,11 @@
 """Users' text, made safe to show."""
 
+_WIDE_SPACE = "\u3000"  # the ordinary space of Japanese and Chinese, which nobody takes for another
+
 
 def printable(text: object) -> str:
     """The text on one line, with nothing in it that could steer a terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in str(text))
+    return "".join(each if each.isprintable() or each == _WIDE_SPACE else repr(each)[1:-1] for each in str(text))
 
 
 def encodable(text: str) -> str:

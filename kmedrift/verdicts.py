@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any, Self
 
@@ -149,6 +150,11 @@ class Finding:
     is_damage: bool = False  # information is lost or a unit has changed, so only a person may accept it as normal
     is_slow: bool = False  # the last few batches were much the same, and those that began the present normal were not
 
+    @property
+    def changed_columns(self) -> tuple[str, ...]:
+        """The other columns of a relation only predict the one that changed."""
+        return self.columns[:1] if self.kind is FindingKind.RELATION else self.columns
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Finding:
         figures = fields.get("figures")
@@ -182,6 +188,16 @@ class Location:
     pvalue: float  # adjusted for the other locations
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """What a comparison read, and when. A query's rows have no order, so a position among them means nothing."""
+
+    reference: str
+    batch: str
+    tested_at: datetime
+    has_row_order: bool = True
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
     """The verdict on one batch, with its evidence."""
@@ -212,6 +228,8 @@ class Verdict:
     seed: int | None = None
     version: str = __version__
     metrics: tuple[Metric, ...] = field(default=(), repr=False, compare=False)  # a monitor's; not in `to_dict`
+    overview: tuple[Any, ...] = field(default=(), repr=False, compare=False)  # of each column, for the report
+    provenance: Provenance | None = field(default=None, repr=False, compare=False)
     # A bounded sample of the findings' columns, behind `witness`, `herd` and the report. It is never serialised.
     explanation: Any = field(default=None, repr=False, compare=False)
 
@@ -231,8 +249,8 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON: no NaN, tuples or enumerations."""
-        fields = asdict(replace(self, explanation=None, metrics=()))
-        del fields["explanation"], fields["metrics"]
+        fields = asdict(replace(self, explanation=None, metrics=(), overview=()))
+        del fields["explanation"], fields["metrics"], fields["overview"], fields["provenance"]
         return json.loads(json.dumps(fields, allow_nan=False))
 
     @classmethod

@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kmedrift.text import printable
+
 # Units that are written in a way of their own. Any other follows its number.
 SECONDS = "seconds"
 TIME_OF_DAY = "seconds since midnight"
 DATE = "days since 1970"
 
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 60  # no level that may be quoted is longer
 _DURATIONS = ((2 * 86_400, 86_400, "days"), (2 * 3600, 3600, "h"), (120, 60, "min"), (0.1, 1, "s"), (0, 1e-3, "ms"))
 
 
@@ -60,8 +62,8 @@ def exact(value: float) -> str:
     return str(np.float32(value)) if is_single else f"{value:.12g}"
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+def counted(count: int, thing: str, things: str | None = None) -> str:
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"
 
 
 def ways(covered: Mapping[str, int]) -> str:
@@ -93,9 +95,13 @@ def number(value: float, scale: float) -> str:
 
 def short(label: str) -> str:
     """A level as one short line. Quotes show blanks that would otherwise be invisible."""
-    if len(label) > _LONGEST_LABEL:
-        label = label[: _LONGEST_LABEL - 1] + "…"
-    return label if label and label == label.strip() and label.isprintable() else repr(label)
+    label = cut(label, _LONGEST_LABEL)
+    return label if label and label == label.strip() == printable(label) else f"'{printable(label)}'"
+
+
+def cut(text: str, longest: int) -> str:
+    """Without its middle, since long names that are alike mostly differ at one end."""
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[len(text) - (longest - 1) // 2 :]}"
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

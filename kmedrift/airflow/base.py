@@ -17,7 +17,7 @@ from airflow.sdk import Asset, BaseOperator
 from kmedrift.airflow import connections, identity
 from kmedrift.airflow.arguments import TEMPLATED_OPTIONS, refuse_misspelt, takes_options
 from kmedrift.airflow.hooks import open_store
-from kmedrift.airflow.links import ReportLink
+from kmedrift.airflow.links import ReportLink, pages_url
 from kmedrift.alerts import ChannelSpec
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Fixed, Monitor, Receipt, run
@@ -217,6 +217,7 @@ class CheckOperator(MonitorOperator):
         summary |= {"seed": None if result.seed is None else str(result.seed)}
         del summary["kernels"]
         self.log.info("%s, batch %s: %s. %r", summary["monitor"], summary["batch_key"], result.status, result.reason)
+        self.log.info("Report: %s", pages_url() + self.report_address)
         for finding in result.findings:
             self.log.info("Finding: %r", finding.description)
         summary["delivery_failures"] += self._notify(summary, context)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from kmedrift import times
 from kmedrift.api.arguments import settings_from, takes_arguments_of
 from kmedrift.checks.context import Context
 from kmedrift.checks.pipeline import decide
@@ -15,8 +16,9 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition.monitor import parse_test
 from kmedrift.results import Result
 from kmedrift.settings import Progress, Settings
-from kmedrift.sources import open_table
+from kmedrift.sources import SqlSource, describe, open_table
 from kmedrift.tables.selection import parents_of
+from kmedrift.verdicts import Provenance
 
 
 @dataclass(frozen=True)
@@ -64,4 +66,6 @@ def compare(
     if needed and any({name, *parents_of(name)}.isdisjoint(map(str, before.columns)) for name in needed):
         before = open_table(reference, settings)  # so that a misspelt name gets a suggestion
     after = open_table(batch, settings, needed, like=before)
-    return Result.of(decide(kind, before, after, settings, Context(progress=progress)))
+    verdict = decide(kind, before, after, settings, Context(progress=progress))
+    provenance = Provenance(describe(reference), describe(batch), times.now(), not isinstance(batch, SqlSource))
+    return Result.of(replace(verdict, provenance=provenance))

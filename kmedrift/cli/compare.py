@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import PurePath
 
-from kmedrift import monitor
+from kmedrift import monitor, times
 from kmedrift.cli.options import add_options, given_options
 from kmedrift.cli.output import EXIT_STATUS, print_json, print_result, progress_bar, warn
 from kmedrift.cli.report import add_html, write_html
@@ -13,6 +13,7 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.sources import FileSource, describe
 from kmedrift.sources.definitions import FORMATS
 from kmedrift.text import printable
+from kmedrift.verdicts import Provenance
 
 _FILE_OPTIONS = ("format", "delimiter", "decimal", "date_format", "encoding", "sheet", "version")
 
@@ -69,7 +70,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     for failure in receipt.failures:
         warn(failure)
-    write_html(arguments, receipt, arguments.store)
+    provenance = Provenance(describe(arguments.reference), describe(arguments.batch), times.now())
+    write_html(arguments, receipt, arguments.store, provenance)
     if receipt.error:
         raise receipt.error
     if arguments.json:

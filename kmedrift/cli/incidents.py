@@ -1,4 +1,4 @@
-"""`kmedrift incidents`: list, acknowledge, snooze and close."""
+"""`kmedrift incidents`: list, acknowledge, snooze, close and label."""
 
 from __future__ import annotations
 
@@ -15,14 +15,17 @@ from kmedrift.monitor import Monitor
 if TYPE_CHECKING:
     from kmedrift.store.incidents import Incident
 
+_ACTIONS = ("list", "ack", "acknowledge", "snooze", "close", "label")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "ack", "acknowledge", "snooze", "close"))
+    parser.add_argument("action", nargs="?", default="list", choices=_ACTIONS)
     parser.add_argument("incident", nargs="?", type=int, metavar="ID", help="the incident to act on")
+    parser.add_argument("label", nargs="?", metavar="real|expected", help="the label to give it")
     parser.add_argument("--monitor", metavar="NAME|FILE", help="only this monitor, and the store that its file names")
     parser.add_argument("--all", action="store_true", help="list resolved incidents too")
     parser.add_argument("--for", dest="duration", default="1d", metavar="DURATION", help="of a snooze (default: 1d)")
-    parser.add_argument("--by", metavar="WHO", help="who acknowledges or closes (default: your login)")
+    parser.add_argument("--by", metavar="WHO", help="who acts (default: your login)")
     parser.add_argument("--note", metavar="TEXT", help="kept with an acknowledgement or a closing")
     monitor_options.add_store(parser)
     monitor_options.add_json(parser)
@@ -31,13 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.action == "list") != (arguments.incident is None):
-        arguments.refuse("ack, snooze and close take an incident's ID, and list takes none")
+        arguments.refuse("ack, snooze, close and label take an incident's ID, and list takes none")
+    if (arguments.action == "label") == (arguments.label is None):
+        arguments.refuse("label takes real or expected after the ID, and no other action does")
     monitor = monitor_options.monitor_from(arguments.monitor) if arguments.monitor else None
     with monitor_options.store_of(arguments, monitor) as store:
         if arguments.action == "list":
             found = monitoring.list_incidents(store, monitor.name if monitor else None, resolved_too=arguments.all)
         elif arguments.action == "snooze":
-            found = [monitoring.snooze(arguments.incident, arguments.duration, store=store)]
+            found = [monitoring.snooze(arguments.incident, arguments.duration, store=store, by=arguments.by)]
+        elif arguments.action == "label":
+            found = [monitoring.label_incident(arguments.incident, arguments.label, store=store, by=arguments.by)]
         else:
             act = monitoring.close_incident if arguments.action == "close" else monitoring.acknowledge
             found = [act(arguments.incident, store=store, by=arguments.by, note=arguments.note)]
@@ -57,13 +64,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _state(incident: Incident) -> str:
-    if not incident.is_open:
-        return str(incident.resolution)
-    parts = ["open"]
-    if incident.acknowledged_by:
+    parts = ["open" if incident.is_open else str(incident.resolution)]
+    if incident.is_open and incident.acknowledged_by:
         parts.append(f"acknowledged by {incident.acknowledged_by}")
-    if incident.snoozed_until and incident.snoozed_until > times.now():
+    if incident.is_open and incident.is_snoozed(times.now()):
         parts.append(f"snoozed until {minute(incident.snoozed_until)} UTC")
+    if incident.label:
+        parts.append(f"labelled {incident.label}")
     return ", ".join(parts)
 
 

@@ -15,6 +15,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from kmedrift.cli.output import EXIT_ERROR, warn
+from kmedrift.cli.stale_reports import withdraw_report
 from kmedrift.errors import KmedriftError
 from kmedrift.version import __version__
 
@@ -23,12 +24,12 @@ COMMANDS = {
     "run": "test one batch of a monitor, store the result and alert",
     "backtest": "replay a table's history: the alerts a monitor would have sent",
     "rank": "rank a table's columns by their dependence on a target",
-    "report": "write the HTML report on a stored batch",
+    "report": "write the HTML report on a stored batch, or a static site of all",
     "similar": "list the earlier batches and incidents most like a batch",
     "predict": "predict a late-arriving metric for the batches that lack it",
     "summarise": "pick a few rows that stand for a table",
     "reference": "create, list, promote and roll back references",
-    "incidents": "list, acknowledge, snooze and close incidents",
+    "incidents": "list, acknowledge, snooze, close and label incidents",
     "alerts": "send waiting alerts, and page for silent monitors",
     "store": "create a store's schema, or upgrade it",
     "prune": "delete old results from a store",
@@ -47,6 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a level's name may not fit the terminal's encoding
+    withdraw_report(words)
     arguments = _parser(words[0]).parse_args(words)
     try:
         status = import_module(f"kmedrift.cli.{words[0]}").run(arguments)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from kmedrift.report.decision import decided_by
 from kmedrift.settings import Progress
 from kmedrift.text import printable
 from kmedrift.verdicts import Rule, Status, Verdict
@@ -23,10 +24,11 @@ EXIT_STATUS = {Status.OK: 0, Status.DRIFT: 1, Status.ERROR: EXIT_ERROR, Status.I
 _COLOURS = {Status.OK: "green", Status.DRIFT: "red", Status.ERROR: "red", Status.INCONCLUSIVE: "yellow"}
 _RULES = {
     Rule.PLAIN: "plain (drift when the test rejects)",
-    Rule.USUAL: "usual variation (drift when the change is also beyond the reference's own periods)",
+    Rule.USUAL: "usual variation (drift when the change is beyond the reference's own periods)",
     Rule.WARMING_UP: "warming up (too few periods to know what is usual)",
     Rule.CLOCK_CHANGE: "clock change (the clocks skip this period)",
 }
+_DID_NOT_DECIDE = ", for the rows alone: it is small on ordinary days too"
 _BOUNDED = ("hsic", "dependence", "paired", "time")  # tests whose bounds decide, as their reason says
 _MAX_FINDINGS = 10
 _MAX_NAMES = 12
@@ -71,6 +73,8 @@ def print_result(result: Verdict) -> None:
     out = console()
     out.print(result.status.upper(), style=f"bold {_COLOURS[result.status]}", end="  ")
     out.print(printable(result.reason), soft_wrap=True)
+    if decided := decided_by(result):
+        out.print(decided, soft_wrap=True)
     if result.findings:
         out.print()
         headers = ["What changed", "Kind", "Effect", "p-value", "Segment"]
@@ -134,7 +138,10 @@ def _evidence(result: Verdict) -> Iterator[tuple[str, str]]:
         shares = [f"{100 * share:.2g}% of the {side}" for side, share in result.sampled.items()]
         yield "Sampled", f"the database sent {' and '.join(shares)}"
     if result.pvalue is not None:
-        yield "p-value", f"{result.pvalue:.3g} at level {result.alpha:g}"
+        yield (
+            "p-value",
+            f"{result.pvalue:.3g} at level {result.alpha:g}" + _DID_NOT_DECIDE * (result.rule == Rule.USUAL),
+        )
         if result.rule != Rule.PLAIN or result.test not in _BOUNDED:
             yield "Rule", _RULES[result.rule]
     if result.effect_size is not None:

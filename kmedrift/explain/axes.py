@@ -69,7 +69,13 @@ def number_binning(
     pooled = np.concatenate(finite)
     low, high = span or _range(finite)
     lowest, highest = np.quantile(pooled, (0.002, 0.998))
-    if not span and lowest > 0 and max(high, highest) > 25 * np.median(finite[0]):
+    positive = [side[side > 0] for side in finite]
+    has_zeros = bool(lowest == 0 and all(map(len, positive)) and (finite[0] == 0).mean() > 0.2)
+    if has_zeros:  # the other values would all share the first bin with them, and be too few to set the range
+        ends = np.array([np.quantile(side, (0.01, 0.99)) for side in positive])
+        lowest, highest = ends.min(), ends.max()
+    typical = np.median(positive[0] if has_zeros else finite[0])
+    if is_log := bool(not span and lowest > 0 and max(high, highest) > 25 * typical):
         edges, ticks = _logarithmic_edges(lowest, max(high, highest), size)
     else:
         edges, ticks = _even_edges(low, high, size, whole=bool((pooled == np.rint(pooled)).all()))
@@ -81,9 +87,12 @@ def number_binning(
     marks = [(float(position + below), _tick(value, edges, is_date)) for position, value in ticks]
     # The far ends need room for their own labels.
     marks = [mark for mark in marks if below * count / 10 <= mark[0] <= count - above * count / 10]
-    marks += [(0.5, f"< {_tick(edges[0], edges, is_date)}")] * below
+    only_zeros = all((side[each == 0] == 0).all() for side, each in zip(sides, cells, strict=True))
+    marks += [(0.5, "0" if only_zeros else f"< {_tick(edges[0], edges, is_date)}")] * below
     marks += [(count - 0.5, f"≥ {_tick(edges[-1], edges, is_date)}")] * above
-    return Binning(Axis(printable(name), count, marks, True), [np.where(c < 0, -1, c - 1 + below) for c in cells])
+    return Binning(
+        Axis(printable(name), count, marks, True, is_log), [np.where(c < 0, -1, c - 1 + below) for c in cells]
+    )
 
 
 def level_axis(name: str, labels: list[str]) -> Axis:

@@ -15,6 +15,7 @@ class Axis:
     size: int
     ticks: list[tuple[float, str]]
     is_ordered: bool
+    is_log: bool = False
 
 
 @dataclass(frozen=True)

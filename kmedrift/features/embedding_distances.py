@@ -1,4 +1,4 @@
-"""The MMD between every two of many batches, column by column, and a plane on which to draw them."""
+"""The MMD between every two of many batches, column by column."""
 
 from __future__ import annotations
 
@@ -75,13 +75,6 @@ class Cloud:
         gaps = np.array([np.square(each - each[batch]).sum(axis=1) for each in self.points])
         extra = np.maximum(self.noise - np.median(self.noise, axis=1, keepdims=True), 0)
         return gaps - extra - extra[:, batch, None]
-
-    def plane(self) -> np.ndarray:
-        """Two coordinates a batch, by classical scaling. Long distances are shortened, or one fault would be all."""
-        squared = np.square(np.log1p(np.sqrt(self.squared_distances(self.by_usual))))
-        squared -= squared.mean(axis=0)
-        variances, axes = np.linalg.eigh(-(squared - squared.mean(axis=1, keepdims=True)) / 2)
-        return axes[:, :-3:-1] * np.sqrt(np.maximum(variances[:-3:-1], 0))
 
 
 def _squared(points: np.ndarray) -> np.ndarray:

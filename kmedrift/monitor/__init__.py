@@ -14,14 +14,16 @@ from kmedrift.monitor.runs.recording import record, run
 if TYPE_CHECKING:
     from kmedrift.monitor.analysis.batches import predict_metric, similar_batches
     from kmedrift.monitor.incidents.delivery import flush
-    from kmedrift.monitor.incidents.on_call import acknowledge, close_incident, list_incidents, snooze
+    from kmedrift.monitor.incidents.on_call import acknowledge, close_incident, label_incident, list_incidents, snooze
     from kmedrift.monitor.references.changes import create_reference, list_references, promote, roll_back
 
 # These import SQLAlchemy, which parsing a DAG file or a comparison without a store should not pay for.
 _LAZY = {
     "flush": "incidents.delivery",
     **dict.fromkeys(("predict_metric", "similar_batches"), "analysis.batches"),
-    **dict.fromkeys(("acknowledge", "close_incident", "list_incidents", "snooze"), "incidents.on_call"),
+    **dict.fromkeys(
+        ("acknowledge", "close_incident", "label_incident", "list_incidents", "snooze"), "incidents.on_call"
+    ),
     **dict.fromkeys(("create_reference", "list_references", "promote", "roll_back"), "references.changes"),
 }
 
@@ -39,6 +41,7 @@ __all__ = [
     "create_reference",
     "evaluate",
     "flush",
+    "label_incident",
     "list_incidents",
     "list_references",
     "predict_metric",

@@ -17,7 +17,7 @@ from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.results import Result
 from kmedrift.verdicts import EMBEDDING, Metric, Status, Verdict
 
-PICTURES = "pictures"  # the artifact that a stored report is drawn from
+PICTURES, OVERVIEW = "pictures", "overview"  # the artifacts that a stored report is drawn from
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
 
 
@@ -31,6 +31,7 @@ class Outcome:
     result: Result
     severity: str
     silent_after: str | None = None
+    timezone: str | None = None
     fingerprint: str | None = None
     undated: bool = False  # it was given no time, and took that of the clock
 
@@ -59,6 +60,7 @@ class Outcome:
             result=Result.of(result),
             severity=str(monitor.severity),
             silent_after=monitor.silent_after,
+            timezone=monitor.timezone,
             **rest,
         )
 
@@ -73,12 +75,15 @@ class Outcome:
 
     def all_artifacts(self) -> Mapping[str, bytes]:
         """With the report's pictures, which are made only now. No failure of theirs may cost a result or an alert."""
+        from kmedrift.explain.overview import to_bytes as overview_bytes
+
         try:
             pictures = self.result.explanation and self.result.explanation.pictures.to_bytes()
         except Exception as error:
             logging.getLogger("kmedrift").warning("the report will have no plots: %s", type(error).__name__)
             pictures = None
-        return {**self.artifacts, PICTURES: pictures} if pictures else self.artifacts
+        drawn = {PICTURES: pictures, OVERVIEW: self.result.overview and overview_bytes(self.result.overview)}
+        return {**self.artifacts, **{name: content for name, content in drawn.items() if content}}
 
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
         """Strict JSON without secrets. Only with `rows` has it the sample and profile that rolling references need."""

@@ -2,44 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING
 
+from kmedrift import times
 from kmedrift.errors import ConfigurationError
+from kmedrift.explain import overview
 from kmedrift.explain.pictures import Pictures
-from kmedrift.monitor.analysis.batches import Batches
-from kmedrift.monitor.outcome import PICTURES, Receipt
+from kmedrift.monitor.analysis.batches import Batches, Similar
+from kmedrift.monitor.outcome import OVERVIEW, PICTURES, Receipt
 from kmedrift.monitor.stores import StoreSpec, opened
-from kmedrift.report.batch_map import BatchMap
-from kmedrift.report.pages import Report
-from kmedrift.report.timeline import Point
-from kmedrift.store import incidents, monitors, reports, results
+from kmedrift.report.history import Moment
+from kmedrift.report.pages import Incidents, Report
+from kmedrift.report.rendering import verdict_name
+from kmedrift.store import incidents, metrics, monitors, reports, results
+from kmedrift.store.monitors import MonitorState
+from kmedrift.verdicts import Metric, Provenance
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
+SEARCHED_BATCHES = 400  # for those that are most alike
 _BATCHES_BEFORE, _BATCHES_AFTER = 120, 30
-_MOST_INCIDENTS = 20
-_FEWEST_MAPPED, _MAPPED_BATCHES = 3, 400
+_MAX_ENDED_INCIDENTS = 5
+_MIN_EARLIER, _NEIGHBOURS = 3, 5
 
 
-def receipt_report(receipt: Receipt, store: StoreSpec = None) -> str:
+def receipt_report(receipt: Receipt, store: StoreSpec = None, provenance: Provenance | None = None) -> str:
     """The report on a run that has just ended. Unlike a stored one, it gives rows by their keys."""
-    report = Report.of(receipt.result)
+    outcome, report = receipt.outcome, Report.of(receipt.result)
     if receipt.result_id is not None:
-        outcome = receipt.outcome
         with opened(store) as opened_store, opened_store.read() as connection:
             stored = stored_report(connection, outcome.monitor, outcome.batch_key, receipt.result_id)
         report = replace(stored, pictures=report.pictures or stored.pictures)
-    return report.html()
+    return replace(report, result=replace(report.result, provenance=provenance)).html()
 
 
 def stored_report(
-    connection: sa.Connection, monitor: str, key: str | None = None, result_id: int | None = None
+    connection: sa.Connection,
+    monitor: str,
+    key: str | None = None,
+    result_id: int | None = None,
+    batches: Batches | None = None,
 ) -> Report:
-    """The report on a batch, by default the monitor's latest."""
+    """The report on a batch, by default the monitor's latest. Many reports may share the embeddings in `batches`."""
     monitors.require(connection, monitor)
     if key is None:
         row = next(iter(reports.batches(connection, monitor, 1)), None)
@@ -47,69 +55,82 @@ def stored_report(
         row = reports.batch(connection, monitor, key, result_id)
     if row is None:
         raise ConfigurationError(f"the store has no result of monitor {monitor!r} for the batch {key!r}")
+    state = monitors.get(connection, monitor)
     around = [
         *reports.batches(connection, monitor, _BATCHES_BEFORE, until=row.batch_time),
         *reports.batches(connection, monitor, _BATCHES_AFTER, after=row.batch_time),
     ]
-    pictures = results.artifact(connection, row.id, PICTURES)
+    pictures, contrasts = (results.artifact(connection, row.id, name) for name in (PICTURES, OVERVIEW))
+    current = reports.batch(connection, monitor, row.batch_key)
     return Report(
-        result=results.load(connection, row.id),
+        result=replace(
+            results.load(connection, row.id),
+            metrics=tuple(metrics.load(connection, [row.id]).get(row.id, ())),
+            overview=overview.from_bytes(contrasts) if contrasts else (),
+        ),
         pictures=Pictures.from_bytes(pictures) if pictures else None,
         monitor=monitor,
+        zone=state.timezone,
         batch_key=row.batch_key,
         batch_time=row.batch_time,
+        result_id=row.id,
         superseded_at=row.superseded_at,
-        record={
-            "Reference": _reference(row),
-            "Airflow": ", ".join(filter(None, [row.dag_id, row.task_id, row.run_id])),
-            "Recorded": row.recorded_at,
-        },
-        points=points_of(around),
-        incidents=incidents_during(connection, monitor, around),
+        current_id=current.id if current else None,
+        task=(row.dag_id, row.task_id, row.run_id) if row.dag_id and row.task_id and row.run_id else None,
+        record={"Reference": _reference(row, zone_of(state)), "Recorded": row.recorded_at},
+        history=moments_of(around, zone_of(state), reports.table_metrics(connection, [each.id for each in around])),
+        incidents=incidents_until(connection, monitor, row.batch_time, _MAX_ENDED_INCIDENTS, row.incident_id),
         incident_id=row.incident_id,
-        batch_map=None if row.superseded_at else _batch_map(connection, monitor, row.batch_key, around[-1].batch_time),
+        similar=None if row.superseded_at else _similar(connection, row, batches),
     )
 
 
-def _batch_map(connection: sa.Connection, monitor: str, key: str, until: datetime) -> BatchMap | None:
-    batches = Batches.load(connection, monitor, _MAPPED_BATCHES, until)
-    if batches is None or (position := batches.position(key)) is None or position < _FEWEST_MAPPED:
-        return None
-    similar = batches.similar(connection, position, 5)
-    return BatchMap(
-        places=batches.cloud.plane(),
-        statuses=[row.status for row in batches.rows],
-        incidents=[None if row.passes else row.incident_id for row in batches.rows],
-        marked=position,
-        nearest=[at for each in similar.batches if (at := batches.position(each.batch_key)) is not None],
-        similar=similar,
-    )
+def zone_of(state: MonitorState) -> tzinfo:
+    return times.parse_zone(state.timezone) if state.timezone else UTC
 
 
-def points_of(rows: Iterable[sa.Row]) -> list[Point]:
+def moments_of(rows: Sequence[sa.Row], zone: tzinfo, measured: Mapping[int, Sequence[Metric]]) -> list[Moment]:
     return [
-        Point(
-            time=row.batch_time,
+        Moment(
+            time=row.batch_time.astimezone(zone),
             status=row.status,
+            verdict=verdict_name(row.status, row.rule),
+            unusualness=row.unusualness,
             effect_size=row.effect_size,
-            usual_effect=row.details["usual_effect"],
-            unusualness=row.details["unusualness"],
             rows=row.batch_rows,
-            incident=None if row.passes else row.incident_id,
+            in_incident=row.incident_id is not None and not row.passes,
+            metrics=measured.get(row.id, ()),
         )
         for row in rows
     ]
 
 
-def incidents_during(connection: sa.Connection, monitor: str, rows: Iterable[sa.Row]) -> list[incidents.Incident]:
-    """Those that are open, then the latest that these batches were part of."""
-    found = incidents.find(connection, monitor)[::-1]
-    ended = {row.incident_id for row in rows} - {None, *(incident.id for incident in found)}
-    return found + [incidents.get(connection, each) for each in sorted(ended, reverse=True)[:_MOST_INCIDENTS]]
+def incidents_until(
+    connection: sa.Connection, monitor: str, until: datetime | None, count: int, wanted: int | None = None
+) -> Incidents:
+    """The open ones, then the latest `count` that have ended and began by that time, and the `wanted` one."""
+    every = incidents.find(connection, monitor, resolved_too=True)
+    every.sort(key=lambda each: (each.first_batch_time or each.opened_at, each.id), reverse=True)
+    ended = [
+        each
+        for each in every
+        if not each.is_open and (until is None or (each.first_batch_time or each.opened_at) <= until)
+    ][:count]
+    ended += [each for each in every if each.id == wanted and not each.is_open and each not in ended]
+    shown = [each for each in every if each.is_open] + ended
+    return Incidents(shown, reports.first_results(connection, [each.id for each in shown]), len(every))
 
 
-def _reference(row: sa.Row) -> str:
+def _similar(connection: sa.Connection, row: sa.Row, batches: Batches | None) -> Similar | None:
+    batches = batches or Batches.load(connection, row.monitor, SEARCHED_BATCHES, row.batch_time)
+    if batches is None or (position := batches.position(row.batch_key)) is None or position < _MIN_EARLIER:
+        return None
+    return batches.similar(connection, position, _NEIGHBOURS)
+
+
+def _reference(row: sa.Row, zone: tzinfo) -> str:
     parts = [row.reference_name, row.reference_kind, row.reference_version and f"version {row.reference_version}"]
     if row.reference_from and row.reference_to:
-        parts.append(f"batches from {row.reference_from:%Y-%m-%d %H:%M} to {row.reference_to:%Y-%m-%d %H:%M %Z}")
+        first, last = row.reference_from.astimezone(zone), row.reference_to.astimezone(zone)
+        parts.append(f"batches from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M %Z}")
     return ", ".join(filter(None, parts))

@@ -1,1 +1,1 @@
-"""HTML reports and plots. Matplotlib is imported only by the modules that draw."""
+"""HTML pages and their charts. Only a backtest's picture needs Matplotlib."""

@@ -1,30 +1,34 @@
-"""The report on one batch, and the rendering that it shares with other pages."""
+"""The report on one batch."""
 
 from __future__ import annotations
 
-import os
+import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
-from pathlib import Path
 from typing import Any
 
-import jinja2
-from markupsafe import Markup
-
-from kmedrift import wording
-from kmedrift.errors import ConfigurationError
+from kmedrift.explain.overview import SAMPLED_ROWS
 from kmedrift.explain.pictures import Pictures
-from kmedrift.report.batch_map import BatchMap
-from kmedrift.report.plots import picture_svg
-from kmedrift.report.style import WIDTH, figure, inline_svg, label
-from kmedrift.report.timeline import Point, draw_timeline
-from kmedrift.verdicts import KernelChoice, Rule, Status, Verdict
+from kmedrift.report.columns import has_bands, summaries
+from kmedrift.report.decision import DEPENDENCE_TESTS, decided_by
+from kmedrift.report.history import Moment, TimeAxis
+from kmedrift.report.plots import plot_of
+from kmedrift.report.rendering import render
+from kmedrift.sql_conditions import where_clause
+from kmedrift.verdicts import FindingKind, KernelChoice, Status, Verdict
 
-# No script, and no request: all that a page shows is in it.
-CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
-_LONGEST_TEXT = 600
+_MAX_FINDINGS = 100
+_OF_LOST_DEPENDENCE = (FindingKind.INDEPENDENCE, FindingKind.MISALIGNED)
+
+
+@dataclass(frozen=True)
+class Incidents:
+    """Some of a monitor's incidents, open ones first, and the result that opened each. A rerun may have replaced it."""
+
+    shown: Sequence[Any] = ()
+    first_results: Mapping[int, int] = field(default_factory=dict)
+    total: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,48 +38,51 @@ class Report:
     result: Verdict
     pictures: Pictures | None = None
     monitor: str | None = None
+    zone: str | None = None
     batch_key: str | None = None
     batch_time: datetime | None = None
+    result_id: int | None = None
     superseded_at: datetime | None = None
+    current_id: int | None = None  # of the batch's result that replaced this one
+    task: tuple[str, str, str] | None = None  # Airflow's DAG, task and run
     record: Mapping[str, Any] = field(default_factory=dict)  # more facts about the run, by their captions
-    points: Sequence[Point] = ()
-    incidents: Sequence[Any] = ()  # of the store, newest first
+    history: Sequence[Moment] = ()
+    incidents: Incidents = field(default_factory=Incidents)
     incident_id: int | None = None
-    batch_map: BatchMap | None = None
+    similar: Any = None  # the monitor's batches and incidents that are most like this one
 
     @classmethod
     def of(cls, result: Verdict, **context: Any) -> Report:
         return cls(result=result, pictures=result.explanation and result.explanation.pictures, **context)
 
-    def html(self, *, inline: bool = False, trail: Sequence[tuple[str, str]] = ()) -> str:
-        """A whole page or, with `inline`, an element for a notebook. `trail` holds links, as text and address."""
-        pictures = self.pictures or Pictures([], [])
+    def html(self, **surroundings: Any) -> str:
+        """A whole page or, with `inline`, an element for a notebook. With a `site`, it links to the other pages."""
+        result, pictures = self.result, self.pictures or Pictures([], [])
+        # Where dependence is required, the rows that show it are the sound ones.
+        has_suspects = result.status == Status.DRIFT and not any(f.kind in _OF_LOST_DEPENDENCE for f in result.findings)
+        findings = result.findings[:_MAX_FINDINGS]
         return render(
             "report.html",
-            **vars(replace(self, pictures=pictures)),
-            plots={each.finding: Markup(picture_svg(each, pictures.sides)) for each in pictures.pictures},
-            timeline=timeline_svg(self.points, self.batch_time) if len(self.points) > 1 else None,
-            kernels=_grouped(self.result.kernels),
-            inline=inline,
-            trail=trail,
+            **vars(self) | {"pictures": pictures},
+            decided_by=decided_by(result),
+            dependence_test=DEPENDENCE_TESTS.get(result.test),
+            has_suspects=has_suspects,
+            findings=findings,
+            conditions=[where_clause(each) if has_suspects else None for each in findings],
+            plots={e.finding: plot_of(e, pictures.sides, marks_excess=has_suspects) for e in pictures.pictures},
+            rows_command=self._rows_command() if has_suspects else None,
+            columns=summaries(result),
+            sampled_rows=SAMPLED_ROWS,
+            has_bands=has_bands(result),
+            timeline=TimeAxis(self.history, self.batch_time) if len(self.history) > 1 else None,
+            kernels=_grouped(result.kernels),
+            **surroundings,
         )
 
-
-def render(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render({"inline": False, "trail": ()} | values)
-
-
-def timeline_svg(points: Sequence[Point], marked: datetime | None = None) -> Markup:
-    with figure(WIDTH, 4.6 if any(point.unusualness is not None for point in points) else 3.3) as drawn:
-        draw_timeline(drawn, points, marked)
-        return Markup(inline_svg(drawn))
-
-
-def save(page: str, path: str | os.PathLike[str]) -> None:
-    try:
-        Path(path).expanduser().write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise ConfigurationError(f"cannot write the report to {os.fspath(path)}: {error.strerror}") from None
+    def _rows_command(self) -> str | None:
+        if self.monitor is None or self.batch_key is None or not any(each.columns for each in self.result.findings):
+            return None
+        return shlex.join(["kmedrift", "rows", self.monitor, "--batch-key", self.batch_key, "--out", "rows.csv"])
 
 
 def _grouped(kernels: Sequence[KernelChoice]) -> dict[str, list[KernelChoice]]:
@@ -83,35 +90,3 @@ def _grouped(kernels: Sequence[KernelChoice]) -> dict[str, list[KernelChoice]]:
     for kernel in kernels:
         families.setdefault(kernel.family, []).append(kernel)
     return families
-
-
-def _verdict(result: Verdict) -> str:
-    if result.status == Status.INCONCLUSIVE and result.rule == Rule.WARMING_UP:
-        return "warming up"
-    return str(result.status)
-
-
-def _shown(value: Any) -> Any:
-    """Every text is bounded, and has no character that could reorder or hide what is around it."""
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M %Z}"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return label(value, _LONGEST_TEXT)
-    return "" if value is None else value
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("kmedrift.report"),
-        autoescape=True,
-        finalize=_shown,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"listed": wording.listed, "count": "{:,}".format, "verdict": _verdict}
-    environment.globals["content_policy"] = CONTENT_POLICY
-    return environment

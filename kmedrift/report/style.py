@@ -1,9 +1,7 @@
-"""The look that all plots share."""
+"""The look of a backtest's picture."""
 
 from __future__ import annotations
 
-import io
-import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,12 +11,11 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from kmedrift import wording
 from kmedrift.text import printable
 
-# Blue against orange stays apart for colour-blind readers, and each of these shows on white and on near-black.
 COLOURS = {
     "reference": "#5b8fc7",
-    "batch": "#e8892b",
     "ok": "#2f9e6e",
     "drift": "#e0433b",
     "inconclusive": "#c99a12",
@@ -27,7 +24,7 @@ COLOURS = {
     "rule": "#8a93a1",
 }
 
-WIDTH = 9.4  # inches, of a plot in a page
+WIDTH = 9.4  # inches
 
 _STYLE: dict[Any, Any] = {
     "axes.edgecolor": COLOURS["rule"],
@@ -52,7 +49,7 @@ _STYLE: dict[Any, Any] = {
     "ytick.color": COLOURS["rule"],
     "ytick.labelcolor": COLOURS["ink"],
 }
-_DRAWING = threading.RLock()  # Matplotlib's settings are global, and a web server draws in several threads
+_DRAWING = threading.RLock()  # Matplotlib's settings are global
 
 
 @contextmanager
@@ -65,13 +62,4 @@ def figure(width: float, height: float) -> Iterator[Figure]:
 
 def label(text: object, longest: int = 32) -> str:
     """A user's text as one short line."""
-    line = printable(text)
-    return line if len(line) <= longest else line[: longest - 1] + "…"
-
-
-def inline_svg(drawn: Figure) -> str:
-    """The figure as an element of a page. Its text stays text, which the browser sets in its own fonts."""
-    file = io.StringIO()
-    drawn.savefig(file, format="svg", transparent=True, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    svg = file.getvalue()
-    return re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], count=1)  # it would apply to the whole page
+    return wording.cut(printable(text), longest)

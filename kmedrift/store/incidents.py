@@ -8,7 +8,9 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from kmedrift.errors import ConfigurationError
-from kmedrift.store.schema import incidents
+from kmedrift.store.schema import incidents, results
+
+REAL, EXPECTED = LABELS = ("real", "expected")
 
 
 @dataclass(kw_only=True)
@@ -30,6 +32,7 @@ class Incident:
     acknowledged_by: str | None = None
     note: str | None = None
     snoozed_until: datetime | None = None
+    snoozed_by: str | None = None
     resolved_at: datetime | None = None
     resolution: str | None = None
     label: str | None = None
@@ -39,6 +42,9 @@ class Incident:
     @property
     def is_open(self) -> bool:
         return self.resolved_at is None
+
+    def is_snoozed(self, now: datetime) -> bool:
+        return self.snoozed_until is not None and now < self.snoozed_until
 
 
 def save(connection: sa.Connection, incident: Incident) -> None:
@@ -64,3 +70,13 @@ def find(connection: sa.Connection, monitor: str | None = None, *, resolved_too:
     if not resolved_too:
         query = query.where(incidents.c.resolved_at.is_(None))
     return [Incident(**row) for row in connection.execute(query).mappings()]
+
+
+def labelled_results(connection: sa.Connection, monitor: str, label: str) -> set[int]:
+    """The ids of the current results of the incidents with this label.
+
+    A result that joined an incident after it was labelled is left out: it may hold a fault that nobody has looked at.
+    """
+    query = sa.select(results.c.id).join_from(incidents, results, results.c.incident_id == incidents.c.id)
+    seen = results.c.superseded_at.is_(None) & (results.c.recorded_at <= incidents.c.labelled_at)
+    return set(connection.scalars(query.where(incidents.c.monitor == monitor, incidents.c.label == label, seen)))

@@ -17,6 +17,7 @@ class MonitorState:
     severity: str = "critical"
     channels: dict[str, str | None] = field(default_factory=dict)  # name: where its URL is found
     dag_id: str | None = None
+    timezone: str | None = None
     last_run_at: datetime | None = None
     due_at: datetime | None = None  # it is silent if no new batch has come by then
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
 
-from kmedrift.store.schema import results
+from kmedrift.store.schema import incidents, metrics, results
+from kmedrift.verdicts import Metric
 
 _CURRENT = results.c.superseded_at.is_(None)
 _ORDER = (results.c.batch_time, results.c.arrived_at)
@@ -36,3 +37,30 @@ def dags_of(connection: sa.Connection, monitor: str) -> set[str]:
     """The DAGs that have stored a result under this monitor's name."""
     query = sa.select(results.c.dag_id).where(results.c.monitor == monitor, results.c.dag_id.is_not(None)).distinct()
     return set(connection.scalars(query))
+
+
+def batch_key(connection: sa.Connection, monitor: str, result_id: int) -> str | None:
+    return connection.scalar(sa.select(results.c.batch_key).filter_by(monitor=monitor, id=result_id))
+
+
+def first_results(connection: sa.Connection, incident_ids: Collection[int]) -> dict[int, int]:
+    """For each incident, the latest result of its first batch that was part of it, whether or not it is current."""
+    is_first = (results.c.incident_id == incidents.c.id) & (results.c.batch_key == incidents.c.first_batch_key)
+    query = sa.select(incidents.c.id, sa.func.max(results.c.id)).join_from(incidents, results, is_first)
+    query = query.where(incidents.c.id.in_(incident_ids), ~results.c.passes).group_by(incidents.c.id)
+    return dict(connection.execute(query).all())
+
+
+def table_metrics(connection: sa.Connection, result_ids: Collection[int]) -> dict[int, list[Metric]]:
+    """Those of each batch as a whole, such as its rows."""
+    query = metrics.select().where(metrics.c.result_id.in_(result_ids), metrics.c.column_name.is_(None))
+    return {
+        row.result_id: [Metric(None, name, *figures) for name, figures in row.figures.items()]
+        for row in connection.execute(query)
+    }
+
+
+def sharing_reference(connection: sa.Connection, monitor: str) -> set[str]:
+    """The monitors that have been tested against a stored reference that this one has."""
+    own = sa.select(results.c.reference_name).where(results.c.monitor == monitor).correlate(None)
+    return set(connection.scalars(sa.select(results.c.monitor).where(results.c.reference_name.in_(own)).distinct()))

@@ -35,7 +35,7 @@ monitors = _table(
     sa.Column("name", Text, primary_key=True),
     _required("severity", Text),
     _required("channels", Json),  # name: where its URL is found, never the URL
-    sa.Column("dag_id", Text),
+    *_optional(Text, "dag_id", "timezone"),
     *_optional(Instant, "last_run_at", "due_at"),
 )
 
@@ -66,7 +66,7 @@ incidents = _table(
     _required("announced", Json),
     *_optional(Text, "first_batch_key", "last_batch_key", "resolution", "acknowledged_by", "note"),
     *_optional(Instant, "first_batch_time", "last_batch_time", "resolved_at", "acknowledged_at", "snoozed_until"),
-    *_optional(Text, "label", "labelled_by"),
+    *_optional(Text, "snoozed_by", "label", "labelled_by"),
     sa.Column("labelled_at", Instant),
     sa.Index("kmedrift_ix_incidents_monitor", "monitor", "resolved_at"),
 )

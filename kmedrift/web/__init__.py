@@ -1,1 +1,1 @@
-"""The pages on a store's monitors, as a FastAPI application. Whoever mounts it says who may see what."""
+"""The pages on a store's monitors: served by a FastAPI application, or written out as a static site."""

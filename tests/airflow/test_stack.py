@@ -89,14 +89,12 @@ def test_in_a_browser_the_pages_open_only_after_a_login(ran):
     with chromium() as browser:
         page = browser.new_page()
         page.set_default_timeout(120_000)
-        assert page.goto(urljoin(url, link(ran.admin))).status == 401
-        assert page.inner_text("main").strip() == "Log in to see this page."
-
-        page.goto(url)
+        page.goto(urljoin(url, link(ran.admin)))
         page.fill("input[name=username]", "admin")
         page.fill("input[name=password]", ran.stack.password("admin"))
         page.click("button[type=submit]")
         page.wait_for_url(lambda address: "/auth/" not in address)
+        assert page.inner_text("h1").startswith("Drift in distance")
         page.goto(f"{url}/dags/{DAG}/runs/{FAULTY}/tasks/gate/details")
         page.goto(page.get_by_role("link", name="Drift report").evaluate("link => link.href"))
         assert page.inner_text("h1").startswith("Drift in distance")
@@ -104,11 +102,11 @@ def test_in_a_browser_the_pages_open_only_after_a_login(ran):
 
         frame = page.frame_locator("iframe")
         page.goto(f"{url}/dags/{DAG}/plugin/kmedrift-dag")
-        assert frame.locator("#monitors b").inner_text() == MONITOR
+        assert frame.locator("#monitors .name").inner_text() == MONITOR
 
         page.goto(f"{url}/plugin/kmedrift")
         frame.get_by_role("link", name="by/cron").click()
         assert "OPEN" in frame.locator("#incidents").inner_text()
         frame.locator("#batches a").click()
-        assert MARKUP in frame.locator("#findings svg").text_content()
+        assert MARKUP in frame.locator("#findings figure").text_content()
         assert frame.locator("img").count() == 0

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from kmedrift import times
 from kmedrift.cli import main
 from tests.support.stores import store_url  # noqa: F401
 from tests.support.tables import plant, shop
@@ -22,9 +23,16 @@ def read(name):
     return Path(name).read_text(encoding="utf-8")
 
 
+def status_of(words):
+    try:
+        return main(words)
+    except SystemExit as exited:
+        return exited.code
+
+
 def test_compare_writes_a_report_and_an_error_replaces_it():
     assert main(["compare", "reference.csv", "faulty.csv", "--html", "out.html"]) == 1
-    assert ">Atlantis</text>" in read("out.html")
+    assert "<span>Atlantis</span>" in read("out.html")
     assert not Path("kmedrift.db").exists()
     assert main(["compare", "reference.csv", "absent.csv", "--html", "out.html"]) == 2
     assert "Atlantis" not in read("out.html")
@@ -37,10 +45,46 @@ def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F81
     assert "order-2-" in read("run.html")
 
     assert main(["report", "shop", "--batch-key", "2024-01-01", "--html", "stored.html", *store]) == 0
-    assert ">Atlantis</text>" in read("stored.html")
+    assert "<span>Atlantis</span>" in read("stored.html")
     assert "order-2-" not in read("stored.html")
     assert main(["report", "shop.yaml", *store]) == 0
     assert "No drift found" in read("shop-2024-01-02.html")
+
+
+def test_a_comparisons_report_names_its_files_and_its_day():
+    main(["compare", "reference.csv", "clean.csv", "--html", "out.html"])
+    assert "<b>clean.csv</b> against <b>reference.csv</b>" in read("out.html")
+    assert f"{times.now():%Y-%m-%d}" in read("out.html")
+
+
+@pytest.mark.parametrize("wrong", [["--colums", "price"], ["--alpha", "x"], ["--alpha", "7"], ["--store", "s.db"]])
+def test_a_wrong_option_leaves_no_green_page(wrong):
+    words = ["compare", "reference.csv", "clean.csv"]
+    assert main([*words, "--html", "out.html"]) == 0
+    assert status_of([*words, "--html", "out.html", "--help"]) == 0
+    assert "No drift" in read("out.html")
+    assert status_of([*words, *wrong, "--html=out.html"]) == 2
+    assert "No drift" not in read("out.html")
+
+
+@pytest.mark.parametrize("victim", ["clean.csv", "reference.csv", "shop.yaml", "kmedrift.db", "link.html"])
+def test_a_report_never_replaces_data(victim, capsys):
+    main(["run", "shop.yaml", "clean.csv", "--batch-key", "a"])
+    Path("link.html").symlink_to("clean.csv")
+    before = Path(victim).read_bytes()
+    for words in ["compare", "reference.csv", "clean.csv"], ["run", "shop.yaml", "clean.csv"], ["report", "shop"]:
+        assert status_of([*words, "--html", victim]) == 2
+        assert "is not an HTML page" in capsys.readouterr().err
+    assert Path(victim).read_bytes() == before
+
+
+def test_a_site_is_written_and_replaces_only_its_own_index(capsys):
+    main(["run", "shop.yaml", "faulty.csv", "--batch-key", "a"])
+    assert main(["report", "--site", "public/drift"]) == main(["report", "shop.yaml", "--site", "public/drift"]) == 0
+    assert "Drift in city" in read("public/drift/index.html")
+    Path("public/index.html").write_text("<!DOCTYPE html><title>Our team</title>")
+    assert main(["report", "--site", "public"]) == 2
+    assert "Our team" in read("public/index.html")
 
 
 @pytest.mark.parametrize(
@@ -49,12 +93,16 @@ def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F81
         (["shops"], "no monitor named 'shops'"),
         (["shop", "--batch-key", "b"], "for the batch 'b'"),
         (["shop", "--html", "absent/out.html"], "cannot write the report"),
+        ([], "name a MONITOR"),
+        (["shops", "--site", "site"], "no monitor named 'shops'"),
+        (["--site", "clean.csv/site"], "cannot make the folder"),
+        (["--site", "site", "--batch-key", "a"], "takes neither"),
         (["shop", "--store", "other.db"], "nothing has been stored"),
     ],
 )
 def test_a_mistake_gets_one_line(words, message, capsys):
     main(["run", "shop.yaml", "clean.csv", "--batch-key", "a", "--html", "run.html"])
     assert Path("run.html").exists()
-    assert main(["report", *words]) == 2
+    assert status_of(["report", *words]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line

@@ -62,9 +62,9 @@ def test_markup_and_dollars_in_names_levels_and_keys_stay_text(show, marked_up, 
     assert page.locator("script, img, i").count() == 0
     assert page.evaluate("window.x") is None
     assert f"{COLUMN}: new level {LEVEL}" in page.inner_text("#findings")
-    assert {COLUMN, NUMBER, LEVEL, "$5 to $10", "]]><!--"} <= set(page.locator("svg text").all_text_contents())
+    assert {NUMBER, LEVEL, "$5 to $10", "]]><!--"} <= set(page.locator("figure span").all_text_contents())
     assert page.inner_text("#witness code").startswith("<i>")
-    assert "<b>id" in page.inner_text("#left-out")
+    assert "<b>id" in page.inner_text("#columns")
     if form == "notebook":
         assert page.evaluate("getComputedStyle(own).fontSize") == "32px"
 
@@ -73,9 +73,10 @@ def test_the_verdict_comes_first_and_each_finding_has_its_plot(show, marked_up):
     page = show(marked_up.to_html())
     assert page.inner_text("main").startswith("DRIFT")
     assert page.inner_text("h1") == marked_up.reason
-    assert page.locator("article").count() == page.locator("article svg").count() == 3
-    assert page.locator("article svg image").count() == 2  # the relation's two grids
+    assert page.locator("article").count() == page.locator("article figure").count() == 3
+    assert page.locator("article .pair svg").count() == 2  # the relation's two grids
     assert not page.get_by_text("pooled levels").first.is_visible()
+    page.click("#statistics > summary")
     page.locator("#kernels summary", has_text="delta").click()
     assert page.get_by_text("pooled levels").first.is_visible()
 
@@ -84,7 +85,7 @@ def test_it_fits_a_phone_and_follows_a_dark_theme(show, marked_up):
     page = show(marked_up.to_html())
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
-    ink = "getComputedStyle(document.querySelector('svg text')).fill"
+    ink = "getComputedStyle(document.querySelector('.chart')).color"
     by_day = page.evaluate(ink)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(ink) != by_day
@@ -92,7 +93,9 @@ def test_it_fits_a_phone_and_follows_a_dark_theme(show, marked_up):
 
 def test_an_independence_test_and_untested_batches_have_reports(show):
     page = show(judge_independence(shop(2000, 0), ["price", "city"], ["weight"]).to_html())
-    assert {"if independent", "observed", "price", "weight"} <= set(page.locator("article text").all_text_contents())
+    assert {"if independent", "observed", "price", "weight"} <= set(
+        page.locator("article .chart > *").all_text_contents()
+    )
     page = show(kmedrift.compare(shop(100, 0), shop(0, 0)).to_html())
     assert page.inner_text("main").startswith("INCONCLUSIVE")
     assert "does not let it through" in page.inner_text("header")
@@ -107,7 +110,7 @@ def test_a_monitors_report_has_its_timeline_usual_range_and_incident(show, tmp_p
         batch = plant(shop(400, day), "price", 0.5 * (day == 9), np.nan)
         receipt = run(Monitor(name="<u>shop"), batch, time=FIRST_DAY + timedelta(days=day), store=store)
     page = show(receipt_report(receipt, store))
-    legend = {"ok", "drift", "inconclusive", "usual range", "incident", "this batch"}
-    assert legend <= set(page.locator("#timeline text").all_text_contents())
+    legend = {"ok", "drift", "warming up", "usual range", "incident", "this batch"}
+    assert legend <= set(page.locator("#timeline .legend span").all_text_contents())
     assert "OPEN" in page.inner_text("#incidents")
     assert "<u>shop" in page.inner_text("header")

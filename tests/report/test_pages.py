@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,7 +33,7 @@ def test_the_size_is_bounded_whatever_the_columns_and_their_names():
         left_out=dict(zip(names, names, strict=True)),
     )
     page = result.to_html()
-    assert page.count("<svg") == 9
+    assert page.count("<figure") == 9
     assert len(page.encode()) < 5_000_000
     assert len(result.explanation.pictures.to_bytes()) < 100_000
 
@@ -59,16 +58,8 @@ def test_odd_columns_are_drawn_and_scored(before, after):
 
     batch = frame(after)
     result = kmedrift.compare(frame(before).assign(price=BATCH.price), batch.assign(price=BATCH.price))
-    assert result.to_html().encode().count(b"<svg") == len(result.findings) + 1 > 1
+    assert result.to_html().encode().count(b"<figure") == len(result.findings) + 1 > 1
     assert result.witness(batch).max() > 0.3
-
-
-def test_the_users_matplotlib_settings_neither_matter_nor_change():
-    result = kmedrift.compare(REFERENCE, BATCH)
-    plain = result.to_html()
-    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}):
-        assert result.to_html() == plain
-        assert matplotlib.rcParams["font.size"] == 30
 
 
 def test_pictures_survive_being_recorded_in_another_process(tmp_path):

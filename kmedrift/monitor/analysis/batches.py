@@ -41,6 +41,7 @@ class Neighbour:
     mmd: float
     differs_most_in: str | None  # a column
     incident: Incident | None
+    result_id: int
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ class Batches:
             distance, mmd = np.sqrt(np.maximum([distances[at], gaps[:, at].mean()], 0)).tolist()
             incident = incidents.get(connection, row.incident_id) if _in_incident(row) else None
             column = self.cloud.parts[most] if stands_out else None
-            return Neighbour(row.batch_key, row.batch_time, row.status, row.reason, distance, mmd, column, incident)
+            return Neighbour(
+                row.batch_key, row.batch_time, row.status, row.reason, distance, mmd, column, incident, row.id
+            )
 
         nearest = np.argsort(distances[:position], kind="stable").tolist()
         of_incidents: dict[int, int] = {}

@@ -42,11 +42,11 @@ def acknowledge(
     return incident
 
 
-def snooze(incident_id: int, duration: str | timedelta, *, store: StoreSpec = None) -> Incident:
+def snooze(incident_id: int, duration: str | timedelta, *, store: StoreSpec = None, by: str | None = None) -> Incident:
     """Hold an incident's alerts, except that of its end. The first batch after the snooze says what was held."""
     until = times.now() + times.parse_duration(duration)
     with _editing(store, incident_id) as (_, incident):
-        incident.snoozed_until = until
+        incident.snoozed_until, incident.snoozed_by = until, who(by)
     return incident
 
 
@@ -57,6 +57,38 @@ def close_incident(
     with _editing(store, incident_id) as (connection, incident):
         end_by_hand(connection, incident, CLOSED, f"Closed by {who(by)}" + (f": {note}" if note else "."))
     return incident
+
+
+def label_incident(incident_id: int, label: str, *, store: StoreSpec = None, by: str | None = None) -> Incident:
+    """Say whether an incident, open or ended, was `real` or `expected`. An expected one's batches count as usual."""
+    if label not in incidents.LABELS:
+        raise ConfigurationError(f"a label is {' or '.join(incidents.LABELS)}, not {label!r}")
+    with _editing(store, incident_id, ended_too=True) as (_, incident):
+        incident.label, incident.labelled_by, incident.labelled_at = label, who(by), times.now()
+    return incident
+
+
+def require_open(incident: Incident) -> None:
+    if not incident.is_open:
+        ended = f"incident {incident.id} has already ended ({incident.resolution})"
+        raise ConfigurationError(f"{ended}: all that is left to do is to label it")
+
+
+def obstacle_to_accepting(connection: sa.Connection, incident: Incident) -> str | None:
+    """Why an open incident's batches cannot become the new normal, and what to do instead."""
+    if incident.kind == SILENT:
+        return "no batch has come; check the job that runs the monitor, or close the incident to retire it"
+    if incident.kind != "drift":
+        return "its batches could not be tested; mend the cause and run them again"
+    return obstacle_to_promoting(*Timeline(connection, incident.monitor).reference_in_use())
+
+
+def obstacle_to_promoting(reference_kind: str | None, reference_name: str | None) -> str | None:
+    if reference_name is not None:
+        return None
+    if reference_kind is None:
+        return "its test has no stored reference; change the test's bounds in the monitor's definition"
+    return "it has no stored reference, as each run reads its own; put the new normal in that table or file"
 
 
 def end_by_hand(connection: sa.Connection, incident: Incident, resolution: str, explanation: str) -> None:
@@ -78,14 +110,16 @@ def who(by: str | None) -> str:
 
 
 @contextmanager
-def _editing(store: StoreSpec, incident_id: int) -> Iterator[tuple[sa.Connection, Incident]]:
+def _editing(
+    store: StoreSpec, incident_id: int, *, ended_too: bool = False
+) -> Iterator[tuple[sa.Connection, Incident]]:
     with opened(store) as opened_store:
         with opened_store.read() as connection:
             monitor = incidents.get(connection, incident_id).monitor
         with opened_store.write(monitor) as connection:
             incident = incidents.get(connection, incident_id)
-            if not incident.is_open:
-                raise ConfigurationError(f"incident {incident_id} has already ended ({incident.resolution})")
+            if not ended_too:
+                require_open(incident)
             yield connection, incident
             incidents.save(connection, incident)
 

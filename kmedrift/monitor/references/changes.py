@@ -12,7 +12,7 @@ from kmedrift import times
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import MAX_BATCHES, Monitor
-from kmedrift.monitor.incidents.on_call import end_by_hand, who
+from kmedrift.monitor.incidents.on_call import end_by_hand, obstacle_to_promoting, who
 from kmedrift.monitor.incidents.reconciling import PROMOTED
 from kmedrift.monitor.references.versions import (
     CREATE,
@@ -91,7 +91,7 @@ def promote(
             kind, name = timeline.reference_in_use()
             if name is None:
                 raise ConfigurationError(
-                    f"monitor {monitor.name!r} has no stored reference, so nothing can be promoted"
+                    f"nothing of monitor {monitor.name!r} can be promoted: {obstacle_to_promoting(kind, name)}"
                 )
             incident = next((each for each in incidents.find(connection, monitor.name) if each.kind == "drift"), None)
             if since is None and incident is None:

@@ -53,6 +53,7 @@ def write(
             return Receipt(outcome=outcome, result_id=result_id, backfill=backfill)
         state = monitors.get(connection, outcome.monitor)
         state.severity, state.dag_id = outcome.severity, origin.get("dag_id", state.dag_id)
+        state.timezone = outcome.timezone or state.timezone
         locators = {channel.name: channel.locator for channel in channels}
         state.channels = locators or state.channels  # a run by hand, without channels, must not disarm the watchdog
 

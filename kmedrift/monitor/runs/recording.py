@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -20,7 +21,7 @@ from kmedrift.times import When, format_time, now
 if TYPE_CHECKING:
     from kmedrift.monitor.runs.comparison import Judge
 
-_ORIGIN_KEYS = ("dag_id", "task_id", "run_id")
+_ORIGIN_KEYS = {"dag_id": "AIRFLOW_CTX_DAG_ID", "task_id": "AIRFLOW_CTX_TASK_ID", "run_id": "AIRFLOW_CTX_DAG_RUN_ID"}
 _FURTHEST_AHEAD = timedelta(days=2)  # a mistyped year would make every real batch a backfill, which pages nobody
 
 
@@ -102,7 +103,9 @@ def _record(
     connections: Connections | None,
 ) -> Receipt:
     targets = parse_channels(channels)
-    origin = {name: origin[name] for name in _ORIGIN_KEYS if origin and origin.get(name)}
+    # Airflow tells every task who it is, also one that runs a checkpoint or the command line.
+    origin = origin or {name: os.environ.get(variable, "") for name, variable in _ORIGIN_KEYS.items()}
+    origin = {name: origin[name] for name in _ORIGIN_KEYS if origin.get(name)}
     with opened_if_any(store) as opened_store:
         if opened_store is None:
             return _send_unstored(outcome, targets, backfill, connections)

@@ -133,16 +133,14 @@ def test_the_intervals_cover_as_they_say():
     assert 0.86 < np.mean(covered) < 0.95
 
 
-def test_the_report_has_the_map_and_keeps_markup_as_text(history):
+def test_the_report_lists_the_nearest_and_keeps_markup_as_text(history):
     with Store(history[0]) as store, store.read() as connection:
         report, first = stored_report(connection, "shop"), stored_report(connection, "shop", KEYS[0])
-    places = report.batch_map.places
-    assert np.linalg.norm(places[:39] - places[39], axis=1).argmin() == 10
+    assert report.similar.batches[0].batch_key == KEYS[10]
     page = report.html()
-    assert "a map of 40 batches" in page
     assert "similar-incidents" in page
     assert MARKUP not in page
-    assert first.batch_map is None
+    assert first.similar is None
 
 
 def test_the_commands(history, tmp_path, capsys):

@@ -30,7 +30,7 @@ VIEWS = {
                CASE WHEN i.resolved_at IS NULL THEN 'open' ELSE 'resolved' END AS status,
                i.summary, i.batches, i.first_batch_key, i.first_batch_time, i.last_batch_key, i.last_batch_time,
                i.announced <> '[]' AS paged, i.opened_at, i.acknowledged_at, i.acknowledged_by, i.note,
-               i.snoozed_until, i.resolved_at, i.resolution, i.label, i.labelled_by, i.labelled_at
+               i.snoozed_until, i.resolved_at, i.resolution, i.label, i.labelled_by, i.labelled_at, i.snoozed_by
         FROM kmedrift_base_incidents i JOIN kmedrift_base_monitors m ON m.name = i.monitor
     """,
     "mutes": """
@@ -76,6 +76,8 @@ def _add_tables_and_columns() -> None:
         ("results", sa.Column("unusualness", sa.Double)),
         ("results", sa.Column("failed_runs", sa.Integer, nullable=False, server_default="0")),
         ("results", sa.Column("undated", sa.Boolean, nullable=False, server_default=sa.false())),
+        ("monitors", sa.Column("timezone", sa.Text)),
+        ("incidents", sa.Column("snoozed_by", sa.Text)),
         ("incidents", sa.Column("label", sa.Text)),
         ("incidents", sa.Column("labelled_by", sa.Text)),
         ("incidents", sa.Column("labelled_at", INSTANT)),

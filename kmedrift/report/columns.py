@@ -1,0 +1,97 @@
+"""Every column of a result, changed ones first, with its figures in the reference and in the batch."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kmedrift import wording
+from kmedrift.explain.overview import Contrast
+from kmedrift.verdicts import Metric, Status, Verdict
+
+_MEDIAN, _OF_LEVEL = "median", "share of "
+
+
+@dataclass(frozen=True)
+class Line:
+    """`gap` ranks a column's figures by how far they moved. With a band it is above 1 for one that lies outside."""
+
+    name: str
+    reference: str
+    batch: str
+    gap: float
+    is_outside: bool = False
+
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    name: str
+    findings: list[int]  # their ranks, from 1
+    note: str | None
+    lines: list[Line]  # the most telling first
+
+
+def has_bands(result: Verdict) -> bool:
+    return any(each.column is not None and each.usual_low is not None for each in result.metrics)
+
+
+def summaries(result: Verdict) -> list[ColumnSummary]:
+    """From the usual bands of a monitor's metrics if it has any, and else from both sides' own figures."""
+    lines: dict[str, list[Line]] = defaultdict(list)
+    if has_bands(result) or not result.overview:
+        for metric in result.metrics:
+            if metric.column is not None:
+                lines[metric.column].append(_against_band(metric))
+    else:
+        for contrast in result.overview:
+            lines[contrast.column].append(_against_reference(contrast))
+    ranks = defaultdict(list)
+    for rank, finding in enumerate(result.findings if result.status == Status.DRIFT else (), 1):
+        for name in finding.changed_columns:
+            ranks[name].append(rank)
+    return [
+        ColumnSummary(name, ranks.get(name, []), result.left_out.get(name), _ordered(lines[name], name in ranks))
+        for name in dict.fromkeys([*ranks, *lines, *result.left_out])
+    ]
+
+
+def figure_texts(metric: str, values: Sequence[float]) -> list[str]:
+    """Several values of one metric, with enough digits to tell them apart."""
+    if metric.startswith(_OF_LEVEL) or metric.endswith(" share"):
+        texts = list(map(wording.percent, values))
+        is_clear = len(set(texts)) == len(set(values))
+        return texts if is_clear else [f"{text}%" for text in wording.amounts([100 * each for each in values])]
+    if metric.endswith(" time"):
+        days = [each / 86_400 for each in values]
+        # One more moment, a minute later, keeps the time of day in every text.
+        return wording.amounts([*days, days[0] + 1 / 1440], wording.DATE)[:-1]
+    return wording.amounts(values)
+
+
+def _against_band(metric: Metric) -> Line:
+    if metric.usual_low is None or metric.usual_high is None:
+        return Line(metric.name, "", figure_texts(metric.name, [metric.value])[0], 0)
+    low, high, value = figure_texts(metric.name, [metric.usual_low, metric.usual_high, metric.value])
+    half = (metric.usual_high - metric.usual_low) / 2
+    gap = abs(metric.value - metric.usual_low - half) / max(half, 1e-300)
+    is_outside = not metric.usual_low <= metric.value <= metric.usual_high
+    return Line(metric.name, low if low == high else f"{low} to {high}", value, gap, is_outside)
+
+
+def _against_reference(contrast: Contrast) -> Line:
+    before, after = contrast.reference, contrast.batch
+    if before is None or after is None:
+        texts = ["" if each is None else figure_texts(contrast.name, [each])[0] for each in (before, after)]
+        return Line(contrast.name, texts[0], texts[1], 0)
+    old, new = figure_texts(contrast.name, [before, after])
+    return Line(contrast.name, old, new, contrast.gap)
+
+
+def _ordered(lines: list[Line], has_changed: bool) -> list[Line]:
+    """Of a changed column, the figure that moved most leads; of any other, its median or its commonest level."""
+    if not lines:
+        return lines
+    typical = (each for each in lines if each.name == _MEDIAN or each.name.startswith(_OF_LEVEL))
+    first = max(lines, key=lambda each: each.gap) if has_changed else next(typical, lines[-1])
+    return [first, *(each for each in lines if each is not first)]
