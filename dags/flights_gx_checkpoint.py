@@ -7,7 +7,7 @@ from airflow.sdk import Param, dag, task
 @dag(params={"table": Param("staged", enum=["staged", "staged_with_fault"])}, doc_md=__doc__)
 def flights_gx_checkpoint():
     @task
-    def validate(params=None):
+    def validate(params=None, run_id=None):
         # Imported here, since Great Expectations takes seconds to load and Airflow parses this file every 30 s.
         import great_expectations as gx
 
@@ -21,7 +21,7 @@ def flights_gx_checkpoint():
             ExpectTableToMatchReference(
                 monitor="flights-checkpoint",
                 reference={"url": "${WAREHOUSE_URL}", "table": "reference"},
-                batch_key=params["table"],
+                batch_key=run_id,
             ),
         ]
         suite = context.suites.add(gx.ExpectationSuite("flights", expectations))

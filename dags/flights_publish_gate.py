@@ -14,7 +14,6 @@ with DAG(
         task_id="gate",
         batch={"conn_id": "warehouse", "table": "{{ params.table }}"},
         reference={"conn_id": "warehouse", "table": "reference"},
-        batch_key="{{ params.table }}",
         store_conn_id="kmedrift_default",
         channels=["connection:drift_alerts"],
     )

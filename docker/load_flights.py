@@ -4,12 +4,13 @@ import os
 
 import sqlalchemy as sa
 
-from kmedrift.sources.flights import load_flights, sample_flights
+from kmedrift.sources.flights import daily_delays, load_flights, sample_flights
 
 flights = load_flights()
 reference, clean, faulty = sample_flights(reference_rows=10_000, batch_rows=2_000)
 tables = {
     "flights": flights[flights["month"] <= 3],
+    "daily_delays": daily_delays(flights[flights["month"] <= 3]),
     "reference": reference,
     "staged": clean,
     "staged_with_fault": faulty,

@@ -5,16 +5,25 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kmedrift.airflow.groups import DriftTaskGroup
     from kmedrift.airflow.hooks import DriftStoreHook
     from kmedrift.airflow.operators import DriftBranchOperator, HSICOperator, MMDDriftOperator, ReferenceOperator
 
 # Loaded on first use, because Airflow imports this package for its entry point before it is configured.
 _LAZY = {
     "DriftStoreHook": "hooks",
+    "DriftTaskGroup": "groups",
     **dict.fromkeys(("DriftBranchOperator", "HSICOperator", "MMDDriftOperator", "ReferenceOperator"), "operators"),
 }
 
-__all__ = ["DriftBranchOperator", "DriftStoreHook", "HSICOperator", "MMDDriftOperator", "ReferenceOperator"]
+__all__ = [
+    "DriftBranchOperator",
+    "DriftStoreHook",
+    "DriftTaskGroup",
+    "HSICOperator",
+    "MMDDriftOperator",
+    "ReferenceOperator",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
-from airflow.sdk import Asset, BaseOperator
+from airflow.sdk import Asset, BaseOperator, ObjectStoragePath
 
+from kmedrift.addresses import report_address
 from kmedrift.airflow import connections, identity
 from kmedrift.airflow.arguments import TEMPLATED_OPTIONS, refuse_misspelt, takes_options
 from kmedrift.airflow.hooks import open_store
@@ -27,7 +29,6 @@ from kmedrift.monitor.definition.resolving import resolve_monitor
 from kmedrift.monitor.definition.specs import as_source
 from kmedrift.sources import FileSource, SqlSource, Window
 from kmedrift.verdicts import Status
-from kmedrift.web.addresses import report_address
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
@@ -78,7 +79,7 @@ class MonitorOperator(BaseOperator):
         try:
             with ExitStack() as cleanup:
                 monitor = self._monitor(context, overrides, cleanup)
-                yield monitor, open_store(self._store_location(monitor, context), cleanup)
+                yield monitor, open_store(self.store_location(monitor, context), cleanup)
         except connections.MissingConnectionError:
             raise
         except ConfigurationError as error:
@@ -87,6 +88,9 @@ class MonitorOperator(BaseOperator):
     def render_unshown(self, content: Any, context: Any) -> Any:
         """Render an argument that may hold a secret, and so is not among the templated fields."""
         return self.render_template(content, context, self.get_template_env(self.get_dag()))
+
+    def keep_channels(self, channels: ChannelSpec) -> None:
+        self.unshown = replace(self.unshown, channels=channels)
 
     def declare_inputs(self, key: str, time: datetime, *, batch: bool = True, reference: bool = False) -> None:
         """Note which of the monitor's sources this run reads."""
@@ -109,13 +113,16 @@ class MonitorOperator(BaseOperator):
             **{name: connections.with_conn_id(value) for name, value in overrides.items()},
         )
         monitor = replace(monitor, timezone=monitor.timezone or identity.default_zone(context, self.dag))
+        if not (monitor.site_url or monitor.pages_url):
+            with suppress(ConfigurationError):  # Airflow has not been told its address
+                monitor = replace(monitor, pages_url=pages_url())
         self.unshown = replace(self.unshown, defined=monitor)
         reference = monitor.reference
         if isinstance(reference, Fixed):
             reference = replace(reference, source=connections.connected(reference.source, cleanup))
         return replace(monitor, source=connections.connected(monitor.source, cleanup), reference=reference)
 
-    def _store_location(self, monitor: Monitor, context: Any) -> Any:
+    def store_location(self, monitor: Monitor, context: Any) -> Any:
         if self.store_conn_id:
             return connections.PREFIX + self.store_conn_id
         location = self.render_unshown(self.unshown.store, context) or monitor.store
@@ -129,11 +136,12 @@ class CheckOperator(MonitorOperator):
 
     template_fields: Sequence[str] = (
         *MonitorOperator.template_fields,
-        *("batch", "reference", "batch_key", "batch_time"),
+        *("batch", "reference", "batch_key", "batch_time", "quarantine"),
         *TEMPLATED_OPTIONS,
     )
     operator_extra_links = (ReportLink(),)
     report_address = ""  # until a result is stored, the link leads to all monitors
+    delivers = True  # or its alerts wait in the store
 
     @takes_options
     def __init__(
@@ -146,6 +154,7 @@ class CheckOperator(MonitorOperator):
         channels: ChannelSpec = None,
         notifiers: Sequence[Any] = (),
         drift_asset: Asset | None = None,
+        quarantine: Any = None,
         **kwargs: Any,
     ) -> None:
         options = {name: kwargs.pop(name, None) for name in OPTIONS}
@@ -154,8 +163,10 @@ class CheckOperator(MonitorOperator):
             setattr(self, name, value)
         self.batch, self.reference = without_secrets(batch), without_secrets(reference)
         self.batch_key, self.batch_time = batch_key, batch_time
-        self.unshown, self.notifiers = replace(self.unshown, channels=channels), notifiers
-        self.drift_asset = drift_asset
+        self.keep_channels(channels)
+        self.notifiers, self.drift_asset, self.quarantine = notifiers, drift_asset, quarantine
+        if quarantine is not None and not str(quarantine).lower().endswith((".csv", ".parquet", "}}")):
+            raise ConfigurationError("quarantine must be the path of a .csv or .parquet file")
         if drift_asset is not None and drift_asset not in self.outlets:
             self.outlets = [*self.outlets, drift_asset]
 
@@ -181,25 +192,42 @@ class CheckOperator(MonitorOperator):
             self.check_monitor(monitor)
             whole = monitor.source if overrides["source"] is not None and _is_one_batch(monitor.source) else None
             monitor = replace(monitor, source=None) if whole else monitor
-            key, time = identity.batch_identity(monitor, context, self.batch_key, self.batch_time)
-            stored_as = key if self.batch_key is not None else key + identity.copy_suffix(monitor, context, key)
             table, reference = self.table(context), None if _is_source(self.reference) else self.reference
-            self.declare_inputs(key if whole else stored_as, time, batch=table is None, reference=reference is None)
-            receipt = run(
-                monitor if self.batch_time or monitor.period else identity.with_interval(monitor, context),
-                inputs.filled(whole, monitor, key, time) if whole else table,
-                key=stored_as,
-                time=time,
-                reference=reference,
-                store=store,
-                backfill=context["dag_run"].run_type == "backfill",
-                origin={"dag_id": self.dag_id, "task_id": self.task_id, "run_id": context["run_id"]},
-                connections=connections.channel_url,
-            )
-            summary = self._report(receipt, context)
-            if receipt.error:
-                raise receipt.error
+            table = cache(table) if callable(table) else table  # the quarantine reads the batch again
+            monitor = monitor if self.batch_time or monitor.period else identity.with_interval(monitor, context)
+            receipts = []
+            for key, time in self.batches(monitor, store, context):
+                stored_as = key if self.batch_key is not None else key + identity.copy_suffix(monitor, context, key)
+                self.declare_inputs(key if whole else stored_as, time, batch=table is None, reference=reference is None)
+                batch = inputs.filled(whole, monitor, key, time) if whole else table
+                receipt = run(
+                    monitor,
+                    batch,
+                    key=stored_as,
+                    time=time,
+                    reference=reference,
+                    store=store,
+                    backfill=context["dag_run"].run_type == "backfill",
+                    deliver=self.delivers,
+                    origin={"dag_id": self.dag_id, "task_id": self.task_id, "run_id": context["run_id"]},
+                    connections=connections.channel_url,
+                )
+                receipts.append((receipt, self._report(receipt, context)))
+            receipt, summary = max(receipts[::-1], key=lambda each: (bool(each[0].error), not each[0].result.passes))
+            self.report_address = report_address(receipt.outcome.monitor, receipt.outcome.batch_key, receipt.result_id)
+            try:
+                if receipt.error:
+                    raise receipt.error
+                if self.quarantine is not None and receipt.result.status == Status.DRIFT:
+                    summary["quarantined_rows"] = self._quarantine(monitor, receipt, batch)
+            finally:
+                if self.do_xcom_push:  # now, since a task that raises returns nothing
+                    context["ti"].xcom_push(key="return_value", value=summary)
         return receipt, summary
+
+    def batches(self, monitor: Monitor, store: Store, context: Any) -> list[tuple[str, datetime]]:
+        """The key and time of each that this task tests. Of several, the latest of the worst decides."""
+        return [identity.batch_identity(monitor, context, self.batch_key, self.batch_time)]
 
     def emit(self, summary: dict[str, Any], context: Any, *, passed: bool) -> None:
         """Keep `drift_asset` for drift, and the other outlets for a batch that is let through."""
@@ -211,7 +239,6 @@ class CheckOperator(MonitorOperator):
 
     def _report(self, receipt: Receipt, context: Any) -> dict[str, Any]:
         result = receipt.result
-        self.report_address = report_address(receipt.outcome.monitor, receipt.outcome.batch_key, receipt.result_id)
         # A large integer would come back from XCom as a float. The kernels are in the store.
         summary: dict[str, Any] = receipt.to_dict()
         summary |= {"seed": None if result.seed is None else str(result.seed)}
@@ -223,9 +250,22 @@ class CheckOperator(MonitorOperator):
         summary["delivery_failures"] += self._notify(summary, context)
         for failure in summary["delivery_failures"]:
             self.log.error("%s", failure)
-        if self.do_xcom_push:  # now, since a task that raises returns nothing
-            context["ti"].xcom_push(key="return_value", value=summary)
         return summary
+
+    def _quarantine(self, monitor: Monitor, receipt: Receipt, batch: Any) -> int:
+        from kmedrift.monitor.suspect_rows import write_suspect_rows
+
+        path, outcome = self.quarantine, receipt.outcome
+        written = write_suspect_rows(
+            monitor,
+            receipt.result,
+            ObjectStoragePath(path) if isinstance(path, str) and "://" in path else path,
+            key=outcome.batch_key,
+            time=outcome.batch_time,
+            batch=batch() if callable(batch) else batch,
+        )
+        self.log.info("Wrote %s suspect rows to %s", written.rows, FileSource(path).describe())
+        return written.rows
 
     def _notify(self, summary: dict[str, Any], context: Any) -> list[str]:
         failures = []

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from kmedrift import wording
 from kmedrift.text import printable
 from kmedrift.verdicts import Finding, Status, Verdict
 
 MAX_FINDINGS = 5
 MAX_LINE = 300
+_MIN_LINE = 20
+_LAST_LINES = 3  # the incident, its report and the command for its rows
 
 
 class Severity(StrEnum):
@@ -42,6 +46,32 @@ class Alert:
     batch_key: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Digest(Alert):
+    """The alerts of several monitors as one message. No pager gets one, since it could not resolve them one by one."""
+
+    parts: tuple[Alert, ...]
+
+
+def digest(alerts: Sequence[Alert]) -> Digest:
+    """Of recoveries, or else of alerts on open incidents."""
+    is_recovery = alerts[0].kind == AlertKind.RESOLVED
+    names = [each.monitor for each in alerts]
+    return Digest(
+        monitor=", ".join(names),
+        kind=(AlertKind.RESOLVED if is_recovery else AlertKind.OPENED).value,
+        severity=min((each.severity for each in alerts), key=list(Severity).index),
+        title=title(f"{'Resolved' if is_recovery else 'Incidents'} in {len(names)} monitors", wording.listed(names)),
+        body="\n\n".join(f"{each.title}\n{each.body}" for each in alerts),
+        thread=thread_of(*(each.thread for each in alerts)),
+        parts=tuple(alerts),
+    )
+
+
+def thread_of(*identity: object) -> str:
+    return f"kmedrift-{uuid.uuid5(uuid.NAMESPACE_OID, repr(identity))}"
+
+
 def title(headline: str, monitor: str) -> str:
     # Teams renders a title as Markdown, whatever the body's format.
     return f"{headline}: " + re.sub(r"[^\w .,/=+-]", "_", monitor)
@@ -68,6 +98,21 @@ def evidence(result: Verdict, batch_key: str, first: Sequence[Finding] = ()) -> 
 
 def body(lines: Iterable[str]) -> str:
     return "\n".join(shorten(printable(line[: MAX_LINE + 1]), MAX_LINE) for line in lines)
+
+
+def fitted(alert: Alert, length: int) -> str:
+    """The body within a service's limit. Each part of a digest has an equal share of it, and keeps its title."""
+    if len(alert.body) <= length:
+        return alert.body
+    if isinstance(alert, Digest):
+        share = length // len(alert.parts) - 3
+        parts = [(each.title, fitted(each, max(share - len(each.title), 0))) for each in alert.parts]
+        return shorten("\n\n".join("\n".join(filter(None, each)) for each in parts), length)
+    # The lines between the verdict and the way to the report go first, and no link is cut in two.
+    first, *others = alert.body.split("\n")
+    while others and len("\n".join([first, *others])) > length:
+        del others[max(len(others) - _LAST_LINES - 1, 0)]
+    return shorten("\n".join([first, *others]), length) if length >= _MIN_LINE else ""
 
 
 def shorten(text: str, length: int) -> str:

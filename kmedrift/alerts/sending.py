@@ -50,6 +50,15 @@ def check_channels(channels: ChannelSpec, connections: Connections | None = None
             raise ConfigurationError(f"channel {channel.name}: {error}") from None
 
 
+def takes_digests(channel: Channel, connections: Connections | None = None) -> bool:
+    """Whether the channel is usable, and is no pager."""
+    try:
+        with _withheld_logs():
+            return not services.is_pager(_service(channel, connections))
+    except DeliveryError:
+        return False
+
+
 def send(alert: Alert, channel: Channel, connections: Connections | None = None) -> None:
     """Raise DeliveryError unless the service accepted the alert. A pager's test is resolved at once."""
     deadline = time.monotonic() + TIMEOUT_SECONDS

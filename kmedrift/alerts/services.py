@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from kmedrift.alerts.exchanges import requests
-from kmedrift.alerts.messages import Alert, AlertKind, shorten
+from kmedrift.alerts.messages import Alert, AlertKind, Digest, fitted
 
 # Services are named after their module in `apprise.plugins`. For each pager, the attribute that identifies a page.
 _PAGE_KEYS = {
@@ -35,6 +35,7 @@ _RENDER_TEXT_AS_MARKDOWN = {"discord", "fluxer", "guilded", "mattermost"}
 # The starts of @channel, <@123>, <users/all>, <at>...</at>, and the middle of a link that hides its address.
 _MENTION_OR_LINK = re.compile(r"@(?=\S)|<(?=users/|at\b)|\](?=\()", re.IGNORECASE)
 _MARKDOWN = re.compile(r"[\\*_~`|\[\]<>]")
+_URL = re.compile(r"https?://\S+")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -54,24 +55,36 @@ def prepare(service: Any, alert: Alert) -> None:
         if alert.kind == AlertKind.RESOLVED:
             service.send = partial(_close_by_alias, service)
     elif name == "custom_json":
-        fields = {name: getattr(alert, name) for name in ("monitor", "severity", "incident_id", "batch_key", "thread")}
-        service.payload_extras = {"event": alert.kind, **fields, **service.payload_extras}
+        parts = {"alerts": list(map(_as_json, alert.parts))} if isinstance(alert, Digest) else {}
+        service.payload_extras = {**_as_json(alert), **parts, **service.payload_extras}
     elif name == "workflows" and ".powerplatform." in service.host:
         service.power_automate = True  # these hosts have no other path
 
 
 def body_for(service: Any, alert: Alert) -> str:
     """The body, in which a value of the data can call nobody, within the service's limit."""
-    name, body = _name(service), alert.body
+    name = _name(service)
+    # Apprise does not keep to its services' limits, and some of them get the title as part of the body.
+    limit = _MAX_PAGERDUTY_SUMMARY if name == "pagerduty" else service.body_maxlen
+    limit = room = max(limit - len(alert.title) - 4, 80)
+    while len(body := _inert(name, fitted(alert, room))) > limit:
+        room -= max((len(body) - limit) // 2, 1)
+    return body
+
+
+def _inert(name: str, body: str) -> str:
     if name not in _VERBATIM:
         body = _MENTION_OR_LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", body)
     if name in _RENDER_TEXT_AS_MARKDOWN:
-        body = _MARKDOWN.sub(r"\\\g<0>", body)
-    elif name == "workflows":
-        body = body.replace("\n", "\n\n")  # an Adaptive Card joins lines that no blank one parts
-    # Apprise does not keep to its services' limits, and some of them get the title as part of the body.
-    limit = _MAX_PAGERDUTY_SUMMARY if name == "pagerduty" else service.body_maxlen
-    return shorten(body, max(limit - len(alert.title) - 4, 80))
+        body = _URL.sub(lambda url: url[0].replace("_", "%5F"), body)  # a backslash would become part of the link
+        return _MARKDOWN.sub(r"\\\g<0>", body)
+    # An Adaptive Card joins lines that no blank one parts.
+    return re.sub(r"\n+", "\n\n", body) if name == "workflows" else body
+
+
+def _as_json(alert: Alert) -> dict[str, Any]:
+    fields = ("monitor", "severity", "incident_id", "batch_key", "thread")
+    return {"event": alert.kind, **{name: getattr(alert, name) for name in fields}}
 
 
 def _name(service: Any) -> str:

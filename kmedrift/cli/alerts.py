@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import asdict
 
 from kmedrift import monitor as monitoring
@@ -11,13 +12,14 @@ from kmedrift.cli import monitor_options
 from kmedrift.cli.output import EXIT_ERROR, print_json, print_table, printable, warn
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor
+from kmedrift.monitor.definition.files import monitor_files
 from kmedrift.monitor.incidents.paging import trial_alert
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     flush = monitor_options.add_action(actions, "flush", "send waiting alerts, and page for silent monitors")
-    flush.add_argument("files", nargs="*", metavar="MONITOR.yaml", help="monitors whose channels are written as URLs")
+    flush.add_argument("files", nargs="*", metavar="FILE|FOLDER", help="monitors whose channels are written as URLs")
     flush.add_argument("--alert", action="append", default=[], metavar="URL", help="a channel that was given as a URL")
     monitor_options.add_json(flush)
     monitor_options.add_action(actions, "list", "list the alerts that are waiting")
@@ -34,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _flush(arguments: argparse.Namespace) -> int:
     monitoring.check_channels(arguments.alert)
-    monitors = [Monitor.load(file) for file in arguments.files]
+    files = [file for each in arguments.files for file in (monitor_files(each) if os.path.isdir(each) else [each])]
+    monitors = [Monitor.load(file) for file in files]
     if not arguments.store and len({each.store for each in monitors}) > 1:
         raise ConfigurationError("these monitors name different stores: flush one store at a time")
     with monitor_options.store_of(arguments, next(iter(monitors), None)) as store:

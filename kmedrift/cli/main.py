@@ -21,7 +21,9 @@ from kmedrift.version import __version__
 
 COMMANDS = {
     "compare": "test a batch against a reference",
-    "run": "test one batch of a monitor, store the result and alert",
+    "init": "write a monitor for each table of a database or a folder",
+    "run": "run a monitor or a folder of them, store the results and alert",
+    "rows": "write out the suspect rows of a batch",
     "backtest": "replay a table's history: the alerts a monitor would have sent",
     "rank": "rank a table's columns by their dependence on a target",
     "report": "write the HTML report on a stored batch, or a static site of all",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -20,6 +21,18 @@ if TYPE_CHECKING:
 def add_store(parser: argparse.ArgumentParser) -> None:
     default = "the monitor file's, else $KMEDRIFT_STORE, else kmedrift.db"
     parser.add_argument("--store", metavar="URL", help=f"a SQLAlchemy URL or a SQLite file (default: {default})")
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    def count(text: str) -> int:
+        if not (text.isdecimal() and int(text) > 0):
+            raise argparse.ArgumentTypeError("write a whole number from 1")
+        return int(text)
+
+    default = min(os.cpu_count() or 1, 4)
+    parser.add_argument(
+        "--jobs", type=count, default=default, metavar="N", help="tables at once (default: %(default)s)"
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

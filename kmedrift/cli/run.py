@@ -1,8 +1,9 @@
-"""`kmedrift run`: one batch of a monitor, or a backfill of many."""
+"""`kmedrift run`: one batch of a monitor, a backfill of many, or a whole folder of monitors."""
 
 from __future__ import annotations
 
 import argparse
+import os
 from dataclasses import replace
 
 from kmedrift import monitor as monitoring
@@ -13,10 +14,11 @@ from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
 from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.warehouse.schedule import periods_between
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="MONITOR.yaml", help="the monitor's definition")
+    parser.add_argument("file", metavar="MONITOR.yaml|FOLDER", help="a monitor's definition, or a folder of them")
     parser.add_argument("batch", nargs="?", metavar="BATCH", help="a file to test instead of the monitor's source")
     parser.add_argument("--batch-key", metavar="KEY", help="the batch's name (default: its time)")
     parser.add_argument(
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--from", dest="first", metavar="T", help="backfill each period from the one that holds T")
     parser.add_argument("--to", dest="last", metavar="T", help="... to this one (default: the last that has ended)")
     parser.add_argument("--alert", action="append", default=[], metavar="URL", help="one more channel")
+    monitor_options.add_jobs(parser)
     monitor_options.add_store(parser)
     monitor_options.add_json(parser)
     report.add_html(parser)
@@ -33,11 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    monitor = Monitor.load(arguments.file)
+    def adjusted(monitor: Monitor) -> Monitor:
+        channels, store = [*parse_channels(monitor.channels), *arguments.alert], arguments.store or monitor.store
+        return replace(monitor, channels=channels, store=store, **given_options(arguments))
+
     monitoring.check_channels(arguments.alert)
-    monitor = replace(
-        monitor, channels=[*parse_channels(monitor.channels), *arguments.alert], **given_options(arguments)
-    )
+    if os.path.isdir(arguments.file):
+        from kmedrift.cli import run_folder
+
+        return run_folder.run(arguments, adjusted)
+    monitor = adjusted(Monitor.load(arguments.file))
     if arguments.batch is None and monitor.source is None:
         raise ConfigurationError(f"{arguments.file} has no source: add one, or give the batch's file after it")
     if arguments.first or arguments.last:
@@ -68,15 +76,13 @@ def run(arguments: argparse.Namespace) -> int:
 def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
     if not arguments.first or arguments.batch or arguments.batch_key or arguments.batch_time or arguments.html:
         raise ConfigurationError("a range of batches takes --from and perhaps --to, and no batch, key, time or --html")
-    if not inputs.varies_by_batch(monitor):
-        raise ConfigurationError("the source is the same for every batch: give the monitor a time_column and a period")
-    first = times.parse_time(arguments.first, monitor.timezone or "UTC")
-    last = times.parse_time(arguments.last, monitor.timezone) if arguments.last else inputs.last_period(monitor)
-    if next(inputs.calendar(monitor).starts(first, last), None) is None:
-        raise ConfigurationError(f"--from is after the last batch, {times.format_time(last)}")
+    periods = periods_between(monitor, arguments.first, arguments.last)
+    if not periods:
+        last = arguments.last or times.format_time(inputs.last_period(monitor))
+        raise ConfigurationError(f"--from is after the last batch, {last}")
     receipts = []
     with monitor_options.store_of(arguments, monitor) as store:
-        for time in inputs.calendar(monitor).starts(first, last):
+        for time in periods:
             receipt = monitoring.run(monitor, time=time, store=store, backfill=True)
             receipts.append(receipt.to_dict())
             for failure in receipt.failures:

@@ -34,6 +34,9 @@ class Outcome:
     timezone: str | None = None
     fingerprint: str | None = None
     undated: bool = False  # it was given no time, and took that of the clock
+    site_url: str | None = None
+    pages_url: str | None = None
+    rows_command: str | None = None
 
     reference_kind: str | None = None
     reference_name: str | None = None
@@ -61,6 +64,8 @@ class Outcome:
             severity=str(monitor.severity),
             silent_after=monitor.silent_after,
             timezone=monitor.timezone,
+            site_url=monitor.site_url,
+            pages_url=monitor.pages_url,
             **rest,
         )
 

@@ -38,6 +38,13 @@ def in_kilometres(flights: pd.DataFrame, share: float = FAULTY_SHARE) -> pd.Data
     return faulty
 
 
+def daily_delays(flights: pd.DataFrame) -> pd.DataFrame:
+    """A summary table, with one row for each day in New York and each airport."""
+    days = flights["time_hour"].dt.tz_convert("America/New_York").dt.date.rename("day")
+    summary = flights.groupby([days, "origin"]).agg(flights=("flight", "size"), miles=("distance", "sum"))
+    return summary.assign(mean_delay=flights.groupby([days, "origin"])["dep_delay"].mean().round(1)).reset_index()
+
+
 @cache
 def _flights() -> pd.DataFrame:
     try:

@@ -65,6 +65,10 @@ def find_parts(source: FileSource) -> list[Part]:
     return parts
 
 
+def has_known_format(path: str) -> bool:
+    return ending(path) in _FORMATS
+
+
 def ending(path: str) -> str:
     """In lower case, and before that of any compression."""
     file = PurePath(path.partition("?")[0].lower() if "://" in path else path.lower())

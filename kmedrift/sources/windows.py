@@ -19,8 +19,11 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def within(window: Window, column: pa.ChunkedArray, date_format: str | None = None) -> np.ndarray:
+    return times_within(window, read_times(window.column, as_series(column), date_format, strict=True).values)
+
+
+def times_within(window: Window, times: pd.DatetimeIndex) -> np.ndarray:
     """Instants are compared where both sides have a zone, and otherwise clocks."""
-    times = read_times(window.column, as_series(column), date_format, strict=True).values
 
     def rows_from(bound: datetime) -> np.ndarray:
         if bound.tzinfo is None or times.tz is None:

@@ -48,6 +48,11 @@ class Timing:
         return splits
 
 
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return re.findall(r"[a-z]+", _JOINED_ID.sub(r"\1_id", spaced))
+
+
 def _is_a_clock(times: Times) -> bool:
     """Dates of birth say nothing of when the rows came."""
     return times.values.max().year - times.values.min().year <= _MAX_CLOCK_YEARS
@@ -62,8 +67,7 @@ class Evidence:
 
     @cached_property
     def words(self) -> list[str]:
-        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.name).lower()
-        return re.findall(r"[a-z]+", _JOINED_ID.sub(r"\1_id", spaced))
+        return words_of(self.name)
 
     @property
     def last_word(self) -> str:

@@ -14,6 +14,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from starlette.exceptions import HTTPException
 
+from kmedrift.addresses import action_address, monitor_address, report_address
 from kmedrift.alerts import Connections
 from kmedrift.errors import ConfigurationError, KmedriftError, StoreError
 from kmedrift.monitor.incidents.delivery import drain
@@ -24,7 +25,6 @@ from kmedrift.store.incidents import Incident
 from kmedrift.web import actions, pages
 from kmedrift.web.access import User, covers, is_same_origin
 from kmedrift.web.actions import Action
-from kmedrift.web.addresses import action_address, monitor_address, report_address
 
 _HEADERS = {
     "Content-Security-Policy": f"{content_policy(has_forms=True)}; frame-ancestors 'self'",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from kmedrift.addresses import monitor_file, report_file
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.analysis.batches import Batches
 from kmedrift.monitor.reporting import SEARCHED_BATCHES, stored_report
@@ -18,7 +19,6 @@ from kmedrift.settings import Progress
 from kmedrift.store import monitors
 from kmedrift.store.monitors import MonitorState
 from kmedrift.web import actions, pages
-from kmedrift.web.addresses import monitor_file, report_file
 
 INDEX = "index.html"
 

@@ -237,8 +237,9 @@ def test_the_hook_queries_a_store_in_postgresql(airflow, postgres):
 def test_the_example_gates_pass_a_clean_load_and_stop_a_planted_fault(airflow, stored, webhook, dag_id, task):
     assert set(airflow.run(dag_id, table="staged").states.values()) == {"success"}
     assert airflow.run(dag_id, "2024-03-02T00:00Z", table="staged_with_fault").states[task] == "failed"
-    assert stored("batch_key, status") == [("staged", "ok"), ("staged_with_fault", "drift")]
-    [message] = webhook.messages
+    assert set(airflow.run(dag_id, "2024-03-03T00:00Z", table="staged_with_fault").states.values()) != {"success"}
+    assert [status for _, status in stored("batch_key, status")] == ["ok", "drift", "drift"]  # each load is a batch
+    message = webhook.messages[0]
     assert "Drift in distance" in message["message"]
 
 
@@ -247,6 +248,29 @@ def test_the_example_monitor_tests_the_day_that_has_ended(airflow, stored):
     assert set(run.states.values()) == {"success"}
     assert stored("batch_key") == [("2013-02-04",)] * 2
     assert 800 < run.xcoms["drift"]["batch_rows"] < 1000
+
+
+def test_the_example_group_has_a_task_for_each_monitor_and_catches_up(airflow, stored):
+    run = airflow.run("warehouse_monitors", "2013-02-05T00:00-05:00")
+    assert run.states == dict.fromkeys(["drift.departures", "drift.daily_delays", "drift._alerts"], "success")
+    assert run.xcoms["drift.daily_delays"]["batch_rows"] == 3
+    airflow.run("warehouse_monitors", "2013-02-07T00:00-05:00")
+    days = ["2013-02-04", "2013-02-05", "2013-02-06"]
+    assert stored("monitor, batch_key") == [(name, day) for name in ("daily_delays", "departures") for day in days]
+
+
+def test_a_group_sends_one_message_and_hides_no_failure(airflow, stored, webhook, tmp_path):
+    run = airflow.run("group")
+    assert run.states == {
+        **dict.fromkeys(["drift.one", "drift.two_tables", "drift.broken"], "failed"),
+        "drift._alerts": "success",
+        "after": "upstream_failed",
+    }
+    [message] = webhook.messages
+    assert [each["monitor"] for each in message["alerts"]] == ["one", "two"]
+    suspects = pd.read_parquet(tmp_path / "quarantine" / "drift.one.parquet")
+    assert run.xcoms["drift.one"]["quarantined_rows"] == len(suspects) > 0
+    assert suspects["kmedrift_finding"].str.contains("distance").all()
 
 
 def test_the_example_refresh_stores_one_version_however_often_it_runs(airflow):
@@ -259,7 +283,7 @@ def test_parsing_the_examples_loads_nothing_heavy_and_needs_no_connection(shared
     script = """
 import runpy, sys, pathlib, warnings
 warnings.filterwarnings("error", module="kmedrift")
-for path in pathlib.Path(sys.argv[1]).glob("[df]*.py"):
+for path in pathlib.Path(sys.argv[1]).glob("[dfw]*.py"):
     runpy.run_path(path)
 print(*{"numpy", "pandas", "scipy", "apprise", "great_expectations", "kmedrift.store"} & set(sys.modules), end="|")
 """

@@ -20,6 +20,8 @@ _WRITTEN = {
     "timezone": "Asia/Tokyo",
     "test": {"kind": "locations", "count": 3},
     "silent_after": "36h",
+    "site_url": "https://example.org/drift/",
+    "pages_url": "https://example.org/kmedrift/",
 }
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 import pytest
 
 from kmedrift import times
+from kmedrift.addresses import action_address, monitor_address, report_address
 from kmedrift.monitor import Fixed, Monitor, create_reference, flush, list_incidents, list_references, record, run
 from kmedrift.store import incidents
-from kmedrift.web.addresses import action_address, monitor_address, report_address
 from tests.support.outcomes import outcome
 from tests.support.pages import client_of, text_of
 from tests.support.stores import store  # noqa: F401

@@ -5,11 +5,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from kmedrift.addresses import monitor_address, report_address
 from kmedrift.monitor import acknowledge, record, snooze
 from kmedrift.store import Store
 from kmedrift.verdicts import Metric, Rule
 from kmedrift.web import pages
-from kmedrift.web.addresses import monitor_address, report_address
 from kmedrift.web.app import Host, create_app
 from tests.support.outcomes import outcome
 from tests.support.pages import HOME, client_of, links, text_of, user

@@ -1,4 +1,4 @@
-"""A monitor's YAML file."""
+"""A monitor's YAML file, and the defaults that the monitors of one folder share."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from typing import Any
 import yaml
 
 from kmedrift.errors import ConfigurationError
+
+DEFAULTS_FILE = "_defaults.yaml"
+ENDINGS = (".yaml", ".yml")
 
 
 class _Loader(yaml.SafeLoader):
@@ -34,7 +37,39 @@ class _Loader(yaml.SafeLoader):
             raise ConfigurationError(f"line {node.start_mark.line + 1}: this is not a valid {kind}") from None
 
 
+def monitor_files(folder: str | os.PathLike[str]) -> list[Path]:
+    """In the order of their names. None of them is opened."""
+    try:
+        files = sorted(each for each in Path(folder).iterdir() if each.suffix in ENDINGS and each.name[0] not in "._")
+    except OSError as error:
+        raise ConfigurationError(f"{os.fspath(folder)}: {error.strerror}") from None
+    if not files:
+        raise ConfigurationError(f"{os.fspath(folder)} holds no monitor's .yaml file: see `kmedrift init`")
+    return files
+
+
 def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The file's keys, over its folder's defaults. A source is merged key by key with a default one of its kind."""
+    own, defaults = _read_keys(path), read_defaults(Path(path).parent)
+    source, shared = own.get("source"), defaults.pop("source", {})
+    if isinstance(source, dict) and ("path" in source) != ("url" in shared):
+        own["source"] = shared | source
+    return defaults | own
+
+
+def read_defaults(folder: Path) -> dict[str, Any]:
+    if not os.path.lexists(folder / DEFAULTS_FILE):
+        return {}
+    try:
+        defaults = _read_keys(folder / DEFAULTS_FILE, may_be_empty=True)
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{DEFAULTS_FILE}: {error}") from None
+    if "name" in defaults or not isinstance(defaults.get("source", {}), dict):
+        raise ConfigurationError(f"{DEFAULTS_FILE} takes no name, and of a source only some keys, such as its url")
+    return defaults
+
+
+def _read_keys(path: str | os.PathLike[str], *, may_be_empty: bool = False) -> dict[str, Any]:
     try:
         definition = yaml.load(Path(path).read_bytes(), _Loader)
     except OSError as error:
@@ -46,6 +81,8 @@ def read_definition(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise ConfigurationError("its values are nested too deeply") from None
     except yaml.YAMLError:
         raise ConfigurationError("this is not a YAML file in UTF-8") from None
+    if definition is None and may_be_empty:
+        return {}
     if not isinstance(definition, dict):
         raise ConfigurationError("a monitor file holds keys and values, such as `name: orders`")
     folder = Path(path).absolute().parent

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
@@ -22,6 +23,7 @@ from kmedrift.validation import build, coerce_fields
 
 MAX_NAME = 500
 MAX_BATCHES = 400
+_BASE_URL = re.compile(r"(https?|file)://[^\s@?#]+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +84,12 @@ class Monitor(Settings):
     silent_after: str | None = option(
         None, "Page when no batch has come for this long, such as 36h, or never.", metavar="DURATION"
     )
+    site_url: str | None = option(None, "Where the static site is published, for links in alerts.", metavar="URL")
+    pages_url: str | None = option(
+        None, "The address of the pages in Airflow's UI, for links in alerts. A task knows its own.", metavar="URL"
+    )
     store: StoreSpec = field(default=None, repr=False)
+    file: str | None = field(default=None, repr=False, compare=False)  # that it was loaded from
 
     _BUILT_BY_HAND: ClassVar = ("test", "reference", "channels")
 
@@ -104,6 +111,9 @@ class Monitor(Settings):
             parse_duration(self.silent_after)
         if self.timezone is not None:
             parse_zone(self.timezone)
+        for name in ("site_url", "pages_url"):
+            if getattr(self, name) is not None and not _BASE_URL.fullmatch(getattr(self, name)):
+                raise ConfigurationError(f"{name} must be like https://example.org/drift/, without a login or a query")
         if isinstance(self.store, NOT_A_LOCATION) and not hasattr(self.store, "drivername"):  # a URL is a tuple
             raise ConfigurationError("store must be a URL or a path")
 
@@ -133,7 +143,7 @@ def load_monitor(path: str | os.PathLike[str], **defaults: Any) -> Monitor:
     from kmedrift.monitor.definition.files import read_definition
 
     try:
-        return Monitor.from_dict(defaults | read_definition(path))
+        return Monitor.from_dict(defaults | read_definition(path) | {"file": os.path.abspath(path)})
     except ConfigurationError as error:
         raise ConfigurationError(f"{os.fspath(path)}: {error}") from None
 

@@ -25,7 +25,7 @@ def resolve_monitor(monitor: Any, default_name: str, *, folder: str = "", **over
     if is_monitor_file(monitor):
         monitor = load_monitor(os.path.join(folder, monitor))  # an action or an operator has a default store of its own
     if isinstance(monitor, Monitor):
-        return replace(monitor, **fields)
+        return replace(monitor, **fields, file=None if "source" in fields else monitor.file)
     own = monitor if isinstance(monitor, Mapping) else {"name": default_name if monitor is None else monitor}
     return Monitor.from_dict({"name": default_name, **own, **fields})
 

@@ -7,13 +7,16 @@ the claim runs out and the next process sends the alert, perhaps for the second 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+import sqlalchemy as sa
+
 from kmedrift import times
-from kmedrift.alerts import Alert, Channel, ChannelSpec, Connections, DeliveryError, parse_channels, send
-from kmedrift.alerts.sending import TIMEOUT_SECONDS, Failure
+from kmedrift.alerts import Alert, AlertKind, Channel, ChannelSpec, Connections, DeliveryError, parse_channels, send
+from kmedrift.alerts.messages import digest
+from kmedrift.alerts.sending import TIMEOUT_SECONDS, Failure, takes_digests
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents import silence
 from kmedrift.monitor.stores import StoreSpec, opened
@@ -24,6 +27,9 @@ CLAIM = timedelta(seconds=TIMEOUT_SECONDS + 5)
 _POLL_SECONDS = 0.1
 _MAX_RETRY_AFTER_SECONDS = 3600
 _MIN_TRIES = 3  # of an alert that fails without being refused, before it lets later ones pass
+_FLUSH = "`kmedrift alerts flush`"
+
+Queue = tuple[str, str]  # a monitor, and its name for a channel
 
 
 @dataclass
@@ -50,34 +56,50 @@ def flush(
     own = {monitor.name: parse_channels(monitor.channels) for monitor in monitors}
     common = parse_channels(channels)
     with opened(store) as opened_store:
-        flushed = Flushed(silent=_page_for_silence(opened_store, own, common))
+        silent = _page_for_silence(opened_store, own, common)
         with opened_store.read() as connection:
-            waiting = sorted({delivery.message["monitor"] for delivery in outbox.pending(connection)})
-        for name in waiting:
-            drained = drain(opened_store, name, own.get(name, ()), connections, fallback=common)
-            flushed.delivered += drained.delivered
-            flushed.failures += [f"{name}: {failure}" for failure in drained.failures]
-    return flushed
+            waiting = {delivery.message["monitor"] for delivery in outbox.pending(connection)}
+        drained = drain_together(opened_store, {name: own.get(name, ()) for name in waiting}, connections, common)
+    return replace(drained, silent=silent)
 
 
-def drain(
+def drain_together(
     store: Store,
-    monitor: str,
-    channels: Sequence[Channel],
-    connections: Connections | None,
+    channels: Mapping[str, Sequence[Channel]],
+    connections: Connections | None = None,
     fallback: Sequence[Channel] = (),
 ) -> Flushed:
-    """Send what is waiting for one monitor. A channel that fails holds up no other."""
-
-    def deliver(delivery: Delivery) -> None:
-        _deliver(store, delivery, [*channels, *_stored(delivery), *fallback], connections)
-
+    """Send what is waiting for these monitors, each given with its own channels. Alerts to one place go as a digest."""
+    places: dict[str, tuple[Channel, set[Queue]]] = {}
+    queues = set()
+    with store.read() as connection:
+        for delivery in outbox.pending(connection):
+            if (monitor := delivery.message["monitor"]) in channels:
+                queues.add((monitor, delivery.channel))
+                if channel := _channel_of(delivery, channels[monitor], fallback):
+                    places.setdefault(channel.target, (channel, set()))[1].add((monitor, delivery.channel))
     flushed = Flushed()
+    for channel, sharing in places.values():
+        if len(sharing) > 1 and takes_digests(channel, connections):
+            try:
+                _send_digests(store, sorted(sharing), channel, connections, flushed)
+            except DeliveryError as error:
+                if error.failure is Failure.UNAVAILABLE:  # or else the fault may be the digest's, and each goes alone
+                    flushed.failures.append(f"could not alert {channel.name}: {error}; the alerts wait for {_FLUSH}")
+                    queues -= sharing
+    for monitor, name in sorted(queues):
+        drained = _drain_channel(store, monitor, name, channels[monitor], fallback, connections)
+        flushed.delivered += drained.delivered
+        flushed.failures += [f"{monitor}: {failure}" for failure in drained.failures]
+    return flushed
+
+
+def drain(store: Store, monitor: str, channels: Sequence[Channel], connections: Connections | None) -> Flushed:
+    """Send what is waiting for one monitor. A channel that fails holds up no other."""
     with store.read() as connection:
         names = sorted({delivery.channel for delivery in outbox.pending(connection, monitor)})
-    for name in names:
-        _drain_channel(store, monitor, name, deliver, flushed)
-    return flushed
+    drained = [_drain_channel(store, monitor, name, channels, (), connections) for name in names]
+    return Flushed(sum(each.delivered for each in drained), [line for each in drained for line in each.failures])
 
 
 def discard(store: StoreSpec, monitor: str, channel: str | None = None) -> int:
@@ -104,16 +126,47 @@ def _page_for_silence(store: Store, own: dict[str, tuple[Channel, ...]], common:
     return silent
 
 
-def _drain_channel(
-    store: Store, monitor: str, channel: str, deliver: Callable[[Delivery], None], flushed: Flushed
+def _send_digests(
+    store: Store, queues: Sequence[Queue], channel: Channel, connections: Connections | None, flushed: Flushed
 ) -> None:
+    """The first alert of each queue, round after round, so that each monitor's stay in order. Recoveries go apart."""
+    while True:
+        with store.read() as connection:
+            firsts = [each for queue in queues if (each := _first_if_free(connection, queue))]
+        if len(firsts) < 2:
+            return
+        claimed = []
+        for first in [each for each in firsts if each.message["kind"] == AlertKind.RESOLVED] or firsts:
+            with store.write(first.message["monitor"]) as connection:
+                if _first_if_free(connection, (first.message["monitor"], first.channel)) == first:
+                    outbox.claim(connection, first, times.now() + CLAIM)
+                    claimed.append(first)
+        if claimed:
+            _deliver(store, claimed, channel, connections)
+            flushed.delivered += len(claimed)
+
+
+def _first_if_free(connection: sa.Connection, queue: Queue) -> Delivery | None:
+    monitor, channel = queue
+    waiting, now = [each for each in outbox.pending(connection, monitor) if each.channel == channel], times.now()
+    return waiting[0] if waiting and all((each.claimed_until or now) <= now for each in waiting) else None
+
+
+def _drain_channel(
+    store: Store,
+    monitor: str,
+    channel: str,
+    own: Sequence[Channel],
+    fallback: Sequence[Channel],
+    connections: Connections | None,
+) -> Flushed:
     """In order, and an alert that fails keeps the later ones waiting, unless the fault may be its own.
 
     It is then passed over, and given up once a later one is accepted: a service that refuses every alert, as for a
     revoked key, loses none. One that never answers in time may well have them all, and only its newest is kept.
     """
     passed_over: dict[int, tuple[Delivery, DeliveryError]] = {}
-    failure = None
+    flushed, failure = Flushed(), None
 
     def give_up(*failures: Failure) -> None:
         for delivery, error in [each for each in passed_over.values() if each[1].failure in failures]:
@@ -125,7 +178,7 @@ def _drain_channel(
     try:
         while delivery := _claim_next(store, monitor, channel, passed_over):
             try:
-                deliver(delivery)
+                _deliver(store, [delivery], _channel_of(delivery, own, fallback), connections)
             except DeliveryError as error:
                 is_repeated = error.failure is not Failure.UNAVAILABLE and delivery.attempts + 1 >= _MIN_TRIES
                 if error.failure is Failure.UNANSWERED:
@@ -140,7 +193,8 @@ def _drain_channel(
     except DeliveryError as error:
         failure = error
     if failure:
-        flushed.failures.append(f"could not alert {channel}: {failure}; the alert waits for `kmedrift alerts flush`")
+        flushed.failures.append(f"could not alert {channel}: {failure}; the alert waits for {_FLUSH}")
+    return flushed
 
 
 def _claim_next(store: Store, monitor: str, channel: str, passed_over: Container[int]) -> Delivery | None:
@@ -163,21 +217,26 @@ def _claim_next(store: Store, monitor: str, channel: str, passed_over: Container
     raise DeliveryError("another process is still sending to it")
 
 
-def _stored(delivery: Delivery) -> list[Channel]:
-    return [Channel(delivery.channel, delivery.locator)] if delivery.locator else []
+def _channel_of(delivery: Delivery, own: Sequence[Channel], fallback: Sequence[Channel]) -> Channel | None:
+    stored = [Channel(delivery.channel, delivery.locator)] if delivery.locator else []
+    return next((each for each in (*own, *stored, *fallback) if each.name == delivery.channel), None)
 
 
-def _deliver(store: Store, delivery: Delivery, known: Sequence[Channel], connections: Connections | None) -> None:
-    alert = Alert(**delivery.message)
+def _deliver(
+    store: Store, claimed: Sequence[Delivery], channel: Channel | None, connections: Connections | None
+) -> None:
+    """As one message."""
+    alerts = [Alert(**delivery.message) for delivery in claimed]
     try:
-        channel = next((each for each in known if each.name == delivery.channel), None)
         if channel is None:
             raise DeliveryError("its URL is not stored, so give it again with --alert or the monitor's file")
-        send(alert, channel, connections)
+        send(digest(alerts) if len(alerts) > 1 else alerts[0], channel, connections)
     except DeliveryError as error:
         pause = timedelta(seconds=min(error.retry_after or 0, _MAX_RETRY_AFTER_SECONDS))
-        with store.write(alert.monitor) as connection:
-            outbox.mark_failed(connection, delivery, str(error), times.now() + pause if pause else None)
+        for delivery in claimed:
+            with store.write(delivery.message["monitor"]) as connection:
+                outbox.mark_failed(connection, delivery, str(error), times.now() + pause if pause else None)
         raise
-    with store.write(alert.monitor) as connection:
-        outbox.mark_delivered(connection, delivery, times.now())
+    for delivery in claimed:
+        with store.write(delivery.message["monitor"]) as connection:
+            outbox.mark_delivered(connection, delivery, times.now())

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from kmedrift.alerts import Alert, AlertKind, Severity, messages
+from kmedrift.monitor.definition.identity import time_in_key
 from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.monitor.incidents.directions import directions
 from kmedrift.monitor.outcome import Outcome
+from kmedrift.text import printable
 from kmedrift.verdicts import Finding, Status
 
 if TYPE_CHECKING:
@@ -21,7 +24,7 @@ def subjects(finding: Finding) -> set[str]:
     return {f"column:{column}" for column in finding.columns} or {f"kind:{finding.kind}"}
 
 
-def announce(incident: Incident, outcome: Outcome, twice_untested: bool, now: datetime) -> Alert | None:
+def announce(incident: Incident, outcome: Outcome, result_id: int, twice_untested: bool, now: datetime) -> Alert | None:
     """The alert that the newest batch of an open incident calls for, if any. It notes in `incident` what was said."""
     result = outcome.result
     drifted = result.status == Status.DRIFT
@@ -44,9 +47,9 @@ def announce(incident: Incident, outcome: Outcome, twice_untested: bool, now: da
     incident.announced = sorted({topic, *incident.announced}.union(*map(subjects, news)))
     incident.snoozed_until = None
     lines = messages.evidence(result, outcome.batch_key, news if kind == AlertKind.UPDATED else ())
-    if incident.batches > 1:
-        lines.append(f"{incident.batches} batches in a row, since {incident.first_batch_key}.")
-    return incident_alert(incident, kind, outcome.severity, messages.headline(kind, result), lines, outcome.batch_key)
+    alert = incident_alert(incident, kind, outcome.severity, messages.headline(kind, result), lines, outcome.batch_key)
+    # Whole, since a link or a command is no use once it is cut.
+    return replace(alert, body="\n".join([alert.body, *map(printable, directions(outcome, result_id))]))
 
 
 def recovery(incident: Incident, severity: str, explanation: str, batch_key: str | None = None) -> Alert:
@@ -62,11 +65,20 @@ def incident_alert(
         kind=kind.value,
         severity=severity,
         title=messages.title(headline, incident.monitor),
-        body=messages.body([*lines, f"Incident {incident.id}."]),
-        thread=_thread(incident.monitor, incident.id, incident.opened_at.timestamp()),
+        body=messages.body([*lines, _since(incident)]),
+        thread=messages.thread_of(incident.monitor, incident.id, incident.opened_at.timestamp()),
         incident_id=incident.id,
         batch_key=batch_key,
     )
+
+
+def _since(incident: Incident) -> str:
+    key, time = incident.first_batch_key, incident.first_batch_time
+    if not incident.is_open or time is None:
+        return f"Incident {incident.id}."
+    since = key if time_in_key(key, None) else f"batch {key} of {time:%Y-%m-%d %H:%M %Z}"
+    count = f"{incident.batches} batches in a row" if incident.batches > 1 else "1 batch"
+    return f"Incident {incident.id}: {count}, since {since}."
 
 
 def lone_alert(outcome: Outcome) -> Alert | None:
@@ -80,7 +92,7 @@ def lone_alert(outcome: Outcome) -> Alert | None:
         severity=outcome.severity,
         title=messages.title(messages.headline(AlertKind.OPENED, result), outcome.monitor),
         body=messages.body(messages.evidence(result, outcome.batch_key)),
-        thread=_thread(outcome.monitor, outcome.batch_key),
+        thread=messages.thread_of(outcome.monitor, outcome.batch_key),
         batch_key=outcome.batch_key,
     )
 
@@ -92,9 +104,5 @@ def trial_alert(monitor: Monitor) -> Alert:
         severity=Severity.INFO.value,
         title=messages.title("Test", monitor.name),
         body="This monitor's alerts arrive here. Nothing has drifted.",
-        thread=_thread(monitor.name, "test"),
+        thread=messages.thread_of(monitor.name, "test"),
     )
-
-
-def _thread(*identity: object) -> str:
-    return f"kmedrift-{uuid.uuid5(uuid.NAMESPACE_OID, repr(identity))}"

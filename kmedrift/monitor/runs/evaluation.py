@@ -10,6 +10,7 @@ from kmedrift import times
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.identity import identify, time_in_key
 from kmedrift.monitor.definition.monitor import Fixed, Monitor
+from kmedrift.monitor.incidents.directions import rows_command
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress
@@ -39,6 +40,7 @@ def evaluate(
     with opened_if_any(store, monitor.store) as opened_store:
         undated = is_undated(monitor, key, time)
         key, time = identify_batch(monitor, key, time, opened_store)
+        command = rows_command(monitor, batch, reference, key, opened_store)
         batch = inputs.batch_source(monitor, key, time) if batch is None else _called(batch)
         is_alone = reference is None and opened_store is None and not isinstance(monitor.reference, Fixed)
         if is_alone and (test := monitor.test.without_reference()) is not monitor.test:
@@ -46,7 +48,7 @@ def evaluate(
         from kmedrift.monitor.runs.reference_choice import compare_batch
 
         outcome = compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
-    return replace(outcome, undated=undated)
+    return replace(outcome, undated=undated, rows_command=command)
 
 
 def identify_batch(

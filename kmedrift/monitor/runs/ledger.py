@@ -73,7 +73,7 @@ def write(
         entry = timeline.find(outcome.batch_key)
         assert entry is not None
         if entry.failing and entry.incident_id is not None and not backfill:
-            alerts += _page(connection, incidents.get(connection, entry.incident_id), outcome, locators, now)
+            alerts += _page(connection, incidents.get(connection, entry.incident_id), outcome, entry.id, locators, now)
         monitors.save(connection, state)
     return Receipt(
         outcome=outcome, result_id=entry.id, incident_id=entry.incident_id, backfill=backfill, alerts=tuple(alerts)
@@ -156,12 +156,17 @@ def _insert(connection: sa.Connection, outcome: Outcome, now: datetime, **column
 
 
 def _page(
-    connection: sa.Connection, incident: Incident, outcome: Outcome, locators: Mapping[str, str | None], now: datetime
+    connection: sa.Connection,
+    incident: Incident,
+    outcome: Outcome,
+    result_id: int,
+    locators: Mapping[str, str | None],
+    now: datetime,
 ) -> list[Alert]:
     last_two = Timeline(connection, outcome.monitor).latest(2)
     untested = [entry for entry in last_two if entry.failing and precedence.is_untested(entry)]
     twice_untested = len(untested) == 2 or last_two[-1].failed_runs >= MIN_FAILED_RUNS
-    alert = paging.announce(incident, outcome, twice_untested, now)
+    alert = paging.announce(incident, outcome, result_id, twice_untested, now)
     if alert is None:
         if incident.announced:
             outbox.catch_up(connection, incident.id, locators)

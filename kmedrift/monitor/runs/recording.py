@@ -34,6 +34,7 @@ def run(
     reference: Any = None,
     store: StoreSpec = None,
     backfill: bool = False,
+    deliver: bool = True,
     origin: Mapping[str, str] | None = None,
     connections: Connections | None = None,
     progress: Progress | None = None,
@@ -42,6 +43,7 @@ def run(
     """`evaluate` a batch, then `record` it with the monitor's channels.
 
     If reading or testing raises, the run is recorded as an `error`, and the receipt holds the exception.
+    Without `deliver`, its alerts wait in the store, so that `flush` can send those of many monitors as one.
     """
     with opened_if_any(store, monitor.store) as opened_store:
         undated = is_undated(monitor, key, time)
@@ -65,7 +67,7 @@ def run(
         except Exception as raised:
             error, outcome = raised, Outcome.of_error(monitor, raised, key, time)
         outcome = replace(outcome, undated=undated)
-        receipt = _record(outcome, opened_store, monitor.channels, backfill, origin, connections)
+        receipt = _record(outcome, opened_store, monitor.channels, backfill, origin, connections, deliver)
     return replace(receipt, error=error)
 
 
@@ -101,6 +103,7 @@ def _record(
     backfill: bool,
     origin: Mapping[str, str] | None,
     connections: Connections | None,
+    deliver: bool = True,
 ) -> Receipt:
     targets = parse_channels(channels)
     # Airflow tells every task who it is, also one that runs a checkpoint or the command line.
@@ -115,7 +118,7 @@ def _record(
         receipt = ledger.write(opened_store, outcome, targets, backfill, origin)
         if receipt.backfill and not receipt.alerts:
             return receipt  # a channel that is down would hold up each of its many batches
-        failures = delivery.drain(opened_store, outcome.monitor, targets, connections).failures
+        failures = delivery.drain(opened_store, outcome.monitor, targets, connections).failures if deliver else []
     if not failures and not receipt.alerts:
         failures = _unusable(targets, connections)
     return replace(receipt, failures=tuple(failures))

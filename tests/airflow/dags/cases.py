@@ -9,7 +9,7 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset, BaseNotifier, CronPartitionTimetable, ObjectStoragePath, task, task_group
 from airflow.timetables.interval import CronDataIntervalTimetable
 
-from kmedrift.airflow import DriftBranchOperator, DriftStoreHook, HSICOperator, MMDDriftOperator
+from kmedrift.airflow import DriftBranchOperator, DriftStoreHook, DriftTaskGroup, HSICOperator, MMDDriftOperator
 from kmedrift.kernels import Gaussian
 from kmedrift.monitor import Monitor
 from kmedrift.sources import FileSource, SqlSource, Window
@@ -202,3 +202,9 @@ with case("csv"):
         return pd.read_csv(Path(os.environ["SCRATCH"], "batch.csv"))
 
     check()
+
+with case("group", user_defined_macros={"scratch": lambda: os.environ["SCRATCH"]}):
+    (
+        DriftTaskGroup("group", columns=COLUMNS, quarantine="{{ scratch() }}/quarantine/{{ task.task_id }}.parquet")
+        >> after()
+    )

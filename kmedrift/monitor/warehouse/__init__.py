@@ -1,0 +1,1 @@
+"""A folder of monitors: writing it from a database or from files, and running it."""

@@ -1,0 +1,198 @@
+"""From a database or a folder of files to a folder of monitors, each tried on its table's recent history."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from kmedrift import times
+from kmedrift.environment import expand
+from kmedrift.errors import ConfigurationError, InputError, KmedriftError
+from kmedrift.monitor.backtest.running import Backtest, backtest
+from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.definition.files import DEFAULTS_FILE, read_defaults
+from kmedrift.monitor.definition.monitor import MAX_NAME, Monitor
+from kmedrift.monitor.warehouse import writing
+from kmedrift.monitor.warehouse.recent import row_budget
+from kmedrift.monitor.warehouse.survey import Survey, TableKind, survey
+from kmedrift.periods import moment_at
+from kmedrift.settings import FEWEST_PERIODS, Progress
+from kmedrift.sources import SqlSource
+from kmedrift.sources.catalogue import Listed, database_tables, folder_tables
+from kmedrift.text import printable
+
+BACKTEST_PERIODS = 42
+_DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
+_FILLED_IN = re.compile(r"\$\{\w+\}|\{batch_")
+
+
+@dataclass(frozen=True)
+class TableSetup:
+    """What became of one table. Without a `survey`, nothing was written, and `note` says why."""
+
+    name: str
+    file: Path
+    survey: Survey | None = None
+    periods: Sequence[datetime] = ()  # the latest whole ones that the table holds
+    is_stale: bool = False
+    backtest: Backtest | None = None
+    note: str | None = None
+    existed: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`variables` stand in the files for URLs with secrets, and are not set yet."""
+
+    tables: Sequence[TableSetup]
+    variables: Sequence[str]
+
+
+def initialise(
+    source: str,
+    folder: Path,
+    *,
+    schema: str | None = None,
+    patterns: Sequence[str] = (),
+    timezone: str | None = None,
+    store: str | None = None,
+    backtests: bool = True,
+    faults: bool = True,
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> Setup:
+    """Write a monitor for each table of `source` that matches a pattern and has none yet, and the folder's defaults."""
+    url = _database_url(source)
+    tables = _tables(source, url, schema, patterns)
+    variables = {}
+    if url:
+        variables[writing.URL_VARIABLE], url = url, writing.without_secrets(url, writing.URL_VARIABLE)
+    if store:
+        variables["KMEDRIFT_STORE"], store = store, writing.without_secrets(store, "KMEDRIFT_STORE")
+        store = store if "://" in store or store.startswith("${") else os.path.relpath(store, folder)
+    shared = {"source": url and {"url": url}, "timezone": timezone, "store": store}
+    shared = {name: value for name, value in shared.items() if value}
+    has_defaults = os.path.lexists(folder / DEFAULTS_FILE)
+    defaults = read_defaults(folder) if has_defaults else shared
+    own = {name: value for name, value in shared.items() if defaults.get(name) != value}
+    zone = times.parse_zone(str(timezone or defaults.get("timezone") or "UTC"))
+    files = writing.file_names(each.name for each in tables)
+    done: list[TableSetup] = []
+
+    def set_up(table: Listed) -> TableSetup:
+        setup = TableSetup(table.name, folder / files[table.name])
+        if os.path.lexists(setup.file):
+            return replace(setup, note=f"{setup.file.name} exists", existed=True)
+        if table.is_view and not patterns:
+            return replace(setup, note="it is a view: name it with --tables")
+        try:
+            found = survey(_refusing_placeholders(table), zone)
+        except Exception as error:
+            return replace(setup, note=_cause(error))
+        name, spec = printable(table.name).strip()[:MAX_NAME] or setup.file.stem, _spec(table, folder, own)
+        extra = {key: value for key, value in own.items() if key != "source"}
+        writing.create(setup.file, writing.monitor_text({"name": name, "source": spec, **extra}, found))
+        return _tried(replace(setup, survey=found), zone.key, backtests, faults)
+
+    if not has_defaults:
+        writing.create(folder / DEFAULTS_FILE, writing.defaults_text(shared))
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        for setup in pool.map(set_up, tables):
+            done.append(setup)
+            if progress:
+                progress(len(done) / len(tables))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    unset = [name for name, given in variables.items() if f"${{{name}}}" in (url, store) and given != f"${{{name}}}"]
+    return Setup(done, [name for name in unset if os.environ.get(name) != variables[name]])
+
+
+def _database_url(source: str) -> str | None:
+    given = expand(source)
+    if dialect := os.path.isfile(given) and _DATABASE_FILES.get(Path(given).suffix.lower()):
+        return f"{dialect}:///{given}"
+    if "://" not in given and not os.path.exists(os.path.expanduser(given)):
+        raise InputError("the source is neither a database URL, such as postgresql://host/name, nor an existing path")
+    return source if "://" in given else None
+
+
+def _tables(source: str, url: str | None, schema: str | None, patterns: Sequence[str]) -> list[Listed]:
+    if schema and not url:
+        raise ConfigurationError("--schema is for a database")
+    found = database_tables(expand(url), schema) if url else folder_tables(Path(expand(source)).expanduser().absolute())
+    counts = Counter(each.name for each in found)
+    tables = []
+    for each in found:
+        own = getattr(each.source, "table", each.name)
+        if not patterns or any(fnmatchcase(name.lower(), p.lower()) for p in patterns for name in (own, each.name)):
+            # Such as orders.csv beside orders.parquet.
+            is_alike = counts[each.name] > 1
+            tables.append(
+                replace(each, name=f"{each.name} ({Path(each.source.describe()).name})") if is_alike else each
+            )
+    if not tables:
+        hint = "; for another schema, give --schema" if url and not schema else ""
+        raise InputError(f"{'no table matches --tables' if found else 'the source has no tables'}{hint}")
+    return tables
+
+
+def _refusing_placeholders(table: Listed) -> Listed:
+    if _FILLED_IN.search(next(iter(table.dated.values()), table.source.describe())):
+        raise InputError("a monitor would take a part of its name for a variable")
+    return table
+
+
+def _spec(table: Listed, folder: Path, own: dict[str, Any]) -> Any:
+    source = table.source
+    if isinstance(source, SqlSource):
+        return own.get("source", {}) | ({"schema": source.schema} if source.schema else {}) | {"table": source.table}
+    # Relative, so that the two can move together, unless they have nothing in common.
+    base = folder.resolve()
+    return os.path.relpath(source.path, base) if Path(os.path.commonpath([source.path, base])).name else source.path
+
+
+def _tried(setup: TableSetup, zone: str, backtests: bool, faults: bool) -> TableSetup:
+    """With the periods that it holds and their backtest, and without its rows."""
+    found = setup.survey
+    assert found is not None
+    recent, setup = found.recent, replace(setup, survey=replace(found, recent=None))
+    if recent is None:
+        return replace(setup, note="it has no history")
+    keys = {"time_column": recent.column, "period": found.period, "unique_key": found.unique_key}
+    monitor = Monitor(name="backtest", timezone=zone, **keys)  # type: ignore[arg-type]
+    calendar, due = inputs.calendar(monitor), inputs.last_period(monitor)
+    first, newest = (
+        times.parse_time(moment_at(int(each), None), zone)
+        for each in (recent.clock.seconds.min(), recent.clock.seconds.max())
+    )
+    periods = list(calendar.starts(first, min(newest, due)))
+    is_stale = newest < calendar.before(calendar.before(due))
+    if found.kind is TableKind.EVENTS and found.time_column and len(periods) > 2:
+        periods = periods[1 : -1 if is_stale else None]  # those at the ends may be in part
+    setup = replace(setup, periods=periods[-BACKTEST_PERIODS:], is_stale=is_stale)
+    if not backtests:
+        return setup
+    if not recent.is_complete or len(periods) <= FEWEST_PERIODS + 2:
+        is_large = not recent.is_complete or len(recent.rows) > row_budget(recent.rows.shape[1]) / 2
+        return replace(setup, note="it is too large to try here" if is_large else "its history is too short")
+    try:
+        tried = backtest(monitor, recent.rows, first=setup.periods[0], last=setup.periods[-1], faults=faults)
+    except Exception as error:
+        return replace(setup, note=_cause(error))
+    return replace(setup, backtest=tried)
+
+
+def _cause(error: Exception) -> str:
+    """Another library's message may quote a password or a row."""
+    if os.environ.get("KMEDRIFT_TRACEBACK") and not isinstance(error, KmedriftError):
+        raise error
+    return str(error) if isinstance(error, KmedriftError) else f"it failed with {type(error).__name__}"

@@ -1,0 +1,2 @@
+reference: {kind: fixed, source: "${SAMPLES}/reference.parquet"}
+channels: ["connection:drift_alerts"]

@@ -1,0 +1,2 @@
+name: one
+source: ${SAMPLES}/faulty.parquet

@@ -1,0 +1,3 @@
+name: two
+source: ${SAMPLES}/faulty.parquet
+period: 1D
