@@ -60,7 +60,7 @@ def repeated(columns: Sequence[str], tables: Sequence[Table], weights: Sequence[
         return None
     what = "repeats of an earlier value" if columns else "repeats of an earlier row"
     what += f" (but for {wording.listed(ignored)})" if ignored and not columns else ""
-    return Figures(Measure.SHARE, shares[0], shares[1], what=what + ", as a sample suggests" * (max(weights) > 1))
+    return Figures(Measure.SHARE, shares[0], shares[1], what=what + ", as a sample suggests" * bool(max(weights) > 1))
 
 
 def _share(table: Table, conditions: Sequence[Condition], within: Sequence[Condition]) -> float:
