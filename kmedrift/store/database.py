@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import threading
@@ -88,23 +89,14 @@ class Store:
 
     def upgrade(self) -> bool:
         """Create the schema, or bring it up to this release's. Returns whether there was anything to do."""
-        if self.exists() and self._up_to_date:
+        is_old = self.exists()
+        if is_old and self._up_to_date:
             return False
-        from alembic import command, config
-
-        with _ALEMBIC, self._locked(_SCHEMA_LOCK) as connection:
-            is_behind = self._revision(connection) != REVISION
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", "kmedrift.store:migrations")
-            try:
-                command.upgrade(settings, REVISION)
-            except sa.exc.DBAPIError as error:
-                if (getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)) not in _NOT_PERMITTED:
-                    raise
-                raise StoreError(
-                    f"the store {self.label} needs schema {REVISION}, which this user may not create: "
-                    "have its owner run `kmedrift store upgrade`"
-                ) from None
+        if is_old:
+            self._compact()  # now too, or a kill just after the migration would leave what was deleted before it
+        is_behind = self._migrate()
+        if is_old and is_behind:
+            self._compact()
         self._up_to_date = True
         return is_behind
 
@@ -121,6 +113,37 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({self.label!r})"
+
+    def _migrate(self) -> bool:
+        """In one transaction."""
+        from alembic import command, config
+
+        with _ALEMBIC, self._locked(_SCHEMA_LOCK) as connection:
+            is_behind = self._revision(connection) != REVISION
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", "kmedrift.store:migrations")
+            try:
+                command.upgrade(settings, REVISION)
+            except sa.exc.DBAPIError as error:
+                if (getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None)) not in _NOT_PERMITTED:
+                    raise
+                raise StoreError(
+                    f"the store {self.label} needs schema {REVISION}, which this user may not create: "
+                    "have its owner run `kmedrift store upgrade`"
+                ) from None
+        return is_behind
+
+    def _compact(self) -> None:
+        """Rewrite a SQLite file and empty its log, since deleted rows linger in both."""
+        if not self._is_sqlite:
+            return
+        try:
+            with self._connect() as connection:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        except StoreError as error:
+            logging.getLogger("kmedrift").warning("%s; run VACUUM on it, to be rid of deleted rows", error)
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:

@@ -14,6 +14,8 @@ import sqlalchemy.dialects.sqlite
 from kmedrift.monitor import record
 from kmedrift.monitor.incidents import delivery  # noqa: F401
 from kmedrift.monitor.runs import ledger  # noqa: F401
+from kmedrift.reference import upgrading  # noqa: F401
+from kmedrift.store import Store
 from tests.support.outcomes import outcome
 
 apprise.Apprise.instantiate("json://127.0.0.1")  # loads the plugins once, not in every child
@@ -27,6 +29,16 @@ def record_together(store_url, channel, writer, barrier):
 
 
 def record_and_die(store_url, channel, monitor, fatal_step):
+    die_at(fatal_step)
+    record(outcome(1, "drift", monitor=monitor), store=store_url, channels=channel)
+
+
+def upgrade_and_die(store_url, fatal_step):
+    die_at(fatal_step)
+    Store(store_url).upgrade()
+
+
+def die_at(fatal_step):
     """A step is a statement or a commit."""
     steps = itertools.count()
 
@@ -36,4 +48,3 @@ def record_and_die(store_url, channel, monitor, fatal_step):
 
     for event in ("before_cursor_execute", "commit"):
         sa.event.listen(sa.Engine, event, step)
-    record(outcome(1, "drift", monitor=monitor), store=store_url, channels=channel)

@@ -1,6 +1,7 @@
-"""Add metrics, mutes, labels of incidents, and a column for each result's unusualness."""
+"""Turn batches' row samples into summaries, and add metrics, mutes, labels of incidents and unusualness."""
 
 import json
+import logging
 
 import sqlalchemy as sa
 from alembic import op
@@ -50,6 +51,7 @@ METRICS = """
 def upgrade() -> None:
     _add_tables_and_columns()
     _fill_unusualness()
+    _summarise_samples()
     _replace_views()
 
 
@@ -93,6 +95,45 @@ def _fill_unusualness() -> None:
         figures = [{"id": row.id, "figure": json.loads(row.details)["unusualness"]} for row in rows]
         connection.execute(sa.text("UPDATE kmedrift_base_results SET unusualness = :figure WHERE id = :id"), figures)
         last = rows[-1].id
+
+
+def _summarise_samples() -> None:
+    """One at a time. Rows that somebody asked `reference create` to keep stay as they are."""
+    connection, last = op.get_bind(), ""
+    if connection.dialect.name == "sqlite":
+        op.execute("PRAGMA secure_delete = ON")
+    kept = set(connection.scalars(sa.text("SELECT snapshot_id FROM kmedrift_base_references WHERE action = 'create'")))
+    following = sa.text(f"SELECT id FROM kmedrift_base_snapshots WHERE id > :last ORDER BY id LIMIT {CHUNK}")
+    while ids := connection.scalars(following, {"last": last}).all():
+        for snapshot_id in (each for each in ids if each not in kept):
+            _summarise(connection, snapshot_id)
+        last = ids[-1]
+
+
+def _summarise(connection: sa.Connection, snapshot_id: str) -> None:
+    """A sample that cannot be read is of no use to its monitor, and is deleted. No other is ever lost."""
+    from kmedrift.reference.upgrading import summarised
+
+    from kmedrift.reference.snapshot import Reference
+
+    def execute(statement: str, **more: bytes) -> sa.CursorResult:
+        return connection.execute(sa.text(statement), {"id": snapshot_id, **more})
+
+    content = bytes(execute("SELECT content FROM kmedrift_base_snapshots WHERE id = :id").scalar_one())
+    is_readable = False
+    try:
+        is_readable = bool(Reference.from_bytes(content))
+        summary = summarised(content)
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged bytes may raise anything, with a message that quotes a cell
+        fate = "is kept as it is" if is_readable else "is damaged, and was deleted"
+        logging.getLogger("kmedrift").warning("the stored sample %s %s (%s)", snapshot_id, fate, type(error).__name__)
+        if not is_readable:
+            execute("UPDATE kmedrift_base_results SET snapshot_id = NULL WHERE snapshot_id = :id")
+            execute("DELETE FROM kmedrift_base_snapshots WHERE id = :id")
+    else:
+        execute("UPDATE kmedrift_base_snapshots SET content = :summary WHERE id = :id", summary=summary)
 
 
 def _replace_views() -> None:
