@@ -12,7 +12,7 @@ import pytest
 from kmedrift import times
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor
-from kmedrift.monitor.backtest import running
+from kmedrift.monitor.backtest import cutting
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.periods import Calendar
@@ -68,8 +68,10 @@ def test_a_backtest_a_backfill_a_live_run_and_a_table_have_the_same_periods(zone
             for now in (begins, (begins + ended) / 2, ended - 0.5):
                 assert identify(None, inputs.last_period(monitor, datetime.fromtimestamp(now, UTC)), zone)[0] == key
 
-        replayed = running._periods(monitor, "at", stamps.dt.tz_convert("UTC"), first, last)
-        assert {start.timestamp(): each.tolist() for start, each in replayed} == rows, period
+        replayed = cutting.cut(monitor, pd.DataFrame({"at": stamps.dt.tz_convert("UTC")}), first, last)
+        assert {at.timestamp(): replayed.batch(n).index.tolist() for n, at in enumerate(replayed.starts)} == rows, (
+            period
+        )
 
         held = {start: each for start, each in rows.items() if each}
         cut = Clock.of(read_times("at", stamps)).periods(Calendar.of(period))
@@ -83,8 +85,9 @@ def test_no_row_of_a_column_without_a_zone_falls_between_two_batches(zone, chang
     for period in PERIODS:
         zoned = stamps_around(change, period, zone)
         monitor = Monitor(name="m", time_column="at", period=period, timezone=zone)
-        replayed = running._periods(monitor, "at", zoned.dt.tz_localize(None), zoned.min(), zoned.max())
-        assert set(np.concatenate([rows for _, rows in replayed])) == set(range(len(zoned))), period
+        replayed = cutting.cut(monitor, pd.DataFrame({"at": zoned.dt.tz_localize(None)}), zoned.min(), zoned.max())
+        rows = np.concatenate([replayed.batch(number).index for number in range(len(replayed.starts))])
+        assert set(rows) == set(range(len(zoned))), period
 
 
 @pytest.mark.parametrize(
