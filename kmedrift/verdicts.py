@@ -12,7 +12,6 @@ from typing import Any, Self
 from kmedrift.version import __version__
 
 EMBEDDING = "embedding"  # the name of a stored result's artifact that holds its batch's feature means, and no row
-PROFILE = "profile"  # and of the one that holds the counts and sums of all its rows
 
 
 class Status(StrEnum):

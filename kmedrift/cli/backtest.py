@@ -86,11 +86,11 @@ def _print(done: Backtest) -> None:
         output.print_table(["Batch", "Alert", "Why"], rows)
     else:
         print("\nIt would have sent no alert.")
-    if done.sensitivities:
+    if done.smallest_faults:
         print("\nThe smallest share of a batch's rows in which a planted fault is caught:")
         shares = [
             [each.column, *(share_text(each.smallest[kind]) if kind in each.smallest else "" for kind in FAULTS)]
-            for each in done.sensitivities
+            for each in done.smallest_faults
         ]
         output.print_table(["Column", *map(str.capitalize, FAULTS)], shares)
 
@@ -110,4 +110,4 @@ def _plot(done: Backtest, path: str) -> None:
         for each in done.receipts
         if any(alert.kind == AlertKind.OPENED for alert in each.alerts)
     ]
-    save_backtest(path, _summary(done), points, pages, done.sensitivities)
+    save_backtest(path, _summary(done), points, pages, done.smallest_faults)

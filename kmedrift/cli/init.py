@@ -71,7 +71,7 @@ def print_setup(setup: Setup, *, with_backtests: bool) -> None:
         output.print_table(["Table", "Kind", "Time column", "Period", "Rows", "Key"], chosen)
     tried = [(each.name, each.backtest) for each, _ in written if each.backtest]
     if tried:
-        has_faults = any(done.sensitivities for _, done in tried)
+        has_faults = any(done.smallest_faults for _, done in tried)
         faults = ", and the share of rows from which a fault is caught in a typical column" if has_faults else ""
         print(f"\nThe pages that recent history would have given{faults}:")
         rows = [(name, _pages(done), *(_smallest(done, kind) for kind in FAULTS)) for name, done in tried]
@@ -94,7 +94,7 @@ def _pages(done: Backtest) -> str:
 def _smallest(done: Backtest, kind: str) -> str | None:
     from kmedrift.explain.smallest_faults import share_text
 
-    shares = [each.smallest[kind] or 2.0 for each in done.sensitivities if kind in each.smallest]
+    shares = [each.smallest[kind] or 2.0 for each in done.smallest_faults if kind in each.smallest]
     if not shares:
         return None
     typical = statistics.median_low(shares)

@@ -12,7 +12,7 @@ SHARES = (0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
-class Sensitivity:
+class SmallestFaults:
     """The smallest share of a batch's rows in which each fault is caught, or None if it is not even in all of them."""
 
     column: str

@@ -91,7 +91,7 @@ class Outcome:
         return {**self.artifacts, **{name: content for name, content in drawn.items() if content}}
 
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:
-        """Strict JSON without secrets. Only with `rows` has it the sample and profile that rolling references need."""
+        """Strict JSON without secrets. Only with `rows` does it hold the sample that a rolling reference needs."""
         plain = {each.name: getattr(self, each.name) for each in fields(self)}
         embedding = {name: content for name, content in self.artifacts.items() if name == EMBEDDING}
         artifacts = self.all_artifacts() if rows else embedding

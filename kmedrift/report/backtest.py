@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -13,12 +12,12 @@ from matplotlib import colors, dates
 from matplotlib.axes import Axes
 
 from kmedrift.errors import ConfigurationError
-from kmedrift.explain.smallest_faults import FAULTS, SHARES, Sensitivity, share_text
+from kmedrift.explain.smallest_faults import FAULTS, SHARES, SmallestFaults, share_text
 from kmedrift.report.style import COLOURS, WIDTH, figure, label
 from kmedrift.report.timeline import Point, draw_timeline
 
-_MOST_COLUMNS = 40
-_MOST_LABELS = 14
+_MAX_COLUMNS = 40
+_MAX_LABELS = 14
 
 
 def save_backtest(
@@ -26,19 +25,18 @@ def save_backtest(
     title: str,
     points: Sequence[Point],
     pages: Sequence[tuple[datetime, str]],
-    sensitivities: Sequence[Sensitivity],
+    faults: Sequence[SmallestFaults],
 ) -> None:
     """`pages` are the times at which an incident opened, and what it was about. The suffix sets the format."""
-    shown = sensitivities[:_MOST_COLUMNS]
+    shown = faults[:_MAX_COLUMNS]
     heights = [4.2, *([0.9 + 0.22 * len(shown)] if shown else [])]
     with figure(WIDTH, sum(heights)) as drawn:
         panels = drawn.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         drawn.suptitle(label(title, 100), x=0.01, ha="left", fontsize=12)
-        # Only doubtful batches had their effect size measured.
-        top = draw_timeline(panels[0], [replace(each, effect_size=None, usual_effect=None) for each in points])[0]
+        top = draw_timeline(panels[0], points)[0]
         _draw_pages(top, pages)
         if shown:
-            _draw_sensitivities(panels[1].subplots(), shown, len(sensitivities))
+            _draw_faults(panels[1].subplots(), shown, len(faults))
         try:
             drawn.savefig(path, dpi=130)
         except OSError as error:
@@ -46,7 +44,7 @@ def save_backtest(
 
 
 def _draw_pages(axes: Axes, pages: Sequence[tuple[datetime, str]]) -> None:
-    if len(pages) > _MOST_LABELS:
+    if len(pages) > _MAX_LABELS:
         return
     for time, subject in pages:
         place = {"xy": (dates.date2num(time), 0.99), "xycoords": ("data", "axes fraction"), "xytext": (-2, 0)}
@@ -54,7 +52,7 @@ def _draw_pages(axes: Axes, pages: Sequence[tuple[datetime, str]]) -> None:
         axes.annotate(label(subject, 16), textcoords="offset points", **place, **style)  # type: ignore[arg-type]
 
 
-def _draw_sensitivities(axes: Axes, shown: Sequence[Sensitivity], total: int) -> None:
+def _draw_faults(axes: Axes, shown: Sequence[SmallestFaults], total: int) -> None:
     shares = np.array([[each.smallest.get(kind) or np.nan for kind in FAULTS] for each in shown])
     shades = colors.LinearSegmentedColormap.from_list("", [COLOURS["reference"], "#eef3f9"])
     axes.imshow(shares, cmap=shades, norm=colors.LogNorm(SHARES[0] / 2, SHARES[-1]), aspect="auto")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import re
+import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator
@@ -47,6 +48,14 @@ class Store:
             self.engine = _create_engine(location or os.environ.get("KMEDRIFT_STORE") or DEFAULT_STORE)
         self._is_sqlite = self.engine.dialect.name == "sqlite"
         self._up_to_date = False
+        self.is_scratch = False
+
+    @classmethod
+    def scratch(cls) -> Store:
+        """One for a backtest, in a file without a name. Nobody will see its plots, metrics or embeddings."""
+        store = cls(sa.create_engine("sqlite://", creator=lambda: sqlite3.connect(""), poolclass=sa.StaticPool))
+        store._owns_engine = store.is_scratch = True
+        return store
 
     @property
     def label(self) -> str:

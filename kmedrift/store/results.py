@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from kmedrift.errors import StoreError
 from kmedrift.store import metrics, schema
 from kmedrift.store.schema import results
-from kmedrift.verdicts import PROFILE, Finding, Verdict
+from kmedrift.verdicts import Finding, Verdict
 
 _RESULT_COLUMNS = (
     *("status", "reason", "test", "rule", "statistic", "pvalue", "alpha", "effect_size", "n_resamples", "seed"),
@@ -52,11 +52,10 @@ def supersede(connection: sa.Connection, result_id: int, now: datetime) -> None:
 
 
 def forget(connection: sa.Connection, result_id: int) -> None:
-    """Delete a result's sample and profile, so that no reference is made of it."""
+    """Delete a result's snapshot, so that no reference is made of it."""
     row = results.c.id == result_id
     sample = sa.select(results.c.snapshot_id).where(row)
     connection.execute(schema.snapshots.delete().where(schema.snapshots.c.id.in_(sample)))
-    connection.execute(schema.artifacts.delete().filter_by(result_id=result_id, name=PROFILE))
     connection.execute(results.update().where(row).values(snapshot_id=None))
 
 

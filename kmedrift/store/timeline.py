@@ -122,11 +122,11 @@ class Timeline:
         count: int,
     ) -> list[Entry]:
         """The newest entries that have a sample and drifted in the given spans of time."""
-        query = self._all.filter_by(status=Status.DRIFT.value, **({} if weekday is None else {"weekday": weekday}))
-        has_sample, is_other = results.c.snapshot_id.is_not(None), results.c.batch_key != other_than
-        return self._last(
-            query.where(sa.or_(*map(_within, spans)), _within((since, before)), has_sample, is_other), count
+        query = self._remembered.filter_by(
+            status=Status.DRIFT.value, **({} if weekday is None else {"weekday": weekday})
         )
+        is_other = results.c.batch_key != other_than
+        return self._last(query.where(sa.or_(*map(_within, spans)), _within((since, before)), is_other), count)
 
     def last_slow_drift(self, span: Span) -> Entry | None:
         """The latest batch that drifted from the anchor, though not from the recent batches."""

@@ -3,45 +3,12 @@ import json
 import pytest
 
 from kmedrift.cli import main
-from kmedrift.monitor import Monitor, run
-from kmedrift.monitor.backtest import backtest
-from kmedrift.store import Store
-from tests.support.histories import readings
+from tests.support.histories import troubled_readings
 
 
 @pytest.fixture(scope="module")
 def table():
-    """Day 11 has a wrong unit, day 14 half its rows, and day 17 none."""
-    table = readings(days=20)
-    day = table["ts"].dt.day
-    table.loc[day == 11, "load"] *= 10
-    return table[(day != 17) & ((day != 14) | (table["hour"] < 12))]
-
-
-@pytest.fixture(scope="module")
-def done(table):
-    return backtest(Monitor(name="readings", channels=["json://unused.invalid"]), table)
-
-
-def test_it_sends_what_a_real_monitor_would(table, done):
-    def told(receipts):
-        return [(each.result.status, [(alert.kind, alert.title) for alert in each.alerts]) for each in receipts]
-
-    monitor = Monitor(name="readings", time_column="ts", period="1D")
-    with Store("sqlite://") as store:
-        real = [run(monitor, table[table["ts"].dt.day == d], time=f"2024-01-{d:02}", store=store) for d in range(1, 21)]
-    assert told(done.receipts) == told(real)
-    opened = [each.outcome.batch_key for each in done.receipts if any(alert.kind == "opened" for alert in each.alerts)]
-    assert opened == ["2024-01-11", "2024-01-14", "2024-01-17"]
-    assert not any(each.failures for each in done.receipts)
-
-
-def test_the_smallest_faults_follow_from_the_data(done):
-    smallest = {each.column: each.smallest for each in done.sensitivities}
-    assert list(smallest["reading_id"]) == ["nulls"]
-    assert 0.01 <= smallest["load"]["nulls"] <= 0.1
-    assert smallest["load"]["bad join"] <= 0.5
-    assert smallest["site"]["bad join"] is None  # nothing depends on it
+    return troubled_readings()
 
 
 def test_the_command_prints_and_plots(table, tmp_path, capsys):

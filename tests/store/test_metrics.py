@@ -6,7 +6,7 @@ import pytest
 
 from kmedrift.monitor import Outcome, record
 from kmedrift.store import metrics
-from kmedrift.verdicts import PROFILE, Metric
+from kmedrift.verdicts import Metric
 from tests.support.outcomes import outcome
 
 MEASURED = (
@@ -36,8 +36,8 @@ def test_any_name_stays_text(store):
     assert [tuple(row.values()) for row in store.query(VIEW)] == [("a\\0'", 'share of "\\0\\udc80é\\', 0.5, None, None)]
 
 
-def test_metrics_and_the_profile_survive_an_outcomes_json_form():
-    whole = replace(measured(MEASURED), sample=b"rows", artifacts={PROFILE: b"\0counts"})
+def test_metrics_and_the_sample_survive_an_outcomes_json_form():
+    whole = replace(measured(MEASURED), sample=b"rows")
     restored = Outcome.from_dict(json.loads(json.dumps(whole.to_dict(rows=True))))
     assert (restored, restored.result.metrics) == (whole, MEASURED)
     assert Outcome.from_dict(whole.to_dict()).result.metrics == MEASURED

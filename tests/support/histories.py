@@ -23,3 +23,11 @@ def readings(days, rows=240, first="2024-01-01", zone=None, seed=0):
 def split_last_day(table):
     is_last = table["ts"].dt.date == table["ts"].iloc[-1].date()
     return table[~is_last], table[is_last]
+
+
+def troubled_readings():
+    """Twenty days, of which day 11 has a wrong unit, day 14 half its rows, and day 17 none."""
+    table = readings(days=20)
+    day = table["ts"].dt.day
+    table.loc[day == 11, "load"] *= 10
+    return table[(day != 17) & ((day != 14) | (table["hour"] < 12))]

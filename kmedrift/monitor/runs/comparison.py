@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -11,7 +11,6 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.checks.context import Context
-from kmedrift.checks.kind import Kind
 from kmedrift.checks.pipeline import decide
 from kmedrift.monitor.definition.monitor import Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
@@ -20,16 +19,13 @@ from kmedrift.reference.census import Census
 from kmedrift.reference.profiles.cells import TABLE
 from kmedrift.reference.profiles.profile import Past, Profile
 from kmedrift.reference.snapshot import Reference
-from kmedrift.settings import Progress, Settings
+from kmedrift.settings import Progress
 from kmedrift.tables.large import AnyTable
 from kmedrift.verdicts import Verdict
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
     from kmedrift.store.timeline import Entry
-
-# `decide`, or a replay's short cut to it.
-Judge = Callable[[Kind, AnyTable | Reference | None, AnyTable, Settings, Context], Verdict]
 
 _COUNTS_REMEMBERED, _WEEKS_REMEMBERED, _MAX_ENTRIES = 64, timedelta(weeks=5), 4000
 
@@ -42,7 +38,6 @@ class Comparison:
     batch: AnyTable
     snapshot: Reference | None  # of the batch, if a later reference may be made of it
     store: Store | None  # only one that exists
-    judge: Judge | None
     progress: Progress | None
     is_kept: bool = False  # whether a store will keep the result
     embeds_for: Store | None = None  # the store that will keep the batch's embedding
@@ -52,7 +47,7 @@ class Comparison:
         context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
         profile = self.snapshot.periods[0].profile if self.snapshot else None
         context = replace(context, profile=profile, wants_metrics=self.is_kept)
-        judge = partial(self.judge or decide, self.monitor.test, reference, self.batch)
+        judge = partial(decide, self.monitor.test, reference, self.batch)
         return self._clocks.judged(self.time, self.monitor.settings, lambda settings: judge(settings, context))
 
     def outcome(self, result: Verdict, **reference: Any) -> Outcome:

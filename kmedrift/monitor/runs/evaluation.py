@@ -16,7 +16,6 @@ from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress
 
 if TYPE_CHECKING:
-    from kmedrift.monitor.runs.comparison import Judge
     from kmedrift.store import Store
 
 
@@ -29,13 +28,11 @@ def evaluate(
     reference: Any = None,
     store: StoreSpec = None,
     progress: Progress | None = None,
-    judge: Judge | None = None,
 ) -> Outcome:
     """Test one batch as the monitor defines, and write nothing.
 
     `batch` and `reference` are anything that `kmedrift.compare` takes, or functions that return it. They replace the
     monitor's source and reference. `key` names the batch, and `time` is the start of its window of data.
-    `judge` stands in for the pipeline's `decide`, so that a replay can take a short cut.
     """
     with opened_if_any(store, monitor.store) as opened_store:
         undated = is_undated(monitor, key, time)
@@ -47,7 +44,7 @@ def evaluate(
             monitor = replace(monitor, test=test)
         from kmedrift.monitor.runs.reference_choice import compare_batch
 
-        outcome = compare_batch(monitor, batch, _called(reference), key, time, opened_store, judge, progress)
+        outcome = compare_batch(monitor, batch, _called(reference), key, time, opened_store, progress)
     return replace(outcome, undated=undated, rows_command=command)
 
 

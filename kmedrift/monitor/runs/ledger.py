@@ -21,7 +21,6 @@ from kmedrift.monitor.runs import precedence
 from kmedrift.store import Store, incidents, monitors, outbox, references, results
 from kmedrift.store.incidents import Incident
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import PROFILE
 
 _STORED_AS_THEY_ARE = (
     *("monitor", "batch_key", "batch_time", "fingerprint", "reference_kind", "reference_name", "reference_version"),
@@ -32,7 +31,8 @@ _STORED_AS_THEY_ARE = (
 def write(
     store: Store, outcome: Outcome, channels: Sequence[Channel], backfill: bool, origin: Mapping[str, str]
 ) -> Receipt:
-    outcome = replace(outcome, artifacts=outcome.all_artifacts())  # before the lock
+    if not store.is_scratch:
+        outcome = replace(outcome, artifacts=outcome.all_artifacts())  # before the lock
     if outcome.batch_key == origin.get("run_id"):  # Airflow names a batch by its run when that has no date
         outcome = replace(outcome, undated=True)
     with store.write(outcome.monitor) as connection:
@@ -48,7 +48,7 @@ def write(
         columns = {"backfill": backfill, "digest": digest, "failed_runs": failed_runs, **origin}
         if earlier and precedence.stands(earlier, outcome.result, backfill):
             result_id = results.find_same(connection, outcome.monitor, outcome.batch_time, digest) or _insert(
-                connection, _forgotten(outcome), now, arrived_at=now, superseded_at=now, **columns
+                connection, replace(outcome, sample=None), now, arrived_at=now, superseded_at=now, **columns
             )
             return Receipt(outcome=outcome, result_id=result_id, backfill=backfill)
         state = monitors.get(connection, outcome.monitor)
@@ -87,11 +87,6 @@ def _failed_runs(outcome: Outcome, earlier: Entry | None, run_id: str | None) ->
     return max(earlier.failed_runs + (run_id is None or run_id != earlier.run_id), 1)
 
 
-def _forgotten(outcome: Outcome) -> Outcome:
-    """Without what a later reference would be made of."""
-    return replace(outcome, sample=None, artifacts={k: v for k, v in outcome.artifacts.items() if k != PROFILE})
-
-
 def _digest(outcome: Outcome) -> str:
     content = [
         outcome.result.to_dict(),
@@ -116,7 +111,7 @@ def _add_result(
     timeline = Timeline(connection, outcome.monitor)
     if remembered := timeline.remembered(outcome.batch_key):
         if outcome.sample is None or precedence.saw_less(outcome.result, remembered):
-            outcome = _forgotten(outcome)
+            outcome = replace(outcome, sample=None)
         else:
             results.forget(connection, remembered.id)
     for entry in by_hand:

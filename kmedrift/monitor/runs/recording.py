@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
 from kmedrift.errors import ConfigurationError, StoreError
@@ -17,9 +17,6 @@ from kmedrift.monitor.runs.evaluation import evaluate, identify_batch, is_undate
 from kmedrift.monitor.stores import StoreSpec, opened_if_any
 from kmedrift.settings import Progress
 from kmedrift.times import When, format_time, now
-
-if TYPE_CHECKING:
-    from kmedrift.monitor.runs.comparison import Judge
 
 _ORIGIN_KEYS = {"dag_id": "AIRFLOW_CTX_DAG_ID", "task_id": "AIRFLOW_CTX_TASK_ID", "run_id": "AIRFLOW_CTX_DAG_RUN_ID"}
 _FURTHEST_AHEAD = timedelta(days=2)  # a mistyped year would make every real batch a backfill, which pages nobody
@@ -38,7 +35,6 @@ def run(
     origin: Mapping[str, str] | None = None,
     connections: Connections | None = None,
     progress: Progress | None = None,
-    judge: Judge | None = None,
 ) -> Receipt:
     """`evaluate` a batch, then `record` it with the monitor's channels.
 
@@ -48,19 +44,12 @@ def run(
     with opened_if_any(store, monitor.store) as opened_store:
         undated = is_undated(monitor, key, time)
         key, time = identify_batch(monitor, key, time, opened_store)
-        if opened_store and judge is None:  # a replay's store is its own
+        if opened_store and not opened_store.is_scratch:
             _refuse_future(time)
         error = None
         try:
             outcome = evaluate(
-                monitor,
-                batch,
-                key=key,
-                time=time,
-                reference=reference,
-                store=opened_store,
-                progress=progress,
-                judge=judge,
+                monitor, batch, key=key, time=time, reference=reference, store=opened_store, progress=progress
             )
         except StoreError:
             raise

@@ -13,7 +13,7 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Fixed, Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
-from kmedrift.monitor.runs.comparison import Comparison, Judge
+from kmedrift.monitor.runs.comparison import Comparison
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.reference.snapshot import PERIOD_CELLS, PROFILED_CELLS, Reference
 from kmedrift.settings import Progress, Settings
@@ -34,18 +34,18 @@ def compare_batch(
     key: str,
     time: datetime,
     store: Store | None,
-    judge: Judge | None,
     progress: Progress | None,
 ) -> Outcome:
     existing = store if store and store.exists() else None
+    is_kept = store is not None and not store.is_scratch
     if not monitor.test.needs_reference:
         table = open_table(batch, Settings(seed=monitor.seed), monitor.settings.needed_columns())
-        alone = Comparison(monitor, key, time, table, None, existing, judge, progress, bool(store and not judge))
+        alone = Comparison(monitor, key, time, table, None, existing, progress, is_kept)
         effects = alone.earlier_effects() if store and monitor.test.gross_effect is not None else None
         return alone.outcome(
             alone.against(None, Context(earlier_counts=alone.earlier_counts(), earlier_effects=effects))
         )
-    keeper = None if judge or isinstance(monitor.test, DependenceKind) else store  # a replay keeps nothing
+    keeper = store if is_kept and not isinstance(monitor.test, DependenceKind) else None
 
     cells = PROFILED_CELLS if monitor.test.judges_profiles and monitor.rule == "usual" else PERIOD_CELLS
 
@@ -55,9 +55,7 @@ def compare_batch(
         if not isinstance(against, AnyTable) and not frame.empty:  # with a given reference, no row is stored
             earlier = against.settled_schema if against else None
             snapshot = Reference.of(frame, monitor.settings, time, earlier, latest, cells)
-        return Comparison(
-            monitor, key, time, frame, snapshot, existing, judge, progress, bool(store and not judge), keeper
-        )
+        return Comparison(monitor, key, time, frame, snapshot, existing, progress, is_kept, keeper)
 
     if reference is None and isinstance(monitor.reference, Fixed) and monitor.reference.source is not None:
         reference = inputs.filled(monitor.reference.source, monitor, key, time)

@@ -112,9 +112,8 @@ def _summarise_samples() -> None:
 
 def _summarise(connection: sa.Connection, snapshot_id: str) -> None:
     """A sample that cannot be read is of no use to its monitor, and is deleted. No other is ever lost."""
-    from kmedrift.reference.upgrading import summarised
-
     from kmedrift.reference.snapshot import Reference
+    from kmedrift.reference.upgrading import summarised
 
     def execute(statement: str, **more: bytes) -> sa.CursorResult:
         return connection.execute(sa.text(statement), {"id": snapshot_id, **more})
