@@ -239,6 +239,10 @@ class Verdict:
         return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and is_excused)
 
     @property
+    def has_usual_ranges(self) -> bool:
+        return any(each.column is not None and each.usual_low is not None for each in self.metrics)
+
+    @property
     def coverage(self) -> str | None:
         """For example "9 columns: 6 by value, 3 by form"."""
         from kmedrift import wording  # it loads NumPy, which a DAG file must not

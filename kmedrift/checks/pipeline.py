@@ -14,6 +14,7 @@ from kmedrift.checks.context import Context
 from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.kind import Kind
 from kmedrift.checks.measurement import Measurement, Signal, Untestable
+from kmedrift.checks.overview import with_overview
 from kmedrift.checks.profiled import Profiled, completed, coverage
 from kmedrift.checks.samples import shortage
 from kmedrift.errors import InputError, KmedriftError
@@ -59,6 +60,7 @@ def decide(
     decided = _filled(verdict, test, profiled) if len(batch) else _empty(verdict, profiled)
     if context.wants_metrics:
         decided = replace(decided, metrics=profiled.metrics())
+    decided = with_overview(decided, inputs, settings)
     if decided.rule is Rule.PLAIN:
         return decided
     # What needs no test has no limit to be held against, and ranks with the gross faults.

@@ -67,6 +67,8 @@ def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: 
     if role is Role.LEVEL and all(isinstance(side, Levels) for side in sides):
         for own, levels in zip(figures, _level_shares(sides), strict=True):  # type: ignore[arg-type]
             own |= levels
+            if levels:
+                own.pop("distinct share", None)
     before, after = figures if len(figures) == 2 else ({}, figures[0])
     spread = before.get("p98", 0) - before.get("p02", 0)
     digits = digits_for(before.get("median", 0), spread) if np.isfinite(spread) else DIGITS

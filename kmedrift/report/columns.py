@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 
 from kmedrift import wording
 from kmedrift.explain.overview import Contrast
 from kmedrift.verdicts import Metric, Status, Verdict
 
 _MEDIAN, _OF_LEVEL = "median", "share of "
+_TIMES = (-6.2e10, 2.534e11)  # seconds since 1970, at the ends of the calendar
+_MIN_TELLING_GAP = 0.05
 
 
 @dataclass(frozen=True)
 class Line:
-    """`gap` ranks a column's figures by how far they moved. With a band it is above 1 for one that lies outside."""
+    """`gap` ranks a column's figures by how far they moved. It is 0 for one that lies within its band."""
 
     name: str
     reference: str
@@ -32,17 +35,13 @@ class ColumnSummary:
     lines: list[Line]  # the most telling first
 
 
-def has_bands(result: Verdict) -> bool:
-    return any(each.column is not None and each.usual_low is not None for each in result.metrics)
-
-
-def summaries(result: Verdict) -> list[ColumnSummary]:
+def summaries(result: Verdict, zone: tzinfo) -> list[ColumnSummary]:
     """From the usual bands of a monitor's metrics if it has any, and else from both sides' own figures."""
     lines: dict[str, list[Line]] = defaultdict(list)
-    if has_bands(result) or not result.overview:
+    if result.has_usual_ranges or not result.overview:
         for metric in result.metrics:
             if metric.column is not None:
-                lines[metric.column].append(_against_band(metric))
+                lines[metric.column].append(_against_band(metric, zone))
     else:
         for contrast in result.overview:
             lines[contrast.column].append(_against_reference(contrast))
@@ -56,27 +55,26 @@ def summaries(result: Verdict) -> list[ColumnSummary]:
     ]
 
 
-def figure_texts(metric: str, values: Sequence[float]) -> list[str]:
+def figure_texts(metric: str, values: Sequence[float], zone: tzinfo = UTC) -> list[str]:
     """Several values of one metric, with enough digits to tell them apart."""
     if metric.startswith(_OF_LEVEL) or metric.endswith(" share"):
         texts = list(map(wording.percent, values))
         is_clear = len(set(texts)) == len(set(values))
         return texts if is_clear else [f"{text}%" for text in wording.amounts([100 * each for each in values])]
     if metric.endswith(" time"):
-        days = [each / 86_400 for each in values]
-        # One more moment, a minute later, keeps the time of day in every text.
-        return wording.amounts([*days, days[0] + 1 / 1440], wording.DATE)[:-1]
+        seconds = (min(max(each, _TIMES[0]), _TIMES[1]) for each in values)
+        return [f"{datetime.fromtimestamp(each, zone):%Y-%m-%d %H:%M}" for each in seconds]
     return wording.amounts(values)
 
 
-def _against_band(metric: Metric) -> Line:
+def _against_band(metric: Metric, zone: tzinfo) -> Line:
     if metric.usual_low is None or metric.usual_high is None:
-        return Line(metric.name, "", figure_texts(metric.name, [metric.value])[0], 0)
-    low, high, value = figure_texts(metric.name, [metric.usual_low, metric.usual_high, metric.value])
+        return Line(metric.name, "", figure_texts(metric.name, [metric.value], zone)[0], 0)
+    low, high, value = figure_texts(metric.name, [metric.usual_low, metric.usual_high, metric.value], zone)
     half = (metric.usual_high - metric.usual_low) / 2
     gap = abs(metric.value - metric.usual_low - half) / max(half, 1e-300)
     is_outside = not metric.usual_low <= metric.value <= metric.usual_high
-    return Line(metric.name, low if low == high else f"{low} to {high}", value, gap, is_outside)
+    return Line(metric.name, low if low == high else f"{low} to {high}", value, gap * is_outside, is_outside)
 
 
 def _against_reference(contrast: Contrast) -> Line:
@@ -93,5 +91,6 @@ def _ordered(lines: list[Line], has_changed: bool) -> list[Line]:
     if not lines:
         return lines
     typical = (each for each in lines if each.name == _MEDIAN or each.name.startswith(_OF_LEVEL))
-    first = max(lines, key=lambda each: each.gap) if has_changed else next(typical, lines[-1])
+    moved = max(lines, key=lambda each: each.gap)
+    first = moved if has_changed and moved.gap > _MIN_TELLING_GAP else next(typical, lines[-1])
     return [first, *(each for each in lines if each is not first)]

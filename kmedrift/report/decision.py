@@ -17,7 +17,6 @@ _NEED_NO_TEST = {
     FindingKind.ROLE: "the table's columns",
     FindingKind.REPEATED_KEYS: "the keys",
     FindingKind.REPEATED_BATCH: "the batch against earlier ones",
-    FindingKind.ROW_COUNT: "the row count",
 }
 
 
@@ -33,6 +32,8 @@ def decided_by(result: Verdict) -> str | None:
             size = wording.amounts([result.unusualness, 1], digits=2)[0]
             return f"The most unusual change is {size} times {_LIMIT}."
         return f"The largest change reaches {min(result.unusualness, 0.99):.0%} of {_LIMIT}."
+    if drifted and any(each.kind is FindingKind.ROW_COUNT for each in result.findings[:1]):
+        return "The row count decided this, whatever the test of the values says."
     if result.pvalue is None or result.rule == Rule.WARMING_UP:
         return None
     return _by_chance(result, result.pvalue, drifted)

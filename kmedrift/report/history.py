@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 
 import numpy as np
@@ -68,12 +68,13 @@ class TimeAxis:
     def column(self, column: str, names: Sequence[str]) -> ColumnHistory:
         drawn, constant = [], {}
         for name in names:
+            texts = partial(figure_texts, name, zone=self.moments[-1].time.tzinfo or UTC)
             values, low, high = self._metric(column, name)
             known = np.unique(values[np.isfinite(values)])
             if len(known) == 1:
-                constant[name] = figure_texts(name, known.tolist())[0]
+                constant[name] = texts(known.tolist())[0]
             elif len(known):
-                drawn.append(self._chart(name, values, low, high, partial(figure_texts, name), by_band=True))
+                drawn.append(self._chart(name, values, low, high, texts, by_band=True))
         return ColumnHistory(column, drawn, constant)
 
     def _unusualness(self, values: np.ndarray) -> Chart:
@@ -84,8 +85,9 @@ class TimeAxis:
         def height(value: np.ndarray) -> np.ndarray:
             return (np.minimum(value, 1) + np.log10(np.maximum(value, 1))) / (1.15 + np.log10(highest))
 
-        powers = np.arange(0, np.log10(highest) + 0.15, np.log10(highest) // 3 + 1)
-        ticks = [Tick(float(height(value)), f"{value:,.0f}") for value in np.append(0, 10**powers)]
+        powers = 10 ** np.arange(0, np.log10(highest) + 0.15, np.log10(highest) // 3 + 1)
+        marks = [0, *powers, *[3] * bool(highest < 30)]
+        ticks = [Tick(float(height(np.array(mark))), f"{mark:,.0f}") for mark in marks]
         title = "unusualness (log scale above 1)"
         return self._drawn(title, height(values), 0 * limit, height(limit), ticks, by_band=False)
 

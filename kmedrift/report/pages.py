@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from kmedrift import times
 from kmedrift.explain.overview import SAMPLED_ROWS
 from kmedrift.explain.pictures import Pictures
-from kmedrift.report.columns import has_bands, summaries
+from kmedrift.report.columns import summaries
 from kmedrift.report.decision import DEPENDENCE_TESTS, decided_by
 from kmedrift.report.history import Moment, TimeAxis
 from kmedrift.report.plots import plot_of
@@ -71,9 +72,8 @@ class Report:
             conditions=[where_clause(each) if has_suspects else None for each in findings],
             plots={e.finding: plot_of(e, pictures.sides, marks_excess=has_suspects) for e in pictures.pictures},
             rows_command=self._rows_command() if has_suspects else None,
-            columns=summaries(result),
+            columns=summaries(result, times.parse_zone(self.zone or "UTC")),
             sampled_rows=SAMPLED_ROWS,
-            has_bands=has_bands(result),
             timeline=TimeAxis(self.history, self.batch_time) if len(self.history) > 1 else None,
             kernels=_grouped(result.kernels),
             **surroundings,

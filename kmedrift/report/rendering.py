@@ -48,7 +48,7 @@ def _verbatim(text: str) -> Markup:
 
 def _isolated(text: Markup) -> Markup:
     """A name in Arabic or Hebrew would otherwise take the numbers and punctuation beside it along."""
-    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", text))
+    return Markup(_RIGHT_TO_LEFT.sub(r"<bdi>\g<0></bdi>", str(text)))
 
 
 @jinja2.pass_context

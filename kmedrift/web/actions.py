@@ -18,6 +18,8 @@ from kmedrift.monitor.references.changes import promote
 from kmedrift.store import Store
 from kmedrift.store.incidents import Incident
 
+_ASK = "To act on this incident, ask someone who may edit the DAGs that run its monitor."
+
 
 class Action(StrEnum):
     ACKNOWLEDGE = "acknowledge"
@@ -46,15 +48,16 @@ class Offer:
 
 def offer(connection: sa.Connection, incident: Incident, *, may_act: bool, may_accept: bool) -> Offer:
     if not may_act:
-        advice = "To act on this incident, ask someone who may edit the DAGs that run its monitor."
-        return Offer(advice=[advice] * incident.is_open)
+        return Offer(advice=[_ASK] * incident.is_open)
     if not incident.is_open:
         return Offer([Action.LABEL])
     obstacle = on_call.obstacle_to_accepting(connection, incident)
+    advice = _advice(obstacle)
     if obstacle is None and not may_accept:
         obstacle = "other monitors share its reference, so ask someone who may edit their DAGs too"
+        advice = [f"You cannot accept this as the new normal: {obstacle}."]
     left_out = {Action.ACCEPT: obstacle, Action.ACKNOWLEDGE: incident.acknowledged_at}
-    return Offer([each for each in Action if not left_out.get(each)], _advice(obstacle))
+    return Offer([each for each in Action if not left_out.get(each)], advice)
 
 
 def as_commands(connection: sa.Connection, incident: Incident) -> Offer:
@@ -90,4 +93,6 @@ def carry_out(store: Store, incident: Incident, order: Order, user: str) -> None
 
 
 def _advice(obstacle: str | None) -> list[str]:
-    return [f"This cannot be accepted as the new normal: {obstacle}."] if obstacle else []
+    return (
+        [f"Neither accepting this nor labelling it as expected would stop its alerts: {obstacle}."] if obstacle else []
+    )
