@@ -30,6 +30,7 @@ _MAX_COLUMNS = 48  # of one finding
 _ROWS = (2_000, 131_072)  # of a side
 _CELLS = 500_000
 _SCREENING_ROWS = 256
+_PLAIN_TO_SEE = (FindingKind.NULLS, FindingKind.NEW_LEVEL)  # a predictor could only add the rows of its own fault
 _NOT_ABOUT_ROWS = {
     FindingKind.MISFIT,
     FindingKind.CONDITIONAL,
@@ -160,7 +161,7 @@ def _subjects(result: Verdict, table: Table) -> tuple[Subject, ...]:
 
     def has_residual(finding: Finding) -> bool:
         """A fault that is told by its column alone may show in more rows against the columns that predict it."""
-        is_alone = len(finding.columns) == 1 and finding.kind is not FindingKind.NULLS and finding.columns[0] in named
+        is_alone = len(finding.columns) == 1 and finding.kind not in _PLAIN_TO_SEE and finding.columns[0] in named
         return finding.kind is FindingKind.RELATION or (
             is_alone and not isinstance(table[finding.columns[0]], Vectors | Forms)
         )

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from kmedrift.monitor import Monitor, run
+from kmedrift.monitor import Monitor, list_incidents, run
 from kmedrift.store import Store
 from tests.support.airflow_stack import running_stack, wait_for
 from tests.support.browser import chromium
@@ -110,3 +110,21 @@ def test_in_a_browser_the_pages_open_only_after_a_login(ran):
         frame.locator("#batches a").click()
         assert MARKUP in frame.locator("#findings figure").text_content()
         assert frame.locator("img").count() == 0
+        frame.get_by_role("button", name="Acknowledge").click()
+        frame.get_by_text("by admin").first.wait_for()
+        frame.locator("#share summary").click()
+        assert frame.locator("#share code").inner_text().startswith(f"{url}/kmedrift/report?monitor=by%2Fcron")
+
+        page.goto(urljoin(url, link(ran.admin)))
+        page.get_by_role("link", name="task gate").click()
+        page.wait_for_url(f"{url}/dags/{DAG}/runs/{FAULTY}/tasks/gate")
+        page.get_by_text("Report: ").first.wait_for()
+
+
+def test_a_viewer_cannot_act_and_nor_can_a_form_of_another_origin(ran):
+    (incident,) = list_incidents(ran.stack.store_url, MONITOR)
+    address, order = f"/kmedrift/act?incident={incident.id}", {"action": "close"}
+    with ran.stack.client(f"only_{DAG}") as viewer:
+        assert viewer.post(address, data=order).status_code == 403
+    assert ran.admin.post(address, data=order, headers={"Origin": "http://127.0.0.1:1"}).status_code == 403
+    assert list_incidents(ran.stack.store_url, MONITOR) == [incident]

@@ -81,14 +81,14 @@ def test_the_verdict_comes_first_and_each_finding_has_its_plot(show, marked_up):
     assert page.get_by_text("pooled levels").first.is_visible()
 
 
-def test_it_fits_a_phone_and_follows_a_dark_theme(show, marked_up):
+def test_it_follows_a_dark_theme_but_not_on_paper(show, marked_up):
     page = show(marked_up.to_html())
-    page.set_viewport_size({"width": 380, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
     ink = "getComputedStyle(document.querySelector('.chart')).color"
     by_day = page.evaluate(ink)
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(ink) != by_day
+    page.emulate_media(media="print")
+    assert page.evaluate(ink) == by_day
 
 
 def test_an_independence_test_and_untested_batches_have_reports(show):

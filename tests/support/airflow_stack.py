@@ -48,6 +48,12 @@ def make_env(path):
     return dict(line.split("=", 1) for line in path.read_text().splitlines())
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def wait_for(condition):
     give_up = time.monotonic() + _PATIENCE
     while time.monotonic() < give_up:
@@ -69,9 +75,7 @@ def running_stack(home, alert_url, settings):
             for statement in (ROOT / "docker" / "databases.sql").read_text().splitlines():
                 connection.execute(statement)
             connection.execute(f"ALTER USER kmedrift PASSWORD '{secrets['POSTGRES_PASSWORD']}'")
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = free_port()
 
         text = VARIABLE.sub(lambda match: secrets[match[1]], COMPOSE.read_text())
         text = text.replace("@postgres:5432", f"@127.0.0.1:{postgres.port}")
@@ -92,13 +96,13 @@ def running_stack(home, alert_url, settings):
 
         assert start("set-up").wait() == 0
         for name in ("api-server", "scheduler", "dag-processor"):
-            cleanup.callback(_stop, start(name))
+            cleanup.callback(stop, start(name))
         stack = Stack(f"http://127.0.0.1:{port}", home, services["scheduler"]["environment"]["KMEDRIFT_STORE"])
         with stack.client() as client:
             wait_for(lambda: client.get("/api/v2/monitor/health").is_success)
         yield stack
 
 
-def _stop(process):
+def stop(process):
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
