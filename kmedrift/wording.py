@@ -1,10 +1,8 @@
-"""Numbers, labels and lists as a person reads them."""
+"""Numbers, labels and lists as a person reads them. DAG files load this, so NumPy is imported where it is used."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from kmedrift.text import printable
 
@@ -36,6 +34,8 @@ def percents(before: float, after: float) -> str:
 
 def amounts(values: Sequence[float], unit: str | None = None, digits: int = 3) -> list[str]:
     """With so many significant `digits`, or as many more as it takes to show how far apart the values are."""
+    import numpy as np
+
     if unit in (TIME_OF_DAY, DATE):
         return _moments(values, unit)
     gaps = np.diff(np.unique(np.clip(values, -1e300, 1e300)))
@@ -56,6 +56,8 @@ def duration_unit(seconds: float) -> tuple[float, str]:
 
 def exact(value: float) -> str:
     """A value as it would be typed in a query."""
+    import numpy as np
+
     if float(value).is_integer() and abs(value) < 1e18:
         return str(int(value))
     is_single = abs(value) < 1e38 and float(np.float32(value)) == value
@@ -72,6 +74,8 @@ def ways(covered: Mapping[str, int]) -> str:
 
 
 def _moments(values: Sequence[float], unit: str) -> list[str]:
+    import numpy as np
+
     seconds = np.clip(np.rint(np.multiply(values, 86_400 if unit == DATE else 1)), -1e14, 1e14).astype("int64")
     texts = [str(moment).replace("T", " ") for moment in seconds.astype("datetime64[s]")]
     start, ends = (0, (-9, -3, None)) if unit == DATE else (-8, (-3, None))
@@ -80,11 +84,15 @@ def _moments(values: Sequence[float], unit: str) -> list[str]:
 
 
 def two_digits(value: float) -> str:
+    import numpy as np
+
     return np.format_float_positional(value, precision=2, fractional=False, trim="-")
 
 
 def number(value: float, scale: float) -> str:
     """With the digits that matter in a column of that scale."""
+    import numpy as np
+
     if not scale > 1e-9 or abs(value) > 1e15:
         digits = np.log10(abs(value) / scale) + 3 if 0 < scale <= abs(value) < 1e300 else 4
         return f"{value:.{int(np.clip(digits, 4, 15))}g}"

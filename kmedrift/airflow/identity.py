@@ -64,7 +64,7 @@ def with_interval(monitor: Monitor, context: Any) -> Monitor:
     interval, column = _interval(context), inputs.window_column(monitor)
     if interval is None or column is None or _partition_date(monitor, context):
         return monitor
-    start, end = (bound.astimezone(times.parse_zone(monitor.timezone or "UTC")) for bound in interval)
+    start, end = (times.parse_time(bound, monitor.timezone or "UTC") for bound in interval)
     return replace(monitor, source=replace(monitor.source, window=Window(column, start, window_end(start, end))))
 
 
