@@ -16,6 +16,7 @@ from kmedrift.monitor import Monitor, create_reference, run
 from kmedrift.settings import Settings
 from kmedrift.sources import open_table, read_table
 from testbed.spark import cluster
+from testbed.tables import tickets
 from tests.support.deciding import judge
 from tests.support.tables import plant, shop
 
@@ -172,3 +173,15 @@ def test_csv_as_spark_writes_it(spark, tmp_path):
     notes = ['say "hi", twice', '15"', "C:\\dir", "C:\\a, b\\"]
     spark.sql("SELECT explode(:notes) note, 1 n", {"notes": notes}).write.csv(str(tmp_path / "out"), header=True)
     assert list(read_table(tmp_path / "out")["note"]) == notes
+
+
+def test_executors_test_the_form_and_the_words_of_text(spread):
+    rng = np.random.default_rng(0)
+    reference, batch = (tickets(ROWS, rng, first_id=first).assign(price=1.0) for first in (10**6, 2 * 10**6))
+    batch = plant(plant(batch, "body", 0.03, batch.body.str.replace("box", "app")), "ref", 0.002, "", seed=1)
+    result = compare(spread(reference, "a"), spread(batch, "b"), rule="plain", volume=False)
+    assert {(finding.columns, finding.kind) for finding in result.findings} == {
+        (("body",), "words"),
+        (("ref",), "form"),
+    }
+    assert result.batch_rows_used == ROWS
