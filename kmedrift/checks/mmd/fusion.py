@@ -86,10 +86,11 @@ def _kernel_evidence(view_sets: list[ViewSet], relabelings: Relabelings) -> np.n
     statistics, degrees = [], []
     for views in view_sets:
         assert views.weights is not None
+        floor = 0 if views.aspect.is_one_sided else -np.inf
         statistics.append(
             sum(
                 views.weights[:, start : start + step]
-                @ np.square(relabelings.standard_scores(views.sums[start : start + step]))
+                @ np.square(np.maximum(relabelings.standard_scores(views.sums[start : start + step]), floor))
                 for start in range(0, len(views.sums), step)
             )
         )

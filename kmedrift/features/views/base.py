@@ -30,6 +30,7 @@ class ViewAspect:
     form: Form
     weight: float  # the weights of the aspects that have any view are scaled to add up to 1
     rising: float = 0.5  # for cells: the share of the prior on the batch having more such rows
+    is_one_sided: bool = False  # for kernels: only the features that the batch has more of count
     is_fine: bool = False  # fine structure can be seen in few dimensions only, so that is where it gets its weight
 
     def weight_in(self, dimension: int) -> float:

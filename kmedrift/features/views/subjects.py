@@ -15,18 +15,20 @@ from scipy import sparse
 from kmedrift.features.encoding import Rows
 from kmedrift.features.views.base import Cause, Change, Contrast, Dense, Family, Form, Lens, ViewAspect, ViewSet, even
 from kmedrift.features.views.pooled import Pooled
+from kmedrift.stats.binning import MIN_ATOM_ROWS
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.tables.hashing import MIX
 from kmedrift.tables.words import WORD, Bags
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, KernelChoice, Measure
 
-_WORD = ViewAspect("word", Form.CELL, 1.0, rising=0.85)
-_WORDS = ViewAspect("all words", Form.KERNEL, 0.7)
-_TOPIC = ViewAspect("topic", Form.SCORE, 0.7)
-_TOPIC_CELL = ViewAspect("topic cell", Form.CELL, 1.0, rising=0.9)
-MAX_WORDS = 2048  # that are counted one by one
-MIN_TEXTS = 4  # that have such a word
+_WORD = ViewAspect("word", Form.CELL, 2.0, rising=0.9)
+_MANY_WORDS = ViewAspect("many words", Form.KERNEL, 2.0, is_one_sided=True)
+_NGRAMS = ViewAspect("n-grams", Form.KERNEL, 0.2)
+_TOPIC = ViewAspect("topic", Form.SCORE, 0.3)
+_TOPIC_CELL = ViewAspect("topic cell", Form.CELL, 0.4, rising=0.9)
+MAX_WORDS = 4096  # that are counted one by one
+MIN_TEXTS = 2  # that have such a word
 MIN_QUOTED_TEXTS = 8  # different ones: a rarer word may be someone's name
 NGRAM, HASHED = 4, 256  # bytes, and the features that they are hashed to
 TOPICS = 48
@@ -88,11 +90,11 @@ class Subjects(Family):
 
         for aspect, counts in (_WORD, words), (_TOPIC_CELL, about):
             totals = counts.sum(axis=1)
-            if (cells := (totals >= MIN_TEXTS) & (totals < rows.sum() / 2)).any():
+            if (cells := (totals >= MIN_ATOM_ROWS) & (totals < rows.sum() / 2)).any():
                 yield ViewSet(aspect, subject, counts[cells], even(int(cells.sum())), explain)
-        for features in filter(len, (words, ngrams)):
-            weights = np.sqrt(np.abs(features).sum(axis=1) + 1e-9)[None].astype("float32")
-            yield ViewSet(_WORDS, subject, centred(features), even(1), explain, weights / weights.max())
+        for aspect, features in (_MANY_WORDS, words), (_NGRAMS, ngrams):
+            if len(features):
+                yield ViewSet(aspect, subject, centred(features), even(1), explain, np.ones((1, len(features)), "f4"))
         yield ViewSet(_TOPIC, subject, centred(scores), np.append(even(len(scores) - 1), 0.2), explain)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
