@@ -30,7 +30,7 @@ def add(connection: sa.Connection, result_id: int, measured: Iterable[Metric]) -
 def load(connection: sa.Connection, result_ids: Collection[int]) -> dict[int, list[Metric]]:
     """Of each of these results that has any, in the order they were measured."""
     query = metrics.select().where(metrics.c.result_id.in_(result_ids)).order_by(*metrics.primary_key)
-    found = defaultdict(list)
+    found: dict[int, list[Metric]] = defaultdict(list)
     for row in connection.execute(query):
         found[row.result_id] += [Metric(row.column_name, name, *figures) for name, figures in row.figures.items()]
     return dict(found)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -30,13 +29,14 @@ def planted(column: Column, fault: str, share: float, rng: np.random.Generator) 
         new = "?" * (1 + max(map(len, column.labels), default=0))
         labels = column.labels.astype(object).insert(len(column.labels), new)
         return Levels(np.where(hit, len(column.labels), column.codes), labels)
+    assert isinstance(column, Numbers | Times | Vectors)
     if fault == CONSTANT:
         return column.take(np.where(hit, _middle_row(column), rows))
     if isinstance(column, Times):
         return Times(column.values.where(~hit))
     values = column.values.astype(np.result_type(column.values, "float32"))
     values[hit] = values[hit] * 10 if fault == UNIT else np.nan
-    return replace(column, values=values)
+    return Vectors(values) if isinstance(column, Vectors) else Numbers(values, column.unit)
 
 
 def _middle_row(column: Numbers | Times | Vectors) -> int:

@@ -93,7 +93,7 @@ def smallest_faults(trials: Sequence[Trial]) -> list[SmallestFaults]:
 
 def _groups(names: Sequence[str], profile: Profile, *, unrelated: bool) -> Iterator[list[str]]:
     """Columns that can be faulty together. Other times are measured from the clock, so that is planted alone."""
-    partners = defaultdict(set)
+    partners: dict[str, set[str]] = defaultdict(set)
     for column, facet, others in profile.figures if unrelated else ():
         if facet in relations.FACETS:
             members = {column, *str(others).split(relations.SEPARATOR)}
