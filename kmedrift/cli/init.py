@@ -54,12 +54,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json({"tables": list(map(_as_json, setup.tables)), "variables": setup.variables})
     else:
-        print_setup(setup, with_backtests=not arguments.no_backtest)
+        _print_setup(setup, with_backtests=not arguments.no_backtest)
         _print_next_steps(setup, arguments.out)
     return 0 if any(each.survey or each.existed for each in setup.tables) else output.EXIT_ERROR
 
 
-def print_setup(setup: Setup, *, with_backtests: bool) -> None:
+def _print_setup(setup: Setup, *, with_backtests: bool) -> None:
     from kmedrift.explain.smallest_faults import FAULTS
 
     written = [(each, each.survey) for each in setup.tables if each.survey]
@@ -72,7 +72,11 @@ def print_setup(setup: Setup, *, with_backtests: bool) -> None:
     tried = [(each.name, each.backtest) for each, _ in written if each.backtest]
     if tried:
         has_faults = any(done.smallest_faults for _, done in tried)
-        faults = ", and the share of rows from which a fault is caught in a typical column" if has_faults else ""
+        faults = (
+            ", and the smallest share of rows in which a planted fault is typically caught (in so many columns)"
+            if has_faults
+            else ""
+        )
         print(f"\nThe pages that recent history would have given{faults}:")
         rows = [(name, _pages(done), *(_smallest(done, kind) for kind in FAULTS)) for name, done in tried]
         width = None if has_faults else 2
@@ -94,11 +98,10 @@ def _pages(done: Backtest) -> str:
 def _smallest(done: Backtest, kind: str) -> str | None:
     from kmedrift.explain.smallest_faults import share_text
 
-    shares = [each.smallest[kind] or 2.0 for each in done.smallest_faults if kind in each.smallest]
-    if not shares:
-        return None
-    typical = statistics.median_low(shares)
-    return share_text(typical if typical <= 1 else None)
+    planted = [each.smallest[kind] for each in done.smallest_faults if kind in each.smallest]
+    if caught := list(filter(None, planted)):
+        return f"{share_text(statistics.median_low(caught))} ({len(caught)}/{len(planted)})"
+    return share_text(None) if planted else None
 
 
 def _print_next_steps(setup: Setup, folder: Path) -> None:
@@ -107,10 +110,10 @@ def _print_next_steps(setup: Setup, folder: Path) -> None:
         return
     place = shlex.quote(str(folder))
     print(f"\nWrote {wording.counted(len(written), 'monitor')} to {printable(folder)}.")
-    if stale := [each.name for each in written if each.is_stale]:
+    if stale := [each.name for each in written if each.held.is_stale]:
         print(printable(f"No recent rows, so a run today finds an empty batch: {wording.listed(stale, 10)}."))
     steps = [f"export {name}=...  # the URL has a secret, so the files hold only this name" for name in setup.variables]
-    if history := _history([each for each in written if each.periods]):
+    if history := _history([each for each in written if each.held.periods]):
         steps.append(f"kmedrift run {place} {history}  # learn from history; pages nobody")
     steps.append(f"kmedrift run {place}  # schedule this, once {folder / '_defaults.yaml'} has your channels")
     print("Next:\n" + "\n".join(f"  {printable(step)}" for step in steps))
@@ -118,11 +121,11 @@ def _print_next_steps(setup: Setup, folder: Path) -> None:
 
 def _history(tables: Sequence[TableSetup]) -> str | None:
     """The span of a typical table. One with longer periods would have the daily ones run for years."""
-    current = [each for each in tables if not each.is_stale]
+    current = [each for each in tables if not each.held.is_stale]
     if not tables:
         return None
-    ordered = sorted(current or tables, key=lambda each: each.periods[0])
-    typical = ordered[len(ordered) // 2].periods
+    ordered = sorted(current or tables, key=lambda each: each.held.periods[0])
+    typical = ordered[len(ordered) // 2].held.periods
     first, last = (times.format_time(each)[:10] for each in (typical[0], typical[-1]))
     return f"--from {first}" if current else f"--from {first} --to {last}"
 

@@ -1,4 +1,4 @@
-"""Small looks at a table of any size: a few of its rows, its newest time, and some of the rows in a window."""
+"""Small looks at a table of any size: a few of its rows, its first and last time, and some of the rows in a window."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from kmedrift.tables.dates import read_times
 from kmedrift.tables.large import LargeTable
 
 Answer = TypeVar("Answer")
+Edge = Literal["min", "max"]
 
 
 class Browser(ABC):
@@ -41,7 +42,8 @@ class Browser(ABC):
     def count(self, window: Window | None = None) -> int: ...
 
     @abstractmethod
-    def newest(self, window: Window) -> datetime | None: ...
+    def edge(self, window: Window, which: Edge) -> datetime | None:
+        """The oldest or the newest time."""
 
 
 class _Database(Browser):
@@ -59,10 +61,10 @@ class _Database(Browser):
         with self._selected(window) as (connection, rows, _):
             return int(connection.scalar(rows.add_columns(sa.func.count())) or 0)
 
-    def newest(self, window: Window) -> datetime | None:
+    def edge(self, window: Window, which: Edge) -> datetime | None:
         with self._selected(window) as (connection, rows, _):
-            value = connection.scalar(rows.add_columns(sa.func.max(sa.column(window.column))))
-        return _latest(read_times(window.column, pd.Series([value], dtype=object)).values)
+            value = connection.scalar(rows.add_columns(getattr(sa.func, which)(sa.column(window.column))))
+        return _edge(read_times(window.column, pd.Series([value], dtype=object)).values, which)
 
     @contextmanager
     def _selected(self, window: Window | None) -> Iterator[tuple[sa.Connection, sa.Select, list[str]]]:
@@ -93,12 +95,13 @@ class _Files(Browser):
             return len(self._table)
         return self._fold(lambda frame: int(_inside(frame, window).sum()), operator.add, window.column)
 
-    def newest(self, window: Window) -> datetime | None:
-        def latest(frame: pd.DataFrame) -> list[Any]:
+    def edge(self, window: Window, which: Edge) -> datetime | None:
+        def own(frame: pd.DataFrame) -> list[Any]:
             times = read_times(window.column, frame[window.column]).values
-            return [_latest(times[times_within(window, times)])]
+            return [_edge(times[times_within(window, times)], which)]
 
-        return max(filter(None, self._fold(latest, operator.add, window.column)), default=None)
+        edges = self._fold(own, operator.add, window.column)
+        return (max if which == "max" else min)(filter(None, edges), default=None)
 
     def _fold(
         self, function: Callable[[pd.DataFrame], Answer], add: Callable[[Answer, Answer], Answer], *columns: str
@@ -114,5 +117,5 @@ def _inside(frame: pd.DataFrame, window: Window | None) -> np.ndarray:
     return times_within(window, read_times(window.column, frame[window.column], strict=True).values)
 
 
-def _latest(times: pd.DatetimeIndex) -> datetime | None:
-    return times.max().to_pydatetime(warn=False) if times.notna().any() else None
+def _edge(times: pd.DatetimeIndex, which: Edge) -> datetime | None:
+    return getattr(times, which)().to_pydatetime(warn=False) if times.notna().any() else None

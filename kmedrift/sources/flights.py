@@ -4,6 +4,7 @@ The data are from the US Bureau of Transportation Statistics, through the `nycfl
 Python port by Michael Chow), under CC0.
 """
 
+from datetime import date, timedelta
 from functools import cache
 from importlib import metadata
 
@@ -14,6 +15,7 @@ from kmedrift.sources.reading import read_table
 
 FAULTY_SHARE = 0.05
 _KILOMETRES_A_MILE = 1.609
+_AUTUMN = date(2013, 10, 21)  # the week from it, and the month before, have no holiday that moves the timetable
 
 
 def load_flights() -> pd.DataFrame:
@@ -40,9 +42,42 @@ def in_kilometres(flights: pd.DataFrame, share: float = FAULTY_SHARE) -> pd.Data
 
 def daily_delays(flights: pd.DataFrame) -> pd.DataFrame:
     """A summary table, with one row for each day in New York and each airport."""
-    days = flights["time_hour"].dt.tz_convert("America/New_York").dt.date.rename("day")
-    summary = flights.groupby([days, "origin"]).agg(flights=("flight", "size"), miles=("distance", "sum"))
-    return summary.assign(mean_delay=flights.groupby([days, "origin"])["dep_delay"].mean().round(1)).reset_index()
+    grouped = flights.groupby([_local_times(flights).dt.date.rename("day"), "origin"])
+    summary = grouped.agg(flights=("flight", "size"), mean_miles=("distance", "mean"), mean_delay=("dep_delay", "mean"))
+    return summary.round(1).reset_index()
+
+
+def small_warehouse(last_day: date, days: int, faulty_airport: str) -> dict[str, pd.DataFrame]:
+    """Events, snapshots, a summary and a list, from autumn days that are moved by whole weeks to end on `last_day`.
+
+    On that day, the flights from `faulty_airport` have a planted fault: their distance is in kilometres.
+    """
+    flights = _flights().assign(time_hour=_local_times).drop(columns=["year", "month", "day"])
+    flights["time_hour"] += pd.Timedelta(weeks=(last_day - _AUTUMN).days // 7)
+    age = (pd.Timestamp(last_day) - flights["time_hour"].dt.normalize()).dt.days
+
+    def routes(ago: int) -> pd.DataFrame:
+        week = flights[age.between(ago, ago + 6)]
+        found = week.groupby((week["origin"] + "-" + week["dest"]).rename("route"))
+        figures = found.agg(flights_a_week=("flight", "size"), carriers=("carrier", "nunique"))
+        return figures.reset_index().assign(as_of=last_day - timedelta(ago))
+
+    snapshots = pd.concat(map(routes, reversed(range(days))))
+    aircraft = flights[age >= 0].groupby("tailnum").agg(carrier=("carrier", "last"), flights=("flight", "size"))
+    recent = flights[age.between(0, days - 1)].copy()
+    is_faulty = (age[recent.index] == 0) & (recent["origin"] == faulty_airport)
+    recent[is_faulty] = in_kilometres(recent[is_faulty], 1)
+    return {
+        "flights": recent,
+        "routes": snapshots,
+        "daily_delays": daily_delays(recent),
+        "aircraft": aircraft.reset_index(),
+    }
+
+
+def _local_times(flights: pd.DataFrame) -> pd.Series:
+    times = flights["time_hour"]
+    return times.dt.tz_convert("America/New_York").dt.tz_localize(None) if times.dt.tz else times
 
 
 @cache

@@ -8,28 +8,25 @@ from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kmedrift import times
 from kmedrift.environment import expand
 from kmedrift.errors import ConfigurationError, InputError, KmedriftError
-from kmedrift.monitor.backtest.running import Backtest, backtest
-from kmedrift.monitor.definition import inputs
+from kmedrift.monitor.backtest.running import Backtest
 from kmedrift.monitor.definition.files import DEFAULTS_FILE, read_defaults
-from kmedrift.monitor.definition.monitor import MAX_NAME, Monitor
+from kmedrift.monitor.definition.monitor import MAX_NAME
 from kmedrift.monitor.warehouse import writing
-from kmedrift.monitor.warehouse.recent import row_budget
-from kmedrift.monitor.warehouse.survey import Survey, TableKind, survey
-from kmedrift.periods import moment_at
-from kmedrift.settings import FEWEST_PERIODS, Progress
+from kmedrift.monitor.warehouse.history import Held, held_periods, replay
+from kmedrift.monitor.warehouse.survey import Survey, survey
+from kmedrift.settings import Progress
 from kmedrift.sources import SqlSource
 from kmedrift.sources.catalogue import Listed, database_tables, folder_tables
 from kmedrift.text import printable
 
-BACKTEST_PERIODS = 42
 _DATABASE_FILES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 _FILLED_IN = re.compile(r"\$\{\w+\}|\{batch_")
 
@@ -41,8 +38,7 @@ class TableSetup:
     name: str
     file: Path
     survey: Survey | None = None
-    periods: Sequence[datetime] = ()  # the latest whole ones that the table holds
-    is_stale: bool = False
+    held: Held = Held()
     backtest: Backtest | None = None
     note: str | None = None
     existed: bool = False
@@ -85,7 +81,12 @@ def initialise(
     own = {name: value for name, value in shared.items() if defaults.get(name) != value}
     zone = times.parse_zone(str(timezone or defaults.get("timezone") or "UTC"))
     files = writing.file_names(each.name for each in tables)
-    done: list[TableSetup] = []
+    shares = dict.fromkeys(files, 0.0)
+
+    def advance(name: str, share: float) -> None:
+        shares[name] = share
+        if progress:
+            progress(sum(shares.values()) / len(shares))
 
     def set_up(table: Listed) -> TableSetup:
         setup = TableSetup(table.name, folder / files[table.name])
@@ -100,16 +101,22 @@ def initialise(
         name, spec = printable(table.name).strip()[:MAX_NAME] or setup.file.stem, _spec(table, folder, own)
         extra = {key: value for key, value in own.items() if key != "source"}
         writing.create(setup.file, writing.monitor_text({"name": name, "source": spec, **extra}, found))
-        return _tried(replace(setup, survey=found), zone.key, backtests, faults)
+        setup = replace(setup, survey=replace(found, recent=None), held=held_periods(found, zone.key))
+        if not backtests:
+            return setup
+        try:
+            tried = replay(found, setup.held, table.source, zone.key, faults, partial(advance, table.name))
+        except Exception as error:
+            return replace(setup, note=_cause(error))
+        return replace(setup, backtest=tried)
 
     if not has_defaults:
         writing.create(folder / DEFAULTS_FILE, writing.defaults_text(shared))
-    pool = ThreadPoolExecutor(jobs)
+    pool, done = ThreadPoolExecutor(jobs), []
     try:
         for setup in pool.map(set_up, tables):
             done.append(setup)
-            if progress:
-                progress(len(done) / len(tables))
+            advance(setup.name, 1)
     finally:
         pool.shutdown(cancel_futures=True)
     unset = [name for name, given in variables.items() if f"${{{name}}}" in (url, store) and given != f"${{{name}}}"]
@@ -160,39 +167,6 @@ def _spec(table: Listed, folder: Path, own: dict[str, Any]) -> Any:
     return os.path.relpath(source.path, base) if Path(os.path.commonpath([source.path, base])).name else source.path
 
 
-def _tried(setup: TableSetup, zone: str, backtests: bool, faults: bool) -> TableSetup:
-    """With the periods that it holds and their backtest, and without its rows."""
-    found = setup.survey
-    assert found is not None
-    recent, setup = found.recent, replace(setup, survey=replace(found, recent=None))
-    if recent is None:
-        return replace(setup, note="it has no history")
-    keys = {"time_column": recent.column, "period": found.period, "unique_key": found.unique_key}
-    monitor = Monitor(name="backtest", timezone=zone, **keys)  # type: ignore[arg-type]
-    calendar, due = inputs.calendar(monitor), inputs.last_period(monitor)
-    first, newest = (
-        times.parse_time(moment_at(int(each), None), zone)
-        for each in (recent.clock.seconds.min(), recent.clock.seconds.max())
-    )
-    periods = list(calendar.starts(first, min(newest, due)))
-    is_stale = newest < calendar.before(calendar.before(due))
-    if found.kind is TableKind.EVENTS and found.time_column and len(periods) > 2:
-        periods = periods[1 : -1 if is_stale else None]  # those at the ends may be in part
-    setup = replace(setup, periods=periods[-BACKTEST_PERIODS:], is_stale=is_stale)
-    if not backtests:
-        return setup
-    if not recent.is_complete or len(periods) <= FEWEST_PERIODS + 2:
-        is_large = not recent.is_complete or len(recent.rows) > row_budget(recent.rows.shape[1]) / 2
-        return replace(setup, note="it is too large to try here" if is_large else "its history is too short")
-    try:
-        tried = backtest(monitor, recent.rows, first=setup.periods[0], last=setup.periods[-1], faults=faults)
-    except Exception as error:
-        return replace(setup, note=_cause(error))
-    return replace(setup, backtest=tried)
-
-
 def _cause(error: Exception) -> str:
     """Another library's message may quote a password or a row."""
-    if os.environ.get("KMEDRIFT_TRACEBACK") and not isinstance(error, KmedriftError):
-        raise error
     return str(error) if isinstance(error, KmedriftError) else f"it failed with {type(error).__name__}"

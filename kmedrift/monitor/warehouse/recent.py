@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift import times
-from kmedrift.periods import DAY
+from kmedrift.periods import DAY, wall_of
 from kmedrift.sources import FileSource, Window
 from kmedrift.sources.browsing import Browser
 from kmedrift.sources.catalogue import Listed
@@ -31,14 +31,17 @@ class Recent:
     column: str
     clock: Clock
     counts: pd.Series
+    oldest: int  # on the clock, of the table's last two years: it may be before the rows that were read
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, column: str, zone: ZoneInfo, counts: dict[date, int] | None = None) -> Recent:
+    def of(
+        cls, rows: pd.DataFrame, column: str, zone: ZoneInfo, oldest: datetime, counts: dict[date, int] | None = None
+    ) -> Recent:
         clock = Clock.of(read_times(column, rows[column]), zone)
-        if counts is None:
-            return cls(rows, column, clock, pd.Series(clock.seconds // DAY).value_counts().sort_index())
-        by_number = {(day - date(1970, 1, 1)).days: count for day, count in counts.items()}
-        return cls(rows, column, clock, pd.Series(by_number).sort_index())
+        by_day = pd.Series(clock.seconds // DAY).value_counts()
+        if counts is not None:
+            by_day = pd.Series({(day - date(1970, 1, 1)).days: count for day, count in counts.items()})
+        return cls(rows, column, clock, by_day.sort_index(), wall_of(times.parse_time(oldest, zone)))
 
     @property
     def is_complete(self) -> bool:
@@ -64,7 +67,7 @@ def recent_rows(browser: Browser, column: str, zone: ZoneInfo, budget: int) -> R
     """As many whole days as the budget holds, or else some rows of each of the last few days that have any."""
 
     def newest_day(before: datetime) -> date | None:
-        newest = browser.newest(Window(column, end=before))
+        newest = browser.edge(Window(column, end=before), "max")
         return newest and times.parse_time(newest, zone).date()
 
     def days_to(last: date, count: int) -> Window:
@@ -73,13 +76,14 @@ def recent_rows(browser: Browser, column: str, zone: ZoneInfo, budget: int) -> R
 
     if (last := newest_day(times.now().astimezone(zone))) is None or last.year < 1971:  # 1970 stands for no date
         return None
+    oldest = browser.edge(days_to(last, _SPARSE_DAYS), "min") or datetime.combine(last, time())
     days, count = RECENT_DAYS, browser.count(days_to(last, RECENT_DAYS))
     if count < budget * RECENT_DAYS / _SPARSE_DAYS:
         days, count = _SPARSE_DAYS, browser.count(days_to(last, _SPARSE_DAYS))
     while count > budget and (days := int(0.9 * days * budget / count)) >= MIN_DAYS:
         count = browser.count(days_to(last, days))
     if count <= budget:
-        recent = Recent.of(browser.rows(budget, days_to(last, days)), column, zone)
+        recent = Recent.of(browser.rows(budget, days_to(last, days)), column, zone, oldest)
         if len(recent.counts) >= MIN_DAYS or days == _SPARSE_DAYS:
             return recent
     counts: dict[date, int] = {}
@@ -89,7 +93,7 @@ def recent_rows(browser: Browser, column: str, zone: ZoneInfo, budget: int) -> R
         counts[last] = browser.count(window)
         frames.append(browser.rows(budget // (MIN_DAYS + 1), window))
         last = newest_day(datetime.combine(last, time(), zone))
-    return Recent.of(pd.concat(frames[::-1], ignore_index=True), column, zone, counts)
+    return Recent.of(pd.concat(frames[::-1], ignore_index=True), column, zone, oldest, counts)
 
 
 def recent_files(table: Listed, zone: ZoneInfo) -> Recent:
@@ -103,4 +107,5 @@ def recent_files(table: Listed, zone: ZoneInfo) -> Recent:
             break
         counts[day] = browser.count()
         frames.append(browser.rows(budget // (MIN_DAYS + 1)).assign(**{_FILE_DATE: pd.Timestamp(day)}))
-    return Recent.of(pd.concat(frames[::-1], ignore_index=True), _FILE_DATE, zone, counts)
+    oldest = datetime.combine(min(table.dated), time())
+    return Recent.of(pd.concat(frames[::-1], ignore_index=True), _FILE_DATE, zone, oldest, counts)
