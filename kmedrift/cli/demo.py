@@ -21,7 +21,6 @@ from kmedrift.text import printable
 _REFERENCE_ROWS = 50_000
 _BATCH_ROWS = 5_000
 _DAYS = 22
-_FAULTY_AIRPORT = "JFK"
 _QUERY = "SELECT monitor, status, count(*) AS batches FROM kmedrift_results GROUP BY monitor, status ORDER BY 1, 2"
 
 
@@ -79,7 +78,7 @@ def _watch_warehouse(folder: Path) -> Path:
     _command("init", database, "--out", monitors, "--store", store, "--no-backtest")
     _heading("They learn from three weeks of history")
     _command("run", monitors, "--from", first, "--to", day_before)
-    _heading(f"Today's run. A PLANTED FAULT: yesterday, {_FAULTY_AIRPORT} sent its distances in kilometres")
+    _heading("Today's run. A PLANTED FAULT: some of yesterday's flights have a delay of -999")
     _command("run", monitors)
     with Store(store) as opened:
         raised = opened.query("SELECT monitor, kind, severity, title, body FROM kmedrift_alerts WHERE kind = 'opened'")
@@ -103,7 +102,7 @@ def _fill(database: Path) -> list[str]:
 
     from kmedrift.sources.flights import small_warehouse
 
-    tables = small_warehouse(times.now().date() - timedelta(1), _DAYS, _FAULTY_AIRPORT)
+    tables = small_warehouse(times.now().date() - timedelta(1), _DAYS)
     engine = sa.create_engine(sa.URL.create("sqlite", database=str(database)))
     for name, table in tables.items():
         table.to_sql(name, engine, index=False, if_exists="replace")

@@ -35,6 +35,7 @@ class FileSource:
 
     `format`, `delimiter`, `decimal` and `date_format` are needed only where the file leaves them open.
     `sheet` names one of a workbook's sheets, and `version` a Delta table's version other than the latest.
+    With `may_be_missing`, a path that names no file is a table without rows, and no error.
     """
 
     path: Any
@@ -47,6 +48,7 @@ class FileSource:
     encoding: str = "utf-8"
     sheet: str | None = None
     version: int | None = None
+    may_be_missing: bool = False
     storage_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -28,7 +28,8 @@ _UNEVEN = 8
 
 
 def open_files(source: FileSource, selection: Selection, *, whole: bool) -> pa.Table | LocalChunks:
-    parts = find_parts(source)
+    if not (parts := find_parts(source)):
+        return pa.table({})
     if source.version is not None and parts[0].format != "delta":
         raise ConfigurationError(f"{source.describe()} is no Delta table, so it has no `version`")
     if parts[0].format == "excel":

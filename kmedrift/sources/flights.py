@@ -47,10 +47,10 @@ def daily_delays(flights: pd.DataFrame) -> pd.DataFrame:
     return summary.round(1).reset_index()
 
 
-def small_warehouse(last_day: date, days: int, faulty_airport: str) -> dict[str, pd.DataFrame]:
+def small_warehouse(last_day: date, days: int) -> dict[str, pd.DataFrame]:
     """Events, snapshots, a summary and a list, from autumn days that are moved by whole weeks to end on `last_day`.
 
-    On that day, the flights from `faulty_airport` have a planted fault: their distance is in kilometres.
+    That day has a planted fault: `FAULTY_SHARE` of its flights have a delay of -999, which also spoils the summary.
     """
     flights = _flights().assign(time_hour=_local_times).drop(columns=["year", "month", "day"])
     flights["time_hour"] += pd.Timedelta(weeks=(last_day - _AUTUMN).days // 7)
@@ -65,8 +65,7 @@ def small_warehouse(last_day: date, days: int, faulty_airport: str) -> dict[str,
     snapshots = pd.concat(map(routes, reversed(range(days))))
     aircraft = flights[age >= 0].groupby("tailnum").agg(carrier=("carrier", "last"), flights=("flight", "size"))
     recent = flights[age.between(0, days - 1)].copy()
-    is_faulty = (age[recent.index] == 0) & (recent["origin"] == faulty_airport)
-    recent[is_faulty] = in_kilometres(recent[is_faulty], 1)
+    recent.loc[age.index[age == 0][:: round(1 / FAULTY_SHARE)], "dep_delay"] = -999
     return {
         "flights": recent,
         "routes": snapshots,

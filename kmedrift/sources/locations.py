@@ -58,7 +58,7 @@ def find_parts(source: FileSource) -> list[Part]:
     for path in [each for each in data if sizes[each]] or data[:1]:  # a writer's task without rows leaves no bytes
         name = f"{inside[path]} in {where}"
         parts.append(Part(path, name, _format(path, name, source), sizes[path], _partitions(inside[path]), filesystem))
-    if not parts:
+    if not (parts or source.may_be_missing):
         raise InputError(f"cannot read {where}: no such file")
     if len({part.format for part in parts}) > 1:
         raise InputError(f"{where} holds files of several formats: pick one with a pattern such as *.parquet")

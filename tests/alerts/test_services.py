@@ -10,9 +10,12 @@ import requests
 
 from kmedrift import Finding
 from kmedrift.alerts import Channel, DeliveryError, send
+from kmedrift.alerts.messages import digest
 from kmedrift.cli import main
+from kmedrift.monitor import Monitor, flush, run
 from kmedrift.monitor.incidents.paging import lone_alert
 from tests.support.outcomes import outcome
+from tests.support.tables import shop
 
 KEY = "0123456789abcdef0123456789abcdef"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
@@ -93,6 +96,34 @@ def test_opsgenie_and_jira_open_an_alert_of_any_severity_and_close_it_by_alias(s
     service.status = 500
     with pytest.raises(DeliveryError, match="HTTP 500"):
         send(replace(alert, kind="resolved"), Channel("pager", url))
+
+
+def test_a_pager_gets_each_incident_of_a_digest_and_resolves_each(service, tmp_path):
+    channels, store = ["pagerduty://integration@apikey", service.url], tmp_path / "store.db"
+    monitors = [Monitor(name=name, channels=channels, n_resamples=199, volume=False) for name in ("a", "b")]
+    for key, batch in {"2024-01-01": shop(300, 1).assign(price=1.0), "2024-01-02": shop(300, 1)}.items():
+        for monitor in monitors:
+            run(monitor, batch, reference=shop(300, 0), key=key, store=store, deliver=False)
+        assert flush(store, monitors=monitors).delivered == 4
+    pages = [(each["event_action"], each["dedup_key"]) for each in service.messages if "dedup_key" in each]
+    opened, resolved = (each for each in service.messages if "alerts" in each)
+    threads = [each["thread"] for each in opened["alerts"]]
+    assert pages == [(action, thread) for action in ("trigger", "resolve") for thread in threads]
+    assert (opened["event"], resolved["event"]) == ("opened", "resolved")
+
+
+def test_a_short_message_keeps_its_link_and_a_digest_names_every_monitor(service):
+    link = "Report: https://example.org/report?monitor=daily_orders"
+    long = alert_on("\n".join(["x" * 280] * 5))
+    send(replace(long, body=f"{long.body}\n{link}"), Channel("pager", PAGERS["pagerduty"][0]))
+    many = digest([alert_on("x" * 280, monitor=f"table-{number}") for number in range(20)])
+    send(many, Channel("chat", f"discord://{'1' * 24}/{'t' * 64}"))
+    send(replace(long, body=link), Channel("chat", f"discord://{'1' * 24}/{'t' * 64}"))
+    page, chat, linked = service.messages
+    assert page["payload"]["summary"].endswith(link)
+    assert len(chat["content"]) <= 2000
+    assert all(f"Drift: table-{number}" in chat["content"] for number in range(20))
+    assert linked["content"].endswith("daily%5Forders")
 
 
 def test_the_test_command_leaves_no_page_open_and_tells_a_chat_once(service, tmp_path):

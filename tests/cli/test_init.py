@@ -175,6 +175,26 @@ def test_a_folder_of_files(init, capsys):
     assert rows_read(capsys) == dict.fromkeys(chosen, 150) | {"raw.customers": 300, "stock": 80}
 
 
+def test_a_day_that_usually_has_no_file_is_an_empty_batch_and_no_error(init, capsys):
+    Path("lake").mkdir()
+    closed = last_days(1)[0].day_of_week
+    for day, rows in stock(22).groupby("taken_on"):
+        if day.day_of_week != closed:
+            rows.to_csv(f"lake/stock-{day:%F}.csv", index=False)
+    assert init("lake")["stock"][0] == "snapshots"
+    main(["run", "monitors", "--json"])
+    [batch] = json.loads(capsys.readouterr().out)[0]["batches"]
+    assert (batch["status"], batch["batch_rows"]) == ("inconclusive", 0)
+
+
+def test_a_table_beyond_the_budget_is_replayed_from_its_source(monkeypatch, capsys):
+    monkeypatch.setattr(recent, "MAX_ROWS", 400)
+    load(SHOP, {"orders": orders(12)[["created_at", "price"]]})
+    assert main(["init", SHOP, "--out", "monitors", "--no-faults", "--json"]) == 0
+    [table] = json.loads(capsys.readouterr().out)["tables"]
+    assert [each["rows"] for each in table["backtest"]["batches"]] == [150] * 11
+
+
 def test_it_prints_a_backtest_and_next_steps_that_work(capsys):
     events = orders(16).drop(columns=["updated_at", "weight", "items", "gift"])
     events.loc[events.created_at.dt.normalize() == last_days(3)[0], "price"] = None

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,7 @@ class TableSetup:
     name: str
     file: Path
     survey: Survey | None = None
-    held: Held = Held()
+    held: Held = field(default_factory=Held)
     backtest: Backtest | None = None
     note: str | None = None
     existed: bool = False
@@ -99,6 +99,7 @@ def initialise(
         except Exception as error:
             return replace(setup, note=_cause(error))
         name, spec = printable(table.name).strip()[:MAX_NAME] or setup.file.stem, _spec(table, folder, own)
+        spec = {"path": spec, "may_be_missing": True} if found.skips_days else spec
         extra = {key: value for key, value in own.items() if key != "source"}
         writing.create(setup.file, writing.monitor_text({"name": name, "source": spec, **extra}, found))
         setup = replace(setup, survey=replace(found, recent=None), held=held_periods(found, zone.key))

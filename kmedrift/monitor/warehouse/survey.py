@@ -56,6 +56,7 @@ class Survey:
     unique_key: Key
     rows: int
     recent: Recent | None = None
+    skips_days: bool = False  # of dated files: some days, such as Sundays, usually have none
 
 
 def survey(table: Listed, zone: ZoneInfo) -> Survey:
@@ -90,9 +91,10 @@ def _of_dated_files(table: Listed, zone: ZoneInfo) -> Survey:
             "its files are not dated by day, by Monday or by the month's first: give each to `kmedrift run`"
         )
     found = _recurring(recent, table, period) or _events(recent, table, period)
-    return replace(
-        found, time_column=None, unique_key=tuple(each for each in found.unique_key if each != recent.column)
-    )
+    key = tuple(each for each in found.unique_key if each != recent.column)
+    gaps = np.diff([day.toordinal() for day in sorted(table.dated)[-RECENT_DAYS:]])
+    skips_days = period == "1D" and np.count_nonzero(gaps > 1) > len(gaps) / 10
+    return replace(found, time_column=None, unique_key=key, skips_days=bool(skips_days))
 
 
 def _clocks(glance: pd.DataFrame, table: Listed) -> list[str]:

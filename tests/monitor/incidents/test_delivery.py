@@ -51,6 +51,34 @@ def test_flush_must_be_given_a_literal_url_again(store, webhook, through):
     assert flush(store, **{through: given[through]}).delivered == 1
 
 
+def waiting(store, webhook, statuses):
+    """Alerts that an outage has held up, from each monitor's statuses. Each has its own name for the channel."""
+    monitors = [Monitor(name=name, channels={name: webhook.url}) for name in statuses]
+    webhook.status = 503
+    for monitor in monitors:
+        for number, status in enumerate(statuses[monitor.name]):
+            record(outcome(number, status, monitor=monitor.name), store=store, channels=monitor.channels)
+    webhook.status = 200
+    webhook.requests.clear()
+    return monitors
+
+
+def test_digests_keep_each_monitors_order(store, webhook):
+    monitors = waiting(store, webhook, {"a": ["drift", "ok", "drift"], "b": ["drift", "ok"], "c": ["drift"]})
+    assert flush(store, monitors=monitors).delivered == 6
+    sent = [(each["event"], each["monitor"]) for each in webhook.messages]
+    assert sent == [("opened", "a, b, c"), ("resolved", "a, b"), ("opened", "a")]
+
+
+def test_a_digest_waits_out_an_outage_and_one_that_is_refused_goes_in_parts(store, webhook):
+    monitors = waiting(store, webhook, {"a": ["drift"], "b": ["drift"]})
+    webhook.status = 503
+    assert (len(flush(store, monitors=monitors).failures), len(webhook.requests)) == (1, 1)
+    webhook.on_request = lambda: setattr(webhook, "status", 413 if "alerts" in webhook.requests[-1][2] else 200)
+    assert flush(store, monitors=monitors).failures == []
+    assert [each["monitor"] for each in webhook.messages] == ["a", "b"]
+
+
 def test_a_channel_that_got_an_alert_does_not_get_it_again_when_another_failed(store, webhook):
     with Webhook() as flaky:
         flaky.status = 500
