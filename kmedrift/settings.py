@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 from kmedrift.errors import ConfigurationError
+from kmedrift.formulas import Formula, parse_formulas
 from kmedrift.options import option
 from kmedrift.times import parse_period
 from kmedrift.validation import coerce_fields
@@ -143,6 +144,13 @@ class Settings:
     max_effect: float | None = option(None, "Tolerate effect sizes up to this, from 0 to 1.", metavar="SIZE")
     segments: Sequence[str] = option((), "Also test within each combination of these columns' values.")
     unique_key: Sequence[str] = option((), "Columns that together identify a row. A repeated key is drift.")
+    metrics: Mapping[str, Any] = option(
+        dict,
+        "A named sum, mean, ratio or distinct count, such as {'sum': 'amount', 'by': 'store'}, held to a learned band "
+        "or to its 'min' and 'max'.",
+        metavar="NAME=FORMULA",
+        flag="--metric",
+    )
     volume: bool | None = option(
         None, "The batch is one whole period, so that an unusual row count or a repeat is drift."
     )
@@ -173,6 +181,7 @@ class Settings:
             parse_period(self.period)
         for column, given in self.tolerances.items():
             Tolerance.parse(column, given)
+        parse_formulas(self.metrics)
         for column in set(self.segments) & {*self.exclude, self.group}:
             raise ConfigurationError(f"{column!r} cannot make segments: it is excluded, or it groups the rows")
 
@@ -180,6 +189,19 @@ class Settings:
     def limit_scale(self) -> float:
         """What every limit of the usual is multiplied by."""
         return {"low": 1.4, "normal": 1.0, "high": 0.8}[self.sensitivity]
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        return parse_formulas(self.metrics)
+
+    @property
+    def metric_columns(self) -> list[str]:
+        return [name for each in self.formulas.values() for name in each.columns]
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that are stated to be levels, so that their labels are fit to be shown."""
+        return [name for name, role in self.roles.items() if role is Role.LEVEL]
 
     def needed_columns(self) -> tuple[str, ...] | None:
         """The columns that have to be read, or None for all."""
@@ -192,6 +214,7 @@ class Settings:
             *self.tolerances,
             *self.segments,
             *self.unique_key,
+            *self.metric_columns,
             self.time_column,
             self.group,
         )

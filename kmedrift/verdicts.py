@@ -70,6 +70,9 @@ class FindingKind(StrEnum):
     INDEPENDENCE = "independence"
     MISALIGNED = "misaligned"
     STALE = "stale"
+    KEYS = "keys"
+    CHANGES = "changes"
+    METRIC = "metric"
     MORE = "more"  # stands for the findings beyond the limit
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from kmedrift.verdicts import Figures, Finding, FindingKind, Measure
 _MIN_IDENTIFIERS = 20
 
 
-def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> Iterator[Finding]:
+def faults(
+    inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings, may_repeat: Callable[[], bool]
+) -> Iterator[Finding]:
     """What is wrong with the batch whatever a test finds. It is counted on all rows, in a frame as in chunks."""
     batch, baseline, context = Census(inputs.batch, settings), inputs.baseline, inputs.context
     if baseline is not None:
@@ -29,9 +31,8 @@ def faults(inputs: Inputs, keys: set[tuple[str, ...]], settings: Settings) -> It
     for key in sorted(keys):
         yield from repeated_keys(batch, key)
     if settings.volume:
-        yield from repeated_batch(
-            context.repeats or (baseline.repeated_period(batch, context.start) if baseline else None)
-        )
+        earlier = context.repeats or (baseline.repeated_period(batch, context.start) if baseline else None)
+        yield from repeated_batch(None if earlier and may_repeat() else earlier)
 
 
 def repeated_keys(batch: Census, key: Sequence[str]) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kmedrift.checks.measurement import Measurement
 
 # The options of `Settings` that every test honours, mostly through the pipeline.
-SHARED_OPTIONS = frozenset(options_of(Settings)) - {"columns", "max_effect", "segments", "tolerances"}
+SHARED_OPTIONS = frozenset(options_of(Settings)) - {"columns", "max_effect", "metrics", "segments", "tolerances"}
 _DEFAULTS = Settings()
 
 
@@ -71,6 +71,7 @@ class Kind:
     def _instead(self, option: str) -> str:
         return {
             "segments": "give each a monitor of its own",
+            "metrics": "give them to a monitor with the default test",
             "tolerances": "bound its effect size with max_effect",
             "max_effect": "it has one of its own, to be given under `test`",
             "columns": "it tests those in x and y",

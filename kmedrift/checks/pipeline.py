@@ -31,6 +31,7 @@ from kmedrift.verdicts import Finding, FindingKind, Rule, Status, Verdict
 
 _UNKNOWN = Context()
 _NEEDS_NO_TEST = {FindingKind.SCHEMA, FindingKind.ROLE, FindingKind.REPEATED_KEYS, FindingKind.REPEATED_BATCH}
+_NEEDS_PERIODS = "a metric without bounds, whose band only periods can show"
 _GROSS = 10.0
 
 
@@ -62,11 +63,17 @@ def decide(
         decided = replace(decided, metrics=profiled.metrics())
     decided = with_overview(decided, inputs, settings)
     if decided.rule is Rule.PLAIN:
-        return decided
+        unjudged = {name: _NEEDS_PERIODS for name, each in settings.formulas.items() if not each.is_bounded}
+        return replace(decided, left_out={**unjudged, **decided.left_out})
     # What needs no test has no limit to be held against, and ranks with the gross faults.
     figures = [
         decided.unusualness,
-        *(_GROSS if each.kind in _NEEDS_NO_TEST else each.unusualness for each in decided.findings),
+        *(
+            _GROSS
+            if each.kind in _NEEDS_NO_TEST or (each.kind is FindingKind.METRIC and not each.unusualness)
+            else each.unusualness
+            for each in decided.findings
+        ),
     ]
     return replace(decided, unusualness=max((each for each in figures if each is not None), default=None))
 
@@ -83,7 +90,8 @@ def _filled(verdict: Verdict, test: Kind, profiled: Profiled) -> Verdict:
     inputs, settings = profiled.inputs, profiled.settings
     faults = [
         *profiled.schema_findings,
-        *integrity.faults(inputs, test.unique_keys(settings), settings),
+        *integrity.faults(inputs, test.unique_keys(settings), settings, profiled.may_repeat),
+        *profiled.metric_findings(),
         *profiled.row_count.findings,
     ]
     periods = _periods(test, inputs, settings)
@@ -122,6 +130,7 @@ def _prepared(
     for option, names in {**test.named_columns(), "unique_key": settings.unique_key}.items():
         whole = names if option == "unique_key" else (name for name in names if set(known).isdisjoint(parents_of(name)))
         require_columns(whole, dict.fromkeys(known), option)
+    require_columns((n for n in settings.metric_columns if set(known).isdisjoint(parents_of(n))), known, "metrics")
     if baseline is None:
         monitored_columns(known, (), settings)
         return Inputs(batch, context)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from kmedrift.checks.inputs import Inputs
@@ -15,9 +16,12 @@ from kmedrift.checks.mmd.segments import placed
 from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.usual.assessing import Assessment, Assessor
 from kmedrift.checks.usual.metrics import metrics_of
+from kmedrift.checks.usual.of_metrics import NamedMetric, beyond_bounds
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import LIMITS
+from kmedrift.checks.usual.shapes import may_repeat
 from kmedrift.reference.profiles.cells import Facet
+from kmedrift.reference.profiles.named_metrics import metrics_in
 from kmedrift.reference.profiles.profile import Past, Profile
 from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
@@ -101,7 +105,7 @@ class Profiled:
         units = {name: each.unit for name, each in inputs.aligned.values[1].items() if isinstance(each, Numbers)}
         tolerated = cache(lambda: Tolerated.of(inputs.aligned.reference, inputs.aligned.batch, settings.tolerances))
         excuses = (lambda finding: tolerated().excuses(finding)) if settings.tolerances else None
-        assessor = Assessor(self.roles, units, settings.limit_scale, LIMITS, excuses)
+        assessor = Assessor(self.roles, units, settings.limit_scale, LIMITS, excuses, settings.formulas)
         whole = assessor.of_rows(self._panel)
         if not self.profile.segments:
             return Judgement(whole.unusualness, whole.findings)
@@ -114,7 +118,22 @@ class Profiled:
         return Judgement(max(each.unusualness for each in [whole, *tested.values()]), findings, len(tested), skipped)
 
     def metrics(self) -> tuple[Metric, ...]:
-        return metrics_of(self._panel, self._counts, LIMITS, self.settings.limit_scale)
+        scale = self.settings.limit_scale
+        named = (NamedMetric(self._panel, *each).charted(LIMITS, scale) for each in self.settings.formulas.items())
+        return (*metrics_of(self._panel, self._counts, LIMITS, scale), *chain.from_iterable(named))
+
+    def metric_findings(self) -> list[Finding]:
+        """Of the fixed bounds. A column that has changed has a finding of its own."""
+        lost = {name for each in self.schema_findings for name in each.columns}
+        formulas = {name: each for name, each in self.settings.formulas.items() if lost.isdisjoint(each.columns)}
+        if not formulas:
+            return []
+        inputs, given = self.inputs, self.inputs.context.profile
+        measured = given.metrics if given else metrics_in(inputs.batch, inputs.aligned.schema, self.settings).get(0, {})
+        return list(beyond_bounds(measured, formulas))
+
+    def may_repeat(self) -> bool:
+        return may_repeat(self._panel, LIMITS, self.settings.limit_scale)
 
     @cached_property
     def _panel(self) -> Panel:
@@ -167,7 +186,7 @@ def _told_best(finding: Finding, seen: Sequence[Finding]) -> Finding:
         if not set(each.columns[:1]).isdisjoint(finding.columns if is_relation else finding.columns[:1])
         and (each.kind is FindingKind.NULLS) == (finding.kind is FindingKind.NULLS)
     ]
-    for each in alike if not finding.within else ():
+    for each in alike if not finding.within and finding.kind is not FindingKind.METRIC else ():
         is_located = bool(each.within) and each.kind is finding.kind
         is_off = each.kind is FindingKind.RELATION and (is_relation or bool(each.figures and each.figures.factor))
         if is_located or (is_off and finding.kind not in _WHOLE_COLUMN):
@@ -180,4 +199,5 @@ def _told_best(finding: Finding, seen: Sequence[Finding]) -> Finding:
 
 
 def _subject(finding: Finding) -> object:
-    return finding.columns[:1], finding.kind is FindingKind.NULLS, finding.within, not finding.columns and finding.kind
+    is_apart = finding.kind in (FindingKind.NULLS, FindingKind.METRIC) or not finding.columns
+    return finding.columns[:1], finding.within, is_apart and finding.kind

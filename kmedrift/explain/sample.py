@@ -39,6 +39,9 @@ _NOT_ABOUT_ROWS = {
     FindingKind.ROW_COUNT,
     FindingKind.REPEATED_KEYS,
     FindingKind.REPEATED_BATCH,
+    FindingKind.KEYS,
+    FindingKind.CHANGES,
+    FindingKind.METRIC,
 }
 
 

@@ -29,6 +29,7 @@ WITH_PERIODS = set(KINDS) - {"hsic", "paired", "goodness_of_fit"}
 REFUSED = {
     "segments": set(KINDS) - {"mmd"},
     "tolerances": set(KINDS) - {"mmd"},
+    "metrics": set(KINDS) - {"mmd"},
     "max_effect": OF_DEPENDENCE,
     "columns": {"hsic", "dependence"},
 }
@@ -133,6 +134,11 @@ def unique_key(case):
     assert (finding.kind, finding.columns, finding.figures.after) == ("repeated keys", ("line",), 0.5)
 
 
+def metrics(case):
+    results = (case.result(SOUND, metrics={"level": {"mean": "a", "min": each}}) for each in (-1, 1))
+    assert [each.status for each in results] == ["ok", "drift"]
+
+
 def volume(case):
     with Store("sqlite://") as store:
         for day in range(1, 8):
@@ -166,7 +172,7 @@ PROOFS = {
     proof.__name__: proof
     for proof in (
         *(columns, exclude, roles, group, rule, time_column, period, tolerances),
-        *(max_effect, segments, unique_key, volume, alpha, n_resamples, seed),
+        *(max_effect, segments, unique_key, metrics, volume, alpha, n_resamples, seed),
     )
 }
 

@@ -14,6 +14,7 @@ _WRITTEN = {
     "max_effect": 0.25,
     "segments": ["b"],
     "unique_key": ["k"],
+    "metrics": {"total": {"sum": "a", "by": "b"}},
     "alpha": 0.05,
     "n_resamples": 99,
     "seed": 7,

@@ -19,7 +19,7 @@ class MMD(Kind):
 
     kind: str = "mmd"
 
-    takes: ClassVar[frozenset[str]] = Kind.takes | {"segments", "tolerances"}
+    takes: ClassVar[frozenset[str]] = Kind.takes | {"metrics", "segments", "tolerances"}
     reads_forms: ClassVar[bool] = True
     judges_profiles: ClassVar[bool] = True
 

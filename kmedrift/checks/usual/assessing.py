@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from kmedrift.checks.usual import judging
 from kmedrift.checks.usual.of_table import row_count_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import Limits
 from kmedrift.checks.usual.series import Breaches, Cause, Series
+from kmedrift.checks.usual.shapes import shaped
+from kmedrift.formulas import Formula
 from kmedrift.reference.profiles.profile import Past
 from kmedrift.settings import FEWEST_PERIODS, Role
 from kmedrift.verdicts import Finding
@@ -35,13 +37,15 @@ class Assessor:
     scale: float
     limits: Limits
     excuses: Callable[[Finding], bool] | None = None
+    formulas: Mapping[str, Formula] = field(default_factory=dict)
 
     def of_rows(self, panel: Panel) -> Assessment:
         """With too few periods to know the swings, only damage of a kind that a column never held is unusual."""
         periods = _periods_with_rows(panel.periods[:-1])
         if periods < MIN_BREACH_PERIODS:
             return Assessment()
-        series: Collection[Series] = list(judging.series_of(panel, self.roles, self.units))
+        series: Iterable[Series] = judging.series_of(panel, self.roles, self.units)
+        series = list(shaped(panel, series, self.roles, self.units, self.formulas))
         if periods < FEWEST_PERIODS:
             series = [each for each in series if isinstance(each, Breaches) and each.cause is Cause.FAULT]
             return self._assessed(panel, series, only_damage=True)

@@ -23,6 +23,7 @@ from kmedrift.verdicts import Finding, FindingKind
 
 RAMP_RUN = 3  # a ramp lasts, so one odd batch against an old anchor is no alarm
 _EARLY_RAMP_FROM = 14  # periods
+_TOLD_APART = (FindingKind.NULLS, FindingKind.ROW_COUNT, FindingKind.STALE, FindingKind.METRIC)
 _CLUMPED_FROM = 1.5  # times the variance that chance gives
 
 
@@ -81,7 +82,7 @@ def findings_of(
     by_subject: dict[tuple[str, object], list[tuple[Departure, Account]]] = {}
     for each, account in beyond:
         if account.kind is not FindingKind.RELATION:
-            apart = account.kind in (FindingKind.NULLS, FindingKind.ROW_COUNT) and account.kind
+            apart = account.kind in _TOLD_APART and (account.kind, account.within)
             by_subject.setdefault((each.series.columns[0], apart), []).append((each, account))
     own = [_clearest(accounts, threshold) for accounts in by_subject.values()]
     own = [each for each in own if not (excuses and excuses(each))]
@@ -167,7 +168,7 @@ def _breached(panel: Panel, series: list[Breaches], clumping: float, limits: Lim
 def _clearest(accounts: Sequence[tuple[Departure, Account]], threshold: float) -> Finding:
     departure, account = max(accounts, key=lambda each: each[0].unusualness * each[1].clarity)
     finding = sentences.finding(
-        [name for name in departure.series.columns if name != TABLE], account.kind, account.figures
+        [name for name in departure.series.columns if name != TABLE], account.kind, account.figures, account.within
     )
     return replace(
         finding,

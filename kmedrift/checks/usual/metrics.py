@@ -76,7 +76,7 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
             column, "distinct share", min(distinct[-1] / some[-1], 1), distinct / some, noise, _within_0_and_1
         )
         total, error = panel.figure(column, Facet.SUM)
-        error = np.maximum(error, 1e-3 * np.abs(total) + 1e-300)
+        error = np.maximum(error, 1e-3 * np.abs(total) + 1e-150)
         yield _Charted(column, "mean", total[-1] / some[-1], total / some, error / some)
         whole = panel.rows / np.maximum(counted, 1)
         yield _Charted(
@@ -84,7 +84,7 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
         )
         for share, values, errors in panel.figures(column, Facet.QUANTILE):
             if share in _QUANTILES:
-                noise = np.maximum(errors, 2e-3 * np.abs(values) + 1e-300)
+                noise = np.maximum(errors, 2e-3 * np.abs(values) + 1e-150)
                 yield _Charted(column, _QUANTILES[share], values[-1], values, noise)
         levels, counts = panel.counts(column, Facet.LEVEL)
         for at in np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_LEVELS]:

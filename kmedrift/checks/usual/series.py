@@ -33,6 +33,7 @@ class Account:
     figures: Figures
     is_damage: bool = False
     clarity: float = 1.0
+    within: tuple[Condition, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,5 +47,15 @@ class Facet(StrEnum):
     PRODUCT_OF = "product of"
 
 
+class Total(StrEnum):
+    """What a breakdown has of a column for each level."""
+
+    OF_KEY = "of the key"  # the value in the key's one row
+    SUM = "sum"
+    TYPICAL = "typical"  # the geometric mean of the magnitudes
+    ERROR = "error"  # of that, relative to it: 0 if no level has two values
+    METRIC = "metric"
+
+
 # A column, a facet, and one cell or figure of it.
 Key = tuple[str, str, str | float]

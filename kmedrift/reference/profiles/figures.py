@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, short_hash
 from kmedrift.reference.profiles.profile import Profile
-from kmedrift.reference.profiles.rounding import digits_for, rounded
+from kmedrift.reference.profiles.rounding import MIN_HIDDEN, digits_for, rounded
 from kmedrift.tables import text
 from kmedrift.tables.columns import Levels, Numbers, Vectors
 
 QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 _MAX_CELLS = {Facet.LEVEL: 200, Facet.SHAPE: 40, Facet.VALUE: 12, Facet.WORD: 60}
 _WORD_ROWS, _WORD_CHARACTERS, _MIN_WORD_TEXTS = 20_000, 400, 8
-_MIN_HIDDEN = 10  # values: the sum or mean of fewer says too much about one of them
 _SKETCH_SHIFT = 13  # leaves 11 significant bits of a hash
 
 
@@ -60,7 +59,7 @@ def add_numbers(profile: Profile, name: str, values: np.ndarray, weight: float, 
         if share == 0.5 or size * min(share, 1 - share) >= 2:
             profile.figures[name, Facet.QUANTILE.value, share] = value, error
     # The sum of one value that fills the column would give it away, and so would that of a few.
-    is_hidden = size >= _MIN_HIDDEN and ordered[0] < ordered[-1]
+    is_hidden = size >= MIN_HIDDEN and ordered[0] < ordered[-1]
     total = float(rounded(np.clip(total, -1e300, 1e300), digits + 3 * is_hidden))
     profile.figures[name, Facet.SUM.value, ""] = total, float(rounded(ordered.std() * np.sqrt(size * weight), 2))
 
@@ -78,7 +77,7 @@ def add_numbers(profile: Profile, name: str, values: np.ndarray, weight: float, 
 def add_vectors(profile: Profile, name: str, column: Vectors, mean: np.ndarray) -> None:
     some = column.take(slice(None, None, len(column) // 1024 + 1))
     values = some.values[~some.missing()].astype("float64")
-    if len(values) >= _MIN_HIDDEN:
+    if len(values) >= MIN_HIDDEN:
         profile.mean_vectors[name] = rounded(mean, 3).tolist()
         profile.figures[name, Facet.VARIANCE.value, ""] = float(rounded(values.var(axis=0).sum(), 3)), 0
 

@@ -2,17 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+
 from kmedrift.reference.profiles.cells import Key
+from kmedrift.reference.profiles.trace import Trace
 from kmedrift.settings import Role
+from kmedrift.verdicts import Condition
 
 Figure = tuple[float, float]  # a value and its standard error
 _KEYED = ("counts", "figures", "labels")
+
+
+@dataclass(frozen=True, eq=False)
+class Breakdown:
+    """Rounded figures for each group of rows that share the levels of some columns."""
+
+    by: Sequence[str]
+    ids: list[int]  # the groups' short hashes
+    names: list[list[str | None]]  # for each of those columns, the groups' labels or tokens; None is null
+    figures: dict[str, dict[str, list[float]]]  # by `Total` and column; NaN is none
+    exact: Sequence[float] = ()  # a metric's values as its bounds see them, which are never stored
+
+    def take(self, groups: Sequence[int] | np.ndarray) -> Breakdown:
+        """Of one that has no figures yet."""
+        return Breakdown(self.by, [self.ids[at] for at in groups], [[n[at] for at in groups] for n in self.names], {})
+
+    def conditions(self, group: int) -> tuple[Condition, ...]:
+        named = ((column, names[group]) for column, names in zip(self.by, self.names, strict=True))
+        return tuple(Condition(column, is_null=name is None, equals=name) for column, name in named)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "exact"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +55,9 @@ class Profile:
     sketches: dict[str, list[int]] = field(default_factory=dict)  # the smallest hashes of a column's values, shortened
     mean_vectors: dict[str, list[float]] = field(default_factory=dict)
     segments: dict[str, Profile] = field(default_factory=dict)  # by a short hash of their values
+    trace: Trace | None = None  # if it may be a snapshot
+    breakdowns: Sequence[Breakdown] = ()
+    metrics: Mapping[str, Breakdown] = field(default_factory=dict)  # by their formulas' signatures
 
     def to_dict(self) -> dict[str, Any]:
         def by_facet(entries: Mapping[Key, Any]) -> list[Any]:
@@ -36,8 +65,14 @@ class Profile:
             facets = ((facet, list(own)) for facet, own in groupby(ordered, lambda each: each[0][:2]))
             return [[*facet, [key[2] for key, _ in own], [value for _, value in own]] for facet, own in facets]
 
-        segments = {name: each.to_dict() for name, each in self.segments.items()}
-        return {**vars(self), **{name: by_facet(getattr(self, name)) for name in _KEYED}, "segments": segments}
+        return {
+            **vars(self),
+            **{name: by_facet(getattr(self, name)) for name in _KEYED},
+            "segments": {name: each.to_dict() for name, each in self.segments.items()},
+            "trace": self.trace and self.trace.to_dict(),
+            "breakdowns": [each.to_dict() for each in self.breakdowns],
+            "metrics": {name: each.to_dict() for name, each in self.metrics.items()},
+        }
 
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> Profile:
@@ -51,6 +86,9 @@ class Profile:
         }
         typed["roles"] = {name: Role(role) for name, role in described["roles"].items()}
         typed["segments"] = {name: cls.from_dict(each) for name, each in described["segments"].items()}
+        typed["trace"] = described["trace"] and Trace.from_dict(described["trace"])
+        typed["breakdowns"] = [Breakdown(**each) for each in described["breakdowns"]]
+        typed["metrics"] = {name: Breakdown(**each) for name, each in described["metrics"].items()}
         return cls(**{**described, **typed})
 
 

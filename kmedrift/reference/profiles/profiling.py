@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.reference.profiles import figures, relations
+from kmedrift.reference.profiles.breakdowns import breakdowns_of
 from kmedrift.reference.profiles.cells import TABLE, Facet, Key
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, Tally
+from kmedrift.reference.profiles.named_metrics import metrics_in
 from kmedrift.reference.profiles.profile import Profile
+from kmedrift.reference.profiles.tracing import trace_of
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.aspects import DAY, wall_seconds
 from kmedrift.tables.calendar import Calendar
@@ -44,7 +47,9 @@ class Profiler:
             tally = self._tallies(table, list(values), {0: timing}, lambda frame: np.zeros(len(frame), int))[0]
         else:
             tally = self._tally(values, timing)
-        return self._with_segments(self._profile(tally, values, timing, len(table)), sample_of(table), values, timing)
+        profile = self._by_level(self._profile(tally, values, timing, len(table)), table, values)
+        profile = replace(profile, metrics=metrics_in(table, self.schema, self.settings).get(0, {}))
+        return self._with_segments(profile, sample_of(table), values, timing)
 
     def of_periods(
         self,
@@ -58,15 +63,21 @@ class Profiler:
         timings = {at: self._timing(part, periods[at][0]) for at, part in enumerate(parts)}
         tallies = self._tallies(large[0], list(values), timings, large[1]) if large else {}
         scale, profiler = large[0].rows / large[0].chunks.rows if large else 1, self
+        metrics = metrics_in(large[0], self.schema, self.settings, large[1]) if large else {}
         for at, part in enumerate(parts):
             tally = tallies.get(at) or self._tally(part, timings[at])
             profile = profiler._profile(tally, part, timings[at], round(tally.rows * scale))
-            yield (
-                self._with_segments(profile, frame.iloc[periods[at][1]], part, timings[at])
-                if self.settings.segments
-                else profile
-            )
+            rows = frame.iloc[periods[at][1]]
+            own = metrics.get(at, {}) if large else metrics_in(rows, self.schema, self.settings).get(0, {})
+            profile = replace(profiler._by_level(profile, None if large else rows, part), metrics=own)
+            yield self._with_segments(profile, rows, part, timings[at])
             profiler = replace(self, earlier=profile)
+
+    def _by_level(self, profile: Profile, table: AnyTable | None, values: Table) -> Profile:
+        """With its trace, unless the `values` are a sample and there is no whole `table`, and with its breakdowns."""
+        if table is not None:
+            profile = replace(profile, trace=trace_of(table, values, profile, self.earlier, self.schema, self.settings))
+        return replace(profile, breakdowns=list(breakdowns_of(values, profile, self.settings)))
 
     def _with_segments(self, whole: Profile, frame: pd.DataFrame, values: Table, timing: _Timing) -> Profile:
         """A segment follows the relations that the whole does, and says nothing of the hours that the batch covers."""
@@ -181,6 +192,9 @@ def as_of_sample(profile: Profile, rows: int, valued: Collection[str]) -> Profil
         counts={key: count for key, count in profile.counts.items() if holds(key)},
         figures={key: figure for key, figure in profile.figures.items() if holds(key)},
         sketches=profile.sketches if is_whole else {},
+        trace=profile.trace if is_whole else None,
+        breakdowns=profile.breakdowns if is_whole else (),
+        metrics=profile.metrics if is_whole else {},
     )
 
 

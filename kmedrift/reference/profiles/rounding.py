@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 DIGITS = 3
+MIN_HIDDEN = 10  # values: the sum or mean of fewer says too much about one of them
 
 
 def digits_for(middle: float, spread: float) -> int:
@@ -23,3 +24,8 @@ def rounded(values: np.ndarray | float, digits: int, *, down: bool = False) -> n
         whole = (np.trunc if down else np.rint)(np.where(places > 0, nudged * power, nudged / power))
         shortened = np.where(places > 0, whole / power, whole * power)
     return np.where(np.isfinite(shortened), shortened, np.where(np.abs(values) < 1, 0.0, values))
+
+
+def rounded_totals(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each is of so many values. That of a few says too much about one of them to keep more than three digits."""
+    return np.where(counts >= MIN_HIDDEN, rounded(totals, 2 * DIGITS), rounded(totals, DIGITS))

@@ -1,0 +1,160 @@
+"""The series of a column level by level, and those of each key of a small table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from kmedrift.checks.usual.of_numbers import RESCALED
+from kmedrift.checks.usual.panel import Panel
+from kmedrift.checks.usual.rule import median
+from kmedrift.checks.usual.series import RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.tracks import MIN_PERIODS, Levelled, Tracks, last_known, values_before
+from kmedrift.reference.profiles.cells import Facet, Total
+from kmedrift.verdicts import Figures, FindingKind, Measure
+
+_OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
+_MEASURED, _SET_BY_HAND = (
+    0.03,
+    0.08,
+)  # the least noise of a value that mostly changes, and of one that seldom does
+_LOCATED = 30.0  # the clarity of an account that says where the fault is
+_MIN_RISES, _FALLS_AT_MOST = 8, 0.04  # of the changes in a count that only grows
+
+
+class Breakdowns:
+    """`tracked` are the columns that each level or key sets once a period, and `growing` those that only grow."""
+
+    def __init__(self, panel: Panel, columns: Collection[str], units: Mapping[str, str | None]) -> None:
+        self._panel, self._units = panel, units
+        self.series: list[Swings] = []
+        self.tracked: set[str] = set()
+        self.growing: set[str] = set()
+        for own in panel.profiles[-1].breakdowns:
+            if not all(name in columns for name in own.by):
+                continue
+            alike = ([b for b in each.breakdowns if tuple(b.by) == tuple(own.by)] for each in panel.profiles)
+            levelled = Levelled([each[0] if each else None for each in alike])
+            if (levelled.has_period & ~panel.is_anchor)[:-1].sum() < max(MIN_PERIODS, 0.3 * (~panel.is_anchor).sum()):
+                continue
+            names = {total: [name for name in each if name in columns] for total, each in own.figures.items()}
+            for name in names.get(Total.TYPICAL, ()):
+                self.series += self._of_typical(levelled, name)
+            for total, what in (Total.SUM, "its sum"), (Total.OF_KEY, "its value"):
+                for name in names.get(total, ()):
+                    falls = _of_falls(panel, name, levelled.figures(total, name), what, units.get(name), levelled)
+                    self.series += falls
+                    self.growing.update([name] if falls else [])
+            if Total.OF_KEY in names:
+                self.series += self._of_keys(levelled, tuple(own.by), names[Total.OF_KEY])
+
+    def _of_keys(self, levelled: Levelled, key: tuple[str, ...], names: list[str]) -> Iterator[Swings]:
+        tables = {name: levelled.figures(Total.OF_KEY, name) for name in names}
+        for name, figures in tables.items():
+            yield from self._of_values(levelled, name, figures)
+        yield from _of_lost_keys(self._panel, levelled, key, tables.values())
+
+    def _of_values(self, levelled: Levelled, name: str, figures: np.ndarray) -> list[Swings]:
+        steps = np.abs(np.diff(figures[:, self._panel.sound(name)]))
+        is_measured = np.count_nonzero(steps > 0) > np.count_nonzero(steps == 0)
+        tracks = Tracks(self._panel, (name,), figures, _MEASURED if is_measured else _SET_BY_HAND)
+        if not tracks.is_known.any():
+            return []
+        self.tracked.add(name)
+        gaps = np.abs(tracks.values - tracks.forecasts)[:, -1]
+        return tracks.swings(lambda at: self._shift(levelled, name, at, tracks.expected, figures, gaps, "its value"))
+
+    def _of_typical(self, levelled: Levelled, name: str) -> list[Swings]:
+        """Levels' typical values swing with their business, so only a factor such as a unit gives is unusual."""
+        panel = self._panel
+        figures, errors = (levelled.figures(total, name) for total in (Total.TYPICAL, Total.ERROR))
+        sound = np.where(panel.sound(name), figures, np.nan)
+        steps = np.abs(np.diff(sound))
+        if name not in self.tracked and (steps > 0).any() and panel.typical(np.fmax.reduce(errors), name) == 0:
+            return self._of_values(levelled, name, figures)  # a price list, or a rate for each currency
+        usual = median(sound)[:, 0]
+        kept = np.flatnonzero(np.count_nonzero(~np.isnan(sound), axis=1) >= MIN_PERIODS)
+        gaps = np.full(len(usual), np.nan)
+        gaps[kept] = np.abs(np.log(figures[kept, -1] / usual[kept]))
+        if not (gaps > np.log(RESCALED)).any():
+            return []
+
+        def tell(at: int) -> Account:
+            return self._shift(levelled, name, kept[at], usual, figures, gaps, "its typical value")
+
+        noise = np.hypot(errors[kept], _OF_A_UNIT)
+        return [Swings((name,), np.log(figures[kept]), noise, tell, cause=Cause.FAULT)]
+
+    def _shift(
+        self,
+        levelled: Levelled,
+        name: str,
+        at: int,
+        usual: np.ndarray,
+        figures: np.ndarray,
+        gaps: np.ndarray,
+        what: str,
+    ) -> Account:
+        """It is the level's own unless most levels are off by as much."""
+        before, after = float(usual[at]), float(figures[at, -1])
+        factor = after / before if before * after > 0 else None
+        is_local = np.count_nonzero(gaps > gaps[at] / 2) <= np.count_nonzero(gaps >= 0) / 2
+        told = Figures(Measure.MEDIAN, before, after, factor=factor, what=what, unit=self._units.get(name))
+        is_damage = not 1 / RESCALED < (factor or 0) < RESCALED
+        return Account(FindingKind.SHIFT, told, is_damage, _LOCATED if is_local else 0.01, levelled.conditions(at))
+
+
+def single_value_series(panel: Panel, name: str, unit: str | None) -> Iterator[Series]:
+    """Of a column that is set once a period: its fall, if it is a running total, and rows with another value."""
+    distinct, present = panel.figure(name, Facet.DISTINCT)[0], panel.present(name)
+    if panel.typical(distinct, name) != 1:
+        return
+    yield from _of_falls(panel, name, panel.figure(name, Facet.QUANTILE, 0.5)[0][None], "its value", unit, None)
+    others = (distinct > 1) * (present - panel.counts(name, Facet.VALUE)[1].max(axis=0, initial=1))
+    what = "another value than the batch's commonest"
+    yield from Shares(panel, name, [""], others[None], present, FindingKind.VALUE, lambda _: what, None, 0.1).breaches()
+
+
+def _of_falls(
+    panel: Panel, name: str, figures: np.ndarray, what: str, unit: str | None, levelled: Levelled | None
+) -> list[Swings]:
+    """If the tracks only grow: by what share each is below its last sound value.
+
+    They do if they have risen in 8 periods, and have at most 4 falls to 100 rises.
+    """
+    sound = np.where(panel.sound(name), figures, np.nan)
+    before = values_before(sound)
+    rises, falls = sound > before, sound < before
+    if rises.any(axis=0).sum() < _MIN_RISES or falls.sum() > _FALLS_AT_MOST * rises.sum() or (sound < 0).any():
+        return []
+
+    def tell(at: int) -> Account:
+        old, new = float(before[at, -1]), float(figures[at, -1])
+        told = Figures(Measure.COUNT, old, new, what=f"{what}, which only grows, fell from", unit=unit)
+        return Account(FindingKind.SHIFT, told, new < old / RESCALED, 3, levelled.conditions(at) if levelled else ())
+
+    size = np.where(before > 0, before, np.nan)
+    # Among many counts, one is put right by a few now and then.
+    noise = np.hypot(0.002, 2 / size) if levelled else np.full(size.shape, 1e-4)
+    return [Swings((name,), (1 - figures / size).clip(0, 1), noise, tell, cause=Cause.FAULT, side=RISES)]
+
+
+def _of_lost_keys(
+    panel: Panel, levelled: Levelled, key: tuple[str, ...], tables: Collection[np.ndarray]
+) -> Iterator[Swings]:
+    """What the keys of the last sound period that are gone stood for: their share of the keys, or of a column's sum."""
+    held, has_period = levelled.held, levelled.has_period
+    earlier = last_known(np.where(panel.sound(*key) & has_period, 0.0, np.nan)[None])[0]
+    sizes = [np.nan_to_num(np.abs(each[:, earlier])) for each in (held.astype(float), *tables)]
+    gone = held[:, earlier] & ~held
+    weights = np.array([each * gone / np.maximum(each.sum(axis=0), 1e-300) for each in sizes])
+    values = np.where((earlier >= 0) & has_period, weights.sum(axis=1).max(axis=0), np.nan)
+
+    def tell(_: int) -> Account:
+        count, largest = int(gone[:, -1].sum()), int(weights[:, :, -1].sum(axis=0).argmax())
+        had = int(held[:, earlier[-1]].sum())
+        told = Figures(Measure.COUNT, after=count, what=f"of the last batch's {had} keys, it has lost")
+        return Account(FindingKind.KEYS, told, False, _LOCATED, levelled.conditions(largest) if count == 1 else ())
+
+    yield Swings(key, values[None], np.full((1, len(values)), 0.005), tell, cause=Cause.FAULT, side=RISES)

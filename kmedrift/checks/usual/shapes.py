@@ -1,0 +1,69 @@
+"""What a table's shape adds to the series of its columns, and which of those it makes pointless."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from kmedrift.checks.usual.judging import departures
+from kmedrift.checks.usual.of_breakdowns import Breakdowns, single_value_series
+from kmedrift.checks.usual.of_changes import Changes
+from kmedrift.checks.usual.of_metrics import NamedMetric
+from kmedrift.checks.usual.panel import Panel
+from kmedrift.checks.usual.rule import Limits
+from kmedrift.checks.usual.series import Cause, Series, Swings
+from kmedrift.checks.usual.tracks import values_before
+from kmedrift.formulas import Formula
+from kmedrift.settings import Role
+
+
+def may_repeat(panel: Panel, limits: Limits, scale: float) -> bool:
+    """Whether it is no fault for the batch to have an earlier one's rows.
+
+    It is none for a snapshot in which a day without changes is usual or not yet known not to be, nor for one row of
+    undated figures.
+    """
+    if panel.rows[-1] == 1:
+        return panel.profiles[-1].clock is None
+    changes = Changes.of(panel)
+    return bool(
+        changes and all(each.unusualness <= scale for each in departures(panel, changes.of_standstill(), limits))
+    )
+
+
+def shaped(
+    panel: Panel,
+    series: Iterable[Series],
+    roles: Mapping[str, Role],
+    units: Mapping[str, str | None],
+    formulas: Mapping[str, Formula],
+) -> Iterator[Series]:
+    """Where each level or key has a series of its own, the proportions of the values say nothing more.
+
+    A snapshot carries on from the last one, so that is what its proportions are expected to be. A count that only
+    grows sets records as a matter of course.
+    """
+    if not panel.rows[-1]:
+        return
+    changes, breakdowns = Changes.of(panel), Breakdowns(panel, roles, units)
+    for each in series:
+        name, is_fault = each.columns[0], each.cause is Cause.FAULT
+        if not is_fault and (name in breakdowns.growing or (name in breakdowns.tracked and isinstance(each, Swings))):
+            continue
+        if (
+            changes
+            and isinstance(each, Swings)
+            and each.forecasts is None
+            and (not is_fault or name in breakdowns.growing)
+        ):
+            before = values_before(np.where(panel.sound(*each.columns), each.values, np.nan))
+            each = replace(each, forecasts=before)
+        yield each
+    yield from breakdowns.series
+    yield from changes.series(roles) if changes else ()
+    for name, role in roles.items():
+        yield from single_value_series(panel, name, units.get(name)) if role is Role.NUMBER else ()
+    for name, formula in formulas.items():
+        yield from NamedMetric(panel, name, formula).series()

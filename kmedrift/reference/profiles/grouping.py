@@ -1,0 +1,68 @@
+"""Rows in groups by the levels of some columns, known from batch to batch by a short hash."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kmedrift.reference.profiles.profile import Breakdown
+from kmedrift.tables import text
+from kmedrift.tables.columns import Levels, Table, as_levels, named_columns, read_column
+from kmedrift.tables.hashing import cell_hashes, combined_hashes
+from kmedrift.tables.schema import Schema
+
+MAX_GROUPS = 250
+MAX_LEVELS = 1000  # of a column whose largest levels make groups
+_MIN_NAMING_ROWS = 20  # of a level that is named although its column has more levels than a plain category
+_ID_SHIFT = np.uint64(42)  # leaves 22 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """`codes` has each row's group, and `labels` each group's values, which are not yet fit to be stored."""
+
+    by: tuple[str, ...]
+    codes: np.ndarray
+    ids: np.ndarray
+    labels: list[Levels]
+
+    @classmethod
+    def of(cls, table: Table, by: Sequence[str], rows: int) -> Grouping:
+        columns = [as_levels(table[name]) for name in by]
+        if len(columns) == 1:  # spares hashing every row
+            codes, used = pd.factorize(columns[0].codes)
+            labels = [Levels(used, columns[0].labels)]
+        else:
+            codes = pd.factorize(combined_hashes(map(cell_hashes, columns), rows))[0]
+            labels = [each.take(np.unique(codes, return_index=True)[1]) for each in columns]
+        hashes = combined_hashes(map(cell_hashes, labels), codes.max(initial=-1) + 1)
+        return cls(tuple(by), codes, (hashes >> _ID_SHIFT).astype(int), labels)
+
+    def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.codes, weights, len(self.ids))
+
+    def breakdown(self, stated: Collection[str] = (), rows: np.ndarray | None = None) -> Breakdown:
+        """Without figures. The user has `stated` some columns to be categories, which then need no shared levels."""
+        rows = self.totals() if rows is None else rows
+        names = [_shown(each, rows, name in stated) for name, each in zip(self.by, self.labels, strict=True)]
+        return Breakdown(self.by, self.ids.tolist(), names, {})
+
+
+def columns_of(frame: pd.DataFrame, schema: Schema, names: Collection[str]) -> Table:
+    """As the schema reads them or, for one that is not monitored, as it is. One that the frame lacks is left out."""
+    series, read = named_columns(frame, "batch"), schema.select(names).read(frame)
+    return read | {name: read_column(series[name]) for name in names if name in series and name not in read}
+
+
+def _shown(levels: Levels, rows: np.ndarray, is_stated: bool) -> list[str | None]:
+    """Each group's label if it may be quoted, or else its token. None is null."""
+    levels = levels.compacted()
+    counts = np.bincount(levels.codes + 1, rows, len(levels.labels) + 1)[1:]
+    counts = np.maximum(counts, _MIN_NAMING_ROWS * is_stated)
+    allowed = text.quotable(levels.labels, counts)
+    allowed |= text.quotable(levels.labels, counts, max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS)
+    shown = np.where(allowed, np.asarray(levels.labels, object), text.tokens(levels.labels))
+    return np.append(shown, np.array([None]))[levels.codes].tolist()

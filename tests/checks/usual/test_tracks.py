@@ -1,0 +1,106 @@
+"""Values that are set once a period, tables of a few rows, and sums by level."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.living import Life
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def sales(rng, rows=200):
+    return pd.DataFrame({"amount": rng.lognormal(3, 0.5, rows).round(2), "kind": rng.choice(list("abc"), rows)})
+
+
+def walk(rng, days, step=0.01):
+    return np.exp(np.cumsum(rng.normal(0, step, days)))
+
+
+def told(result):
+    return [(each.columns[0], each.kind, each.segment) for each in result.findings]
+
+
+def test_an_exchange_rate_wanders(rng):
+    rates = (1.1 * walk(rng, 25)).round(4)
+    life = Life.of(sales(rng).assign(rate=rate) for rate in rates)
+    assert life.letters == "w" * 7 + "." * 18
+    assert told(life.judges(sales(rng).assign(rate=rates[-1] * 1.3))) == [("rate", "shift", None)]
+    partly = sales(rng).assign(rate=np.where(np.arange(200) < 20, 0, rates[-1]))
+    assert [each[0] for each in told(life.judges(partly))] == ["rate"]
+
+
+def test_each_currency_s_rate_wanders(rng):
+    rates = pd.DataFrame({name: size * walk(rng, 21, 0.02) for name, size in {"a": 1.49, "b": 0.76, "c": 127}.items()})
+
+    def day(rates):
+        return sales(rng).assign(rate=lambda table: table["kind"].map(rates))
+
+    life = Life.of(day(each) for _, each in rates[:-1].iterrows())
+    assert life.letters == "w" * 7 + "." * 13
+    assert told(life.judges(day(rates.iloc[-1] * [1, 1 / 0.76**2, 1]))) == [("rate", "shift", "kind = b")]
+
+
+def test_a_running_total_may_grow_and_not_fall(rng):
+    totals = 5000 + np.cumsum(rng.integers(10, 90, 14))
+    life = Life.of(sales(rng).assign(total_users=total) for total in totals)
+    assert life.letters == "w" * 7 + "." * 7
+    results = [life.judges(sales(rng).assign(total_users=totals[-1] + step)) for step in (0, 120, -40)]
+    assert [each.status for each in results] == ["ok", "ok", "drift"]
+    assert "only grows" in results[-1].reason
+
+
+def test_one_row_a_day_may_repeat_by_chance(rng):
+    life = Life.of(pd.DataFrame({"signups": [count]}) for count in rng.poisson(30, 25))
+    assert life.letters == "w" * 7 + "." * 18
+    assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
+
+
+def departments(rng, season=1.0):
+    revenue = season * 10_000 / np.arange(1, 13) ** 1.5 * rng.normal(1, 0.05, 12)
+    return pd.DataFrame({"department": [f"dept {each}" for each in "ABCDEFGHIJKL"], "revenue": revenue})
+
+
+def test_each_key_has_its_own_series(rng):
+    life = Life.of((departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23)), roles={"department": "level"})
+    assert life.letters[9:] == "." * 14
+    today = departments(rng)
+    doubled = today.assign(revenue=today["revenue"] * np.where(today.index == 8, 2, 1))
+    assert told(life.judges(doubled)) == [("revenue", "shift", "department = dept I")]
+    assert told(life.judges(today[1:])) == [("department", "keys", "department = dept A")]
+    assert told(life.judges(today.assign(revenue=today["revenue"] * 100))) == [("revenue", "shift", None)]
+
+
+def test_a_key_that_may_not_be_quoted_is_a_token(rng):
+    life = Life.of(departments(rng) for _ in range(9))
+    [finding] = life.judges(departments(rng)[1:]).findings
+    assert finding.segment.startswith("department = §")
+    assert b"dept " not in zlib.decompress(life.receipts[-1].outcome.sample)
+
+
+def test_a_key_of_two_columns_is_evident(rng):
+    keys = pd.MultiIndex.from_product([list("uvwx"), list("ABCDEFGHIJ")], names=["shop", "aisle"]).to_frame(index=False)
+    sizes = rng.lognormal(5, 1, len(keys))
+    life = Life.of(keys.assign(units=sizes * rng.normal(1, 0.05, len(keys))) for _ in range(10))
+    [finding] = life.judges(keys.assign(units=sizes * np.where(keys.index == 11, 3, 1))).findings
+    assert [each.column for each in finding.within] == ["shop", "aisle"]
+
+
+def test_a_store_that_sends_cents_is_named(rng):
+    def day():
+        return sales(rng, 1500).assign(
+            amount=rng.lognormal(3, 1.5, 1500), store=rng.choice(50, 1500).astype(str) + "th"
+        )
+
+    life, today = Life.of(day() for _ in range(9)), day()
+    result = life.judges(today.assign(amount=today["amount"] * np.where(today["store"] == "7th", 100, 1)))
+    assert life.letters[7:] == ".."
+    assert told(result) == [("amount", "shift", "store = 7th")]
+    assert result.findings[0].is_damage
+    assert 50 < result.findings[0].figures.factor < 200
+    assert told(life.judges(today.assign(amount=today["amount"] * 100))) == [("amount", "shift", None)]
