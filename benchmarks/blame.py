@@ -38,7 +38,7 @@ def trials(tables: dict[str, Draw], rows: int, seed: int) -> pd.DataFrame:
                 result = kmedrift.compare(*problem(rows, rng))
                 if result.findings:
                     first = result.findings[0]
-                    named = first.columns[0] == column, column in first.columns, len(result.findings) == 1
+                    named = first.columns[:1] == (column,), column in first.columns, len(result.findings) == 1
                     found.append((name, column, fault, *named, [each.description for each in result.findings[:3]]))
     return pd.DataFrame(found, columns=["table", "column", "fault", "named first", "named", "one finding", "findings"])
 

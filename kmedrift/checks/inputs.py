@@ -16,7 +16,7 @@ from kmedrift.reference.history import History
 from kmedrift.settings import Settings
 from kmedrift.tables.alignment import Aligned
 from kmedrift.tables.columns import row_count
-from kmedrift.tables.large import AnyTable, large_or_none
+from kmedrift.tables.large import AnyTable, large_or_none, weight_of
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.schema import Schema
 
@@ -85,9 +85,9 @@ class Inputs:
     def _every_row(self) -> Samples:
         aligned, history, large = self.aligned, self.history, (self.reference.large, large_or_none(self.batch))
         labels, sifted = history.labels if history and self.periods else None, bool(history and history.sifted)
+        weights = self.reference.rows / len(self.reference.frame), weight_of(self.batch)
         if aligned.coding is not None:
-            return Samples(
-                aligned.coding(aligned.reference), aligned.coding(aligned.batch), aligned.groups, labels, sifted
-            )
+            coded = aligned.coding(aligned.reference), aligned.coding(aligned.batch)
+            return Samples(*coded, aligned.groups, labels, sifted, weights=weights)
         before, after = (Stream(each, aligned.schema, aligned.plans) if each else None for each in large)
-        return Samples(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after))
+        return Samples(aligned.reference, aligned.batch, aligned.groups, labels, sifted, (before, after), weights)

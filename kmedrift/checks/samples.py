@@ -23,6 +23,7 @@ class Samples:
     periods: np.ndarray | None = None  # of each reference row, under the usual rule
     sifted: bool = False  # whether the periods that drifted were left out
     streams: tuple[Stream | None, Stream | None] = (None, None)  # all rows, of a side that is a sample
+    weights: tuple[float, float] = (1, 1)  # the rows of each side that one of these stands for
 
     def take(self, old: np.ndarray, new: np.ndarray) -> Samples:
         """Some rows of each side, with groups and periods numbered from 0 again."""

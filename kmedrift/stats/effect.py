@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from kmedrift.stats.deviance import deviance
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -38,6 +40,11 @@ class Sides:
     def means(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         (reference, batch), (reference_rows, batch_rows) = self.totals(sums), self.totals(self.rows)
         return reference / max(reference_rows, 1), batch / max(batch_rows, 1)
+
+    def deviance(self, counts: np.ndarray) -> np.ndarray:
+        """The log likelihood ratio that each cell's share of rows differs between the sides."""
+        (reference, batch), rows = self.totals(counts), self.totals(self.rows)
+        return deviance(reference, batch, float(rows[0]), float(rows[1]))
 
     def effect(self, sums: np.ndarray, gram: np.ndarray | None = None) -> Effect:
         """MMD² of features with inner products `gram` (by default the identity). Blocks are the independent units."""

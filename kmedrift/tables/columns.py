@@ -215,6 +215,7 @@ def as_levels(column: Column) -> Levels:
         return _label_objects(
             _or_none(~column.missing(), np.array([str(row) for row in column.values.tolist()], object))
         )
+    assert not isinstance(column, Forms)
     codes, distinct = pd.factorize(column.values)
     return _relabel(codes, distinct)
 

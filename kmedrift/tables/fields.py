@@ -108,7 +108,10 @@ class Field:
             if column.counts @ amounts.is_word < column.counts @ ~np.isnan(amounts.values):
                 return replace(_of_amounts(self.name, amounts), path=self.path)
         elif role is Role.TIMESTAMP:
-            if not isinstance(column, Vectors) and _as_times(self.name, column, self.date_format) is not None:
+            if (
+                isinstance(column, Numbers | Levels | Times)
+                and _as_times(self.name, column, self.date_format) is not None
+            ):
                 return replace(field, content=Content.TIMES)
             if isinstance(column, Numbers) or (isinstance(column, Levels) and column.share(r"\d") > 0.5):
                 return field  # in a spelling that is not read, which leaves its nulls to test
@@ -187,7 +190,9 @@ class Field:
         return Numbers(column.spread(amounts.values, np.nan)), +misfits
 
     def _read_times(self, column: Column) -> tuple[Column, Misfits]:
-        times = None if isinstance(column, Vectors) else _as_times(self.name, column, self.date_format, may_guess=True)
+        if not isinstance(column, Numbers | Levels | Times):
+            return self._of_another_kind(column)
+        times = _as_times(self.name, column, self.date_format, may_guess=True)
         return self._of_another_kind(column) if times is None else (times, Counter())
 
     def _read_vectors(self, column: Column) -> tuple[Column, Misfits]:

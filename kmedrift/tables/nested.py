@@ -16,6 +16,7 @@ from kmedrift.tables.columns import (
     Column,
     Levels,
     Numbers,
+    Times,
     Vectors,
     named_columns,
     read_column,
@@ -296,7 +297,7 @@ def _scalar_hashes(column: Column) -> np.ndarray:
         hashes[is_word] = _hashed(column.labels[is_word].to_numpy(object))
         return column.spread(hashes, 0)
     if not isinstance(column, Numbers):
-        return _hashed(column.values.asi8 if hasattr(column.values, "asi8") else np.zeros(len(column)))
+        return _hashed(column.values.asi8 if isinstance(column, Times) else np.zeros(len(column)))
     with np.errstate(over="ignore"):
         return np.where(column.missing(), np.uint64(0), _hashed(column.values.astype("float32") + np.float32(0)))
 

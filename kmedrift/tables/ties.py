@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kmedrift.settings import Role
-from kmedrift.tables.columns import Column, Levels, Numbers, Table
+from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table
 from kmedrift.tables.fields import Field
 from kmedrift.tables.hashing import cell_hashes
 
@@ -68,6 +68,7 @@ def _values(column: Column, reference: Column | None = None) -> tuple[np.ndarray
 
 def _some_groups(column: Column) -> tuple[np.ndarray, np.ndarray, float]:
     """The rows of some groups of two or more, chosen by hash; their groups; and the share of rows in any such."""
+    assert not isinstance(column, Forms)
     sizes = (
         column.counts if isinstance(column, Levels) else pd.Series(column.values).value_counts(sort=False).to_numpy()
     )

@@ -123,6 +123,7 @@ def _basis(name: str, column: Column, rng: np.random.Generator, degree: int) -> 
         return bases.vector_basis(name, column, degree, rng)
     if isinstance(column, Times):
         column = Numbers(np.where(column.missing(), np.nan, column.values.asi8))
+    assert isinstance(column, Numbers)
     return bases.number_basis(name, column, degree, rng)
 
 

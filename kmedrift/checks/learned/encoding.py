@@ -86,6 +86,7 @@ def _cells(column: Column) -> np.ndarray | pd.Categorical:
         cells = np.fromiter(column.values, object, len(column))
         cells[column.missing()] = None
         return cells
+    assert isinstance(column, Numbers)
     return column.values
 
 

@@ -96,7 +96,8 @@ def _in_the_same_rows(first: Change, second: Change, contrast: Contrast) -> bool
     if not (first.marks and second.marks) or abs(_rise(first) - _rise(second)) > abs(_rise(first)) / 4:
         return False
     marks = [(first.marks(rows), second.marks(rows)) for rows in map(contrast.sample, (0, 1))]
-    rises = np.subtract(*[[a.mean(), b.mean(), (a & b).mean()] for a, b in reversed(marks)]) * np.sign(_rise(first))
+    before, after = (np.mean([a, b, a & b], axis=1) for a, b in marks)
+    rises = (after - before) * np.sign(_rise(first))
     return bool(rises[2] >= 0.75 * rises[:2].max())
 
 

@@ -54,7 +54,7 @@ class Examination:
                 again = Examination.of(unshifted, settings)
                 suspects, contrast = again.suspects if again.rejects else [], again.test.contrast
             suspects = _not_tolerated(suspects, tolerated)
-        findings = blame(suspects, contrast, (samples.reference, samples.batch), [not each for each in samples.streams])
+        findings = blame(suspects, contrast, samples)
         if settings.max_effect is None:
             return findings
         return tuple(each for each in findings if (each.effect_size or 0) > settings.max_effect)

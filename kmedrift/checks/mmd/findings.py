@@ -13,15 +13,17 @@ from kmedrift.checks.mmd.boxes import most_changed_box
 from kmedrift.checks.mmd.fused import FusedTest
 from kmedrift.checks.mmd.locating import most_affected_segment
 from kmedrift.checks.mmd.recounting import recounted, repeated
+from kmedrift.checks.samples import Samples
 from kmedrift.features.conditions import can_pick
 from kmedrift.features.views.base import Cause, Change, Contrast
 from kmedrift.features.views.describe import kind_of_level
-from kmedrift.tables.columns import Table, row_count
+from kmedrift.tables.columns import Table
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 
 _MAX_SHARED = 200  # changes that involve several columns
 _MAX_PAIRS = 30
 _MAX_LOCATED = 5
+_MANY_COPIES = 0.04  # of the rows
 _BEYOND_COPIES = 25.0  # a strength that chance does not reach, even where each row counts twice
 _OF_LEVELS = (FindingKind.LEVELS, FindingKind.NEW_LEVEL, FindingKind.LOST_LEVEL)
 
@@ -51,15 +53,11 @@ def significant_changes(test: FusedTest, alpha: float) -> list[Suspect]:
     return suspects
 
 
-def blame(
-    suspects: Sequence[Suspect], contrast: Contrast, tables: Sequence[Table], is_whole: Sequence[bool]
-) -> tuple[Finding, ...]:
-    """One finding for each fault, strongest first. The first few also say in which segment of the rows they are.
-
-    `tables` are the reference and the batch, each whole or a sample of its side.
-    """
+def blame(suspects: Sequence[Suspect], contrast: Contrast, samples: Samples) -> tuple[Finding, ...]:
+    """One finding for each fault, strongest first. The first few also say in which segment of the rows they are."""
+    tables, is_whole = (samples.reference, samples.batch), [stream is None for stream in samples.streams]
     findings = []
-    for place, suspect in enumerate(_faults_or_duplicates(suspects, contrast, tables, is_whole)):
+    for place, suspect in enumerate(_faults_or_duplicates(suspects, contrast, samples)):
         change = suspect.change if suspect.change.figures else _with_a_box(suspect.change, contrast)
         change, within = _in_its_segment(change, contrast, tables[0]) if place < _MAX_LOCATED else (change, ())
         assert change.figures
@@ -72,27 +70,21 @@ def blame(
     return tuple(findings)
 
 
-def _faults_or_duplicates(
-    suspects: Sequence[Suspect], contrast: Contrast, tables: Sequence[Table], is_whole: Sequence[bool]
-) -> list[Suspect]:
-    """Rows that are loaded twice repeat their identifiers and magnify chance. Any other fault may make rows equal."""
-    rows = contrast.sides.totals(contrast.sides.rows)
-    weights = [
-        1 if whole else max(n / row_count(table), 1) for table, whole, n in zip(tables, is_whole, rows, strict=True)
-    ]
+def _faults_or_duplicates(suspects: Sequence[Suspect], contrast: Contrast, samples: Samples) -> list[Suspect]:
+    """Rows that are loaded twice repeat their identifiers and magnify chance. Other faults move equal rows too."""
     repeats = {each.change.columns: each for each in suspects if each.change.kind is FindingKind.DUPLICATES}
-    counted = {
-        columns: replace(each, change=replace(each.change, figures=figures))
-        for columns, each in repeats.items()
-        if (figures := repeated(columns, tables, weights))
-    }
+    counted, rise = {}, 0.0
+    for columns, each in repeats.items():
+        if figures := repeated(columns, (samples.reference, samples.batch), samples.weights):
+            counted[columns] = replace(each, change=replace(each.change, figures=figures))
+            rise = rise if columns else (figures.after or 0) - (figures.before or 0)
     of_rows = counted.pop((), None)
     others = [each for each in suspects if each.change.kind is not FindingKind.DUPLICATES]
-    if of_rows is None or any(each.change.strength > _BEYOND_COPIES for each in others):
-        found = faults(others if of_rows else [*others, *counted.values()], contrast)
-        is_its_own = of_rows and of_rows.change.strength > max(each.change.strength for each in found)
-        return [of_rows, *found] if of_rows and is_its_own else found
-    return [of_rows]
+    if of_rows is None:
+        return faults([*others, *counted.values()], contrast)
+    found = faults([each for each in others if rise < _MANY_COPIES or each.change.strength > _BEYOND_COPIES], contrast)
+    is_its_own = all(rise > 0 and of_rows.change.strength > each.change.strength for each in found)
+    return [of_rows, *found] if is_its_own else found
 
 
 def _with_a_box(change: Change, contrast: Contrast) -> Change:

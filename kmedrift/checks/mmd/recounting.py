@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import rel_entr
 
 from kmedrift import wording
 from kmedrift.features.conditions import can_pick, meeting, part_of
 from kmedrift.features.views import describe
+from kmedrift.stats.deviance import NOTABLE
 from kmedrift.tables.columns import LARGEST, Forms, Numbers, Table, row_count
 from kmedrift.tables.hashing import cell_hashes, combined_hashes
 from kmedrift.verdicts import Condition, Figures, Measure
@@ -49,14 +51,19 @@ def repeated(columns: Sequence[str], tables: Sequence[Table], weights: Sequence[
     rows come at most twice. Beyond 1/2 they are taken to come m = 2pw + 1 times each, which gives 1 - 1/m.
     """
     ignored = [name for name, column in tables[0].items() if isinstance(column, Forms) and column.hashes is None]
-    shares = []
+    shares, seen = [], []
     for table, weight in zip(tables, weights, strict=True):
         rows = row_count(table)
         hashes = combined_hashes((cell_hashes(table[name]) for name in columns or table), rows)
         counts = np.unique(hashes[~table[columns[0]].missing()] if columns else hashes, return_counts=True)[1]
-        pairs = float(counts @ (counts - 1)) / 2 / rows * weight
+        seen.append(float(counts @ (counts - 1)) / 2)
+        pairs = seen[-1] / rows * weight
         shares.append(float((counts - 1).sum() / rows) if weight == 1 else min(pairs, 2 * pairs / (2 * pairs + 1)))
-    if max(shares) <= 1.3 * min(shares):
+    # A sample holds few of the pairs, so their number is uncertain: it is about Poisson, in proportion to rows / w.
+    expected = np.array([row_count(table) / weight for table, weight in zip(tables, weights, strict=True)])
+    expected *= sum(seen) / expected.sum()
+    is_clear = max(weights) == 1 or rel_entr(seen, expected).sum() > NOTABLE
+    if max(shares) <= 1.3 * min(shares) or not is_clear:
         return None
     what = "repeats of an earlier value" if columns else "repeats of an earlier row"
     what += f" (but for {wording.listed(ignored)})" if ignored and not columns else ""

@@ -118,11 +118,11 @@ class FormViews(Family):
     def _explain(self, index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
         variable = self.variables[index]
         if variable.aspect == Aspect.TIME_OF_DAY:
-            story = describe.of_values(*(np.append(side[:-1], 0) for side in contrast.sides.totals(counts)), variable)
+            reference, batch = (np.append(side[:-1], 0) for side in contrast.sides.totals(counts))
+            if (story := describe.of_values(reference, batch, variable)) is None:
+                return None
             effect = _effect_in_window(counts, contrast.sides)
-            return story and Change(
-                (variable.name,), FindingKind.FORM, story.figures, Cause.COLUMN, story.strength, effect
-            )
+            return Change((variable.name,), FindingKind.FORM, story.figures, Cause.COLUMN, story.strength, effect)
         change = explain_values(index, counts, 0, contrast, _story)
         clocks = (
             each.name for each in self.variables.values() if variable.aspect in (LAG + each.name, AGREEMENT + each.name)

@@ -17,7 +17,6 @@ from kmedrift.features.encoding import Rows
 from kmedrift.features.views import describe
 from kmedrift.features.views.base import Binned, Cause, Change, Contrast, Family, Form, Lens, ViewAspect, ViewSet, even
 from kmedrift.features.views.pooled import Pooled
-from kmedrift.stats.deviance import deviance
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.tables.hashing import MIX
 from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measure
@@ -108,9 +107,7 @@ class Repeats(Family):
     def _explain_repeats(self, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
         """The shares are left to be counted on the tables: these cells hold only what repeats in the pooled sample."""
         sides, repeated = contrast.sides, counts[_FEW:_FIRST_VALUE].sum(axis=0)
-        strength = float(
-            deviance(*sides.totals(repeated), *sides.totals(sides.rows)) / self.copies[_FEW:_FIRST_VALUE].max()
-        )
+        strength = float(sides.deviance(repeated) / self.copies[_FEW:_FIRST_VALUE].max())
         # Values that were nudged repeat no more, and that is no large change.
         effect = sides.effect(repeated[None]) if np.diff(sides.means(repeated)) > 0 else Effect(0.0, 0.0)
         columns, figures = () if self.name is None else (self.name,), Figures(Measure.SHARE)
@@ -119,7 +116,7 @@ class Repeats(Family):
     def _explain_value(self, counts: np.ndarray, view: int, contrast: Contrast) -> Change:
         cell, sides = _FIRST_VALUE + view, contrast.sides
         figures = describe.share(*sides.totals(counts), np.arange(len(counts)) == cell, "one and the same value")
-        strength = float(deviance(*sides.totals(counts[cell]), *sides.totals(sides.rows)))
+        strength = float(sides.deviance(counts[cell]))
         return Change(
             (str(self.name),),
             FindingKind.VALUE,

@@ -16,7 +16,7 @@ from kmedrift.features.encoding import Rows
 from kmedrift.features.views.base import Cause, Change, Contrast, Dense, Family, Form, Lens, ViewAspect, ViewSet, even
 from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.binning import MIN_ATOM_ROWS
-from kmedrift.stats.deviance import NOTABLE, deviance
+from kmedrift.stats.deviance import NOTABLE
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.tables.hashing import MIX
 from kmedrift.tables.words import WORD, Bags
@@ -135,9 +135,9 @@ class Subjects(Family):
     def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change | None:
         """The words that rose most, then those that fell most."""
         sides, words = Sides(sums[-1][0], contrast.sides.in_batch), sums[0]
-        strengths = deviance(*sides.totals(words), *sides.totals(sides.rows))
+        strengths = sides.deviance(words)
         every = Sides(sums[-1].sum(axis=0), sides.in_batch)
-        if strengths.max(initial=0) < NOTABLE < deviance(*every.totals(sums[-1][1]), *every.totals(every.rows)):
+        if strengths.max(initial=0) < NOTABLE < every.deviance(sums[-1][1]):
             return None  # nulls took a share from every word
         before, after = every.means(words)
         ranked = np.argsort(-strengths * self.is_quotable, kind="stable")

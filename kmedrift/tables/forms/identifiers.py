@@ -40,7 +40,7 @@ class TextPlan:
         chosen = set(parts)
         shapes, lengths = parts[Aspect.SHAPE], pc.utf8_length(some.text).to_numpy()
         assert isinstance(shapes, Levels)
-        is_stamp = not is_free and distinct < _MIN_VALUES
+        is_stamp = not is_free and int(distinct) < _MIN_VALUES
         is_code = not is_free and some.share(r"\d") > 0.5
         is_scrambled = is_code and shapes.share(_SCRAMBLED) > 0.2
         if is_stamp:

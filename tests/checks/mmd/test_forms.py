@@ -8,6 +8,10 @@ import pandas as pd
 import pytest
 
 from kmedrift import compare
+from kmedrift.checks.mmd.options import MMD
+from kmedrift.checks.pipeline import decide
+from kmedrift.reference.snapshot import Reference
+from kmedrift.settings import Settings
 from testbed.tables import tickets
 
 MONDAY = pd.Timestamp("2024-03-04")
@@ -137,6 +141,17 @@ def test_rows_that_are_loaded_twice_are_one_finding(sides, share):
 def test_the_usual_share_of_duplicates_is_no_drift(sides):
     reference, batch = (pd.concat([side, side.sample(frac=0.03, random_state=0)]) for side in sides)
     assert compare(reference, batch, rule="plain", volume=False).status == "ok"
+
+
+@pytest.mark.parametrize(("share", "status"), [(0.05, "ok"), (1, "drift")])
+def test_duplicates_are_judged_alike_where_the_reference_is_a_sample(share, status):
+    def sent(rows, seed, share):
+        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 2)), columns=["a", "b"])
+        return pd.concat([table, table.sample(frac=share, random_state=0)])
+
+    stored = Reference.of(sent(400_000, 1, 0.05), Settings())
+    assert len(stored.frame) < stored.rows / 3
+    assert decide(MMD(), stored, sent(8000, 2, share), Settings(rule="plain")).status == status
 
 
 def test_a_table_of_text_alone_is_tested(sides):
