@@ -115,7 +115,7 @@ def _values(condition: Condition) -> str:
     if condition.is_null:
         return f"no {condition.aspect}" if condition.aspect else "nulls"
     if condition.equals is not None:
-        return f"{condition.aspect or 'the value'} {_value(condition)}"
+        return f"a {condition.aspect} of {_value(condition)}" if condition.aspect else f"the value {_value(condition)}"
     return f"{condition.aspect or 'values'} {_range(condition)}"
 
 

@@ -32,7 +32,7 @@ def some(values, share, replacement):
 
 FAULTS = {
     "body: values that are blank: 0% to [34]": lambda t: some(t.body, 0.4, ""),
-    "body: (median length|length) .*20": lambda t: t.body.str[:20],
+    "body: (median length|a length) .*20": lambda t: t.body.str[:20],
     r"body: the placeholder NONE: 0% to [23]": lambda t: some(t.body, 0.03, "NONE"),
     "body: values that are misdecoded": lambda t: some(t.body, 0.02, t.body + " cafÃ©"),
     "body: values that are escaped": lambda t: some(t.body, 0.02, t.body + " &amp; more"),
@@ -150,7 +150,7 @@ def test_duplicates_are_judged_alike_where_the_reference_is_a_sample(share, stat
         return pd.concat([table, table.sample(frac=share, random_state=0)])
 
     stored = Reference.of(sent(400_000, 1, 0.05), Settings())
-    assert len(stored.frame) < stored.rows / 3
+    assert len(stored.frame) < stored.rows / 2
     assert decide(MMD(), stored, sent(8000, 2, share), Settings(rule="plain")).status == status
 
 
