@@ -42,7 +42,8 @@ class DriftTaskGroup(TaskGroup):
     def __init__(self, folder: str | os.PathLike[str], *, group_id: str = "drift", **arguments: Any) -> None:
         super().__init__(group_id=group_id, **{name: arguments.pop(name) for name in ("dag",) if name in arguments})
         files = [each.name for each in monitor_files(os.path.join(os.path.dirname(self.dag.fileloc), folder))]
-        paths, place = [os.path.join(folder, name) for name in files], {"dag": self.dag, "task_group": self}
+        paths = [os.path.join(folder, name) for name in files]
+        place: dict[str, Any] = {"dag": self.dag, "task_group": self}
         shared = {name: arguments[name] for name in _FOR_THE_ALERTS_TASK if name in arguments}
         # As a teardown it runs whatever the checks did, and hides no failure from the run or from what follows.
         alerts = _AlertsOperator(task_id=_ALERTS_TASK, files=paths, **shared, **place).as_teardown()
@@ -80,7 +81,7 @@ class _AlertsOperator(MonitorOperator):
             with suppress(ConfigurationError):  # its own task has failed, and says why
                 monitor = resolve_monitor(file, "", folder=folder, channels=given)
                 by_store[self.store_location(monitor, context)][monitor.name] = parse_channels(monitor.channels)
-        delivered, failures = 0, []
+        delivered, failures = 0, list[str]()
         with ExitStack() as cleanup:
             for location, channels in by_store.items():
                 if (store := open_store(location, cleanup)).exists():

@@ -29,7 +29,7 @@ def lineage_of(task: Any, sources: Iterable[FileSource | SqlSource]) -> Operator
     inputs = [
         each for source in sources for each in (_tables(source) if isinstance(source, SqlSource) else [_file(source)])
     ]
-    lineage = OperatorLineage(inputs=inputs)
+    lineage: OperatorLineage[Any, Any] = OperatorLineage(inputs=inputs)
     if inputs:  # OpenLineage looks at a task's assets only if the task declares nothing
         ExtractorManager().extract_inlets_and_outlets(lineage, task)
     lineage.inputs = list({(each.namespace, each.name): each for each in lineage.inputs}.values())

@@ -60,7 +60,7 @@ def digest(alerts: Sequence[Alert]) -> Digest:
     return Digest(
         monitor=", ".join(names),
         kind=(AlertKind.RESOLVED if is_recovery else AlertKind.OPENED).value,
-        severity=min((each.severity for each in alerts), key=list(Severity).index),
+        severity=next(each.value for each in Severity if any(alert.severity == each for alert in alerts)),
         title=title(f"{'Resolved' if is_recovery else 'Incidents'} in {len(names)} monitors", wording.listed(names)),
         body="\n\n".join(f"{each.title}\n{each.body}" for each in alerts),
         thread=thread_of(*(each.thread for each in alerts)),

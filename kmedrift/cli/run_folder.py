@@ -67,7 +67,7 @@ def _word(receipt: Receipt) -> str:
 
 
 def _print(runs: list[MonitorRun]) -> None:
-    rows = []
+    rows: list[tuple[str, str, str | None, str]] = []
     for done in runs:
         worst = _worst(done)
         if done.error or worst is None:

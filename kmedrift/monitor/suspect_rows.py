@@ -107,7 +107,7 @@ def write_suspect_rows(
                 progress(read / max(len(table), 1))
 
     with tempfile.TemporaryFile(prefix="kmedrift-") as file:  # so that a failure leaves no file that looks complete
-        exporting.write_rows(suspects(), file, format)  # type: ignore[arg-type]
+        exporting.write_rows(suspects(), file, format)
         file.seek(0)
         _save(file, path)
     return Written(verdict, [counts.get(at) for at in range(len(verdict.findings))], written, len(table))

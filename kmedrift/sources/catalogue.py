@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -70,7 +70,8 @@ def database_tables(url: str, schema: str | None) -> list[Listed]:
 def _declared(
     connection: sa.Connection, inspector: sa.Inspector, name: str, schema: str | None
 ) -> tuple[tuple[tuple[str, ...], ...], tuple[str, ...]]:
-    keys, indexes = [], []
+    keys: list[Sequence[str | None]] = []
+    indexes: list[Sequence[str | None]] = []
     try:
         keys.append(inspector.get_pk_constraint(name, schema)["constrained_columns"])
         for index in inspector.get_indexes(name, schema):

@@ -65,5 +65,5 @@ def replay(
 
 
 def _monitor(found: Survey, zone: str) -> Monitor:
-    column = found.recent and found.recent.column
+    column = found.recent.column if found.recent else None
     return Monitor(name="backtest", timezone=zone, time_column=column, period=found.period, unique_key=found.unique_key)
