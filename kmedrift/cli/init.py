@@ -113,17 +113,21 @@ def _print_next_steps(setup: Setup, folder: Path) -> None:
     if stale := [each.name for each in written if each.held.is_stale]:
         print(printable(f"No recent rows, so a run today finds an empty batch: {wording.listed(stale, 10)}."))
     steps = [f"export {name}=...  # the URL has a secret, so the files hold only this name" for name in setup.variables]
-    if history := _history([each for each in written if each.held.periods]):
-        steps.append(f"kmedrift run {place} {history}  # learn from history; pages nobody")
+    dated = [each for each in written if each.held.periods]
+    slow = [each for each in dated if each.survey and each.survey.period in ("1W", "1M")]
+    quick = [each for each in dated if each not in slow]
+    steps += [
+        f"kmedrift run {shlex.quote(str(each.file))} {_history([each])}  # its periods are longer" for each in slow
+    ]
+    if quick:
+        steps.append(f"kmedrift run {place} {_history(quick)}  # learn from history; pages nobody")
     steps.append(f"kmedrift run {place}  # schedule this, once {folder / '_defaults.yaml'} has your channels")
     print("Next:\n" + "\n".join(f"  {printable(step)}" for step in steps))
 
 
-def _history(tables: Sequence[TableSetup]) -> str | None:
-    """The span of a typical table. One with longer periods would have the daily ones run for years."""
+def _history(tables: Sequence[TableSetup]) -> str:
+    """The span of a typical table, as options."""
     current = [each for each in tables if not each.held.is_stale]
-    if not tables:
-        return None
     ordered = sorted(current or tables, key=lambda each: each.held.periods[0])
     typical = ordered[len(ordered) // 2].held.periods
     first, last = (times.format_time(each)[:10] for each in (typical[0], typical[-1]))

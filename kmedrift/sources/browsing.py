@@ -55,7 +55,7 @@ class _Database(Browser):
     def rows(self, limit: int, window: Window | None = None) -> pd.DataFrame:
         with self._selected(window) as (_, rows, names):
             query = rows.add_columns(*map(sa.column, names)).limit(limit)
-        return read_table(SqlSource(self._source.url, query=query))
+        return read_table(SqlSource(self._source.url, query=query)) if names else pd.DataFrame()
 
     def count(self, window: Window | None = None) -> int:
         with self._selected(window) as (connection, rows, _):

@@ -21,7 +21,7 @@ from kmedrift.monitor.incidents.delivery import drain_together
 from kmedrift.monitor.outcome import Receipt
 from kmedrift.monitor.runs.recording import run
 from kmedrift.monitor.stores import StoreSpec, opened
-from kmedrift.monitor.warehouse.schedule import due_periods, periods_between
+from kmedrift.monitor.warehouse.schedule import due_periods, from_first_rows, periods_between
 from kmedrift.settings import Progress
 from kmedrift.store import Store
 
@@ -88,10 +88,12 @@ def run_folder(
 
     def test(each: MonitorRun) -> None:
         assert each.monitor is not None
+        store, is_backfill = stores[each.monitor.store], backfill or first is not None
+        if first is not None:
+            each.periods = from_first_rows(each.monitor, each.periods, store)
         for time in each.periods:
             if stop.is_set():
                 return
-            store, is_backfill = stores[each.monitor.store], backfill or first is not None
             receipt = run(each.monitor, time=time, store=store, backfill=is_backfill, deliver=False)
             each.receipts.append(_without_rows(receipt))
             if progress:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from kmedrift import times
-from kmedrift.errors import ConfigurationError
+from kmedrift.errors import ConfigurationError, InputError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
+from kmedrift.sources import FileSource
 from kmedrift.verdicts import Status
 
 if TYPE_CHECKING:
@@ -45,3 +49,22 @@ def periods_between(monitor: Monitor, first: times.When, last: times.When | None
     if not inputs.varies_by_batch(monitor):
         raise ConfigurationError("the source is the same for every batch: give the monitor a time_column and a period")
     return list(inputs.calendar(monitor).starts(start, end))
+
+
+def from_first_rows(monitor: Monitor, periods: Sequence[datetime], store: Store) -> Sequence[datetime]:
+    """Without the periods before a young table began, which would be an incident and teach that empty is usual."""
+    from kmedrift.store.timeline import Timeline
+
+    def is_empty(time: datetime) -> bool:
+        source = inputs.batch_source(monitor, times.format_time(time), time)
+        try:
+            return inputs.read(
+                monitor, replace(source, may_be_missing=True) if isinstance(source, FileSource) else source
+            ).empty
+        except InputError:  # the run meets it too, and stores it
+            return False
+
+    with store.read() as connection:
+        if not periods or Timeline(connection, monitor.name).latest(1, before=periods[0]):
+            return periods
+    return [*dropwhile(is_empty, periods[:-1]), periods[-1]]
