@@ -130,9 +130,15 @@ def _send_digests(
     store: Store, queues: Sequence[Queue], channel: Channel, connections: Connections | None, flushed: Flushed
 ) -> None:
     """The first alert of each queue, round after round, so that each monitor's stay in order. Recoveries go apart."""
+    give_up_at = time.monotonic() + CLAIM.total_seconds() + 1
     while True:
         with store.read() as connection:
             firsts = [each for queue in queues if (each := _first_if_free(connection, queue))]
+            waiting = [each for each in outbox.pending(connection) if (each.message["monitor"], each.channel) in queues]
+        now = times.now()
+        if any(now < (each.claimed_until or now) <= now + CLAIM for each in waiting) and time.monotonic() < give_up_at:
+            time.sleep(_POLL_SECONDS)  # for another sender, which may have been killed
+            continue
         if len(firsts) < 2:
             return
         claimed = []

@@ -9,7 +9,7 @@ from kmedrift import times
 from kmedrift.monitor import Monitor, close_incident, flush, record, snooze
 from kmedrift.monitor.incidents.delivery import discard
 from kmedrift.monitor.incidents.silence import usual_wait
-from kmedrift.store import Store, schema
+from kmedrift.store import Store, outbox, schema
 from tests.support.outcomes import day, outcome
 from tests.support.webhook import SECRET, Webhook
 
@@ -68,6 +68,15 @@ def test_digests_keep_each_monitors_order(store, webhook):
     assert flush(store, monitors=monitors).delivered == 6
     sent = [(each["event"], each["monitor"]) for each in webhook.messages]
     assert sent == [("opened", "a, b, c"), ("resolved", "a, b"), ("opened", "a")]
+
+
+def test_the_digest_of_a_killed_sender_goes_again_once_its_claims_run_out(store, webhook):
+    monitors = waiting(store, webhook, {"a": ["drift"], "b": ["drift"]})
+    with store.write("a") as connection:
+        for delivery in outbox.pending(connection):
+            outbox.claim(connection, delivery, times.now() + timedelta(seconds=0.5))
+    flush(store, monitors=monitors)
+    assert [each["monitor"] for each in webhook.messages] == ["a, b"]
 
 
 def test_a_digest_waits_out_an_outage_and_one_that_is_refused_goes_in_parts(store, webhook):
