@@ -1,4 +1,4 @@
-"""Makes report.png: `python -m docs.images.report`. It shows the verdict, findings and history of a real report."""
+"""Makes report.png: `python -m docs.images.report`. It shows the verdict, findings, columns and history of a real report."""
 
 from pathlib import Path
 
@@ -24,5 +24,6 @@ with Store("sqlite://") as store:
 with chromium() as browser:
     page = browser.new_page(viewport={"width": 1000, "height": 600}, device_scale_factor=1.5)
     page.set_content(html)
-    page.add_style_tag(content="#witness, #left-out, #kernels, footer { display: none }")
+    hidden = "#witness, #columns details:nth-of-type(n + 5), #columns p, #incidents, #similar, #statistics, footer"
+    page.add_style_tag(content=hidden + " { display: none }")
     page.screenshot(path=Path(__file__).with_suffix(".png"), full_page=True)

@@ -15,9 +15,10 @@ from kmedrift.errors import KmedriftError
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.results import Result
+from kmedrift.text import encodable
 from kmedrift.verdicts import EMBEDDING, Metric, Status, Verdict
 
-PICTURES, OVERVIEW = "pictures", "overview"  # the artifacts that a stored report is drawn from
+PICTURES, OVERVIEW, ROWS_COMMAND = "pictures", "overview", "rows command"  # the artifacts of a stored report
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
 
 
@@ -87,7 +88,11 @@ class Outcome:
         except Exception as error:
             logging.getLogger("kmedrift").warning("the report will have no plots: %s", type(error).__name__)
             pictures = None
-        drawn = {PICTURES: pictures, OVERVIEW: self.result.overview and overview_bytes(self.result.overview)}
+        drawn = {
+            PICTURES: pictures,
+            OVERVIEW: overview_bytes(self.result.overview) if self.result.overview else None,
+            ROWS_COMMAND: encodable(self.rows_command).encode() if self.rows_command and self.result.findings else None,
+        }
         return {**self.artifacts, **{name: content for name, content in drawn.items() if content}}
 
     def to_dict(self, *, rows: bool = False) -> dict[str, Any]:

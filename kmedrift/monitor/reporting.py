@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
@@ -12,7 +13,8 @@ from kmedrift.errors import ConfigurationError
 from kmedrift.explain import overview
 from kmedrift.explain.pictures import Pictures
 from kmedrift.monitor.analysis.batches import Batches, Similar
-from kmedrift.monitor.outcome import OVERVIEW, PICTURES, Receipt
+from kmedrift.monitor.incidents.directions import points_to_rows
+from kmedrift.monitor.outcome import OVERVIEW, PICTURES, ROWS_COMMAND, Receipt
 from kmedrift.monitor.stores import StoreSpec, opened
 from kmedrift.report.history import Moment
 from kmedrift.report.pages import Incidents, Report
@@ -60,11 +62,16 @@ def stored_report(
         *reports.batches(connection, monitor, _BATCHES_BEFORE, until=row.batch_time),
         *reports.batches(connection, monitor, _BATCHES_AFTER, after=row.batch_time),
     ]
-    pictures, contrasts = (results.artifact(connection, row.id, name) for name in (PICTURES, OVERVIEW))
+    pictures, contrasts, command = (
+        results.artifact(connection, row.id, name) for name in (PICTURES, OVERVIEW, ROWS_COMMAND)
+    )
+    result = results.load(connection, row.id)
+    by_hand = shlex.join(["kmedrift", "rows", monitor, "BATCH", f"--batch-key={row.batch_key}", "--out", "rows.csv"])
+    has_rows = points_to_rows(result) and row.superseded_at is None  # the source now holds those of the rerun
     current = reports.batch(connection, monitor, row.batch_key)
     return Report(
         result=replace(
-            results.load(connection, row.id),
+            result,
             metrics=tuple(metrics.load(connection, [row.id]).get(row.id, ())),
             overview=overview.from_bytes(contrasts) if contrasts else (),
         ),
@@ -78,6 +85,8 @@ def stored_report(
         current_id=current.id if current else None,
         task=(row.dag_id, row.task_id, row.run_id) if row.dag_id and row.task_id and row.run_id else None,
         record={"Reference": _reference(row, zone_of(state)), "Recorded": row.recorded_at},
+        rows_command=(command.decode() if command else by_hand) if has_rows else None,
+        needs_batch=command is None,
         history=moments_of(around, zone_of(state), reports.table_metrics(connection, [each.id for each in around])),
         incidents=incidents_until(connection, monitor, row.batch_time, _MAX_ENDED_INCIDENTS, row.incident_id),
         incident_id=row.incident_id,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,6 +46,8 @@ class Report:
     current_id: int | None = None  # of the batch's result that replaced this one
     task: tuple[str, str, str] | None = None  # Airflow's DAG, task and run
     record: Mapping[str, Any] = field(default_factory=dict)  # more facts about the run, by their captions
+    rows_command: str | None = None
+    needs_batch: bool = False  # whether that command has BATCH in place of a file, as the run was given a table
     history: Sequence[Moment] = ()
     incidents: Incidents = field(default_factory=Incidents)
     incident_id: int | None = None
@@ -71,18 +72,12 @@ class Report:
             findings=findings,
             conditions=[where_clause(each) if has_suspects else None for each in findings],
             plots={e.finding: plot_of(e, pictures.sides, marks_excess=has_suspects) for e in pictures.pictures},
-            rows_command=self._rows_command() if has_suspects else None,
             columns=summaries(result, times.parse_zone(self.zone or "UTC")),
             sampled_rows=SAMPLED_ROWS,
             timeline=TimeAxis(self.history, self.batch_time) if len(self.history) > 1 else None,
             kernels=_grouped(result.kernels),
             **surroundings,
         )
-
-    def _rows_command(self) -> str | None:
-        if self.monitor is None or self.batch_key is None or not any(each.columns for each in self.result.findings):
-            return None
-        return shlex.join(["kmedrift", "rows", self.monitor, "--batch-key", self.batch_key, "--out", "rows.csv"])
 
 
 def _grouped(kernels: Sequence[KernelChoice]) -> dict[str, list[KernelChoice]]:

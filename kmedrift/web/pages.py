@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -16,7 +16,7 @@ from kmedrift.monitor.reporting import incidents_until, moments_of, zone_of
 from kmedrift.report.history import TimeAxis
 from kmedrift.report.pages import Incidents, Report
 from kmedrift.report.rendering import render
-from kmedrift.store import incidents, metrics, reports, results
+from kmedrift.store import incidents, metrics, mutes, reports, results
 from kmedrift.store.incidents import Incident
 from kmedrift.store.monitors import MonitorState
 from kmedrift.verdicts import Status
@@ -70,14 +70,25 @@ class Summary:
     tested_at: datetime
     due_at: datetime | None
     is_overdue: bool
+    muted_until: datetime | None
 
     @classmethod
     def of(cls, connection: sa.Connection, state: MonitorState) -> Summary | None:
         if not (recent := reports.batches(connection, state.name, RECENT_BATCHES)):
             return None
-        tested_at = recent[-1].recorded_at.astimezone(zone_of(state))
-        found, is_overdue = incidents.find(connection, state.name), is_silent(state, times.now())
-        return cls(state.name, state.dag_id, recent, found, tested_at, state.due_at, is_overdue)
+        zone, now = zone_of(state), times.now()
+        return cls(
+            name=state.name,
+            dag_id=state.dag_id,
+            recent=recent,
+            open_incidents=[_in_zone(each, zone) for each in incidents.find(connection, state.name)],
+            tested_at=recent[-1].recorded_at.astimezone(zone),
+            due_at=state.due_at,
+            is_overdue=is_silent(state, now),
+            muted_until=max(
+                (each.ends_at.astimezone(zone) for each in mutes.find(connection, state.name, at=now)), default=None
+            ),
+        )
 
     @property
     def standing(self) -> Standing:
@@ -154,6 +165,11 @@ def report_page(report: Report, site: Site) -> str:
     assert report.monitor and report.batch_key and report.result_id  # noqa: PT018
     address = site.report(report.monitor, report.batch_key, report.result_id)
     return report.html(site=site, address=address, trail=[_home(site), (report.monitor, site.monitor(report.monitor))])
+
+
+def _in_zone(incident: Incident, zone: tzinfo) -> Incident:
+    """The list has monitors of many zones, and so no zone of its own."""
+    return replace(incident, snoozed_until=incident.snoozed_until and incident.snoozed_until.astimezone(zone))
 
 
 def _home(site: Site) -> tuple[str, str]:

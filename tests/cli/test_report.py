@@ -1,5 +1,9 @@
+import html
+import re
+import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from kmedrift import times
@@ -49,6 +53,26 @@ def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F81
     assert "order-2-" not in read("stored.html")
     assert main(["report", "shop.yaml", *store]) == 0
     assert "No drift found" in read("shop-2024-01-02.html")
+
+
+def test_a_stored_reports_command_gets_the_rows():
+    main(["run", "shop.yaml", "faulty.csv", "--batch-key", "a b"])
+    main(["report", "shop", "--html", "out.html"])
+    command = html.unescape(re.search("<code>kmedrift (rows .*?)</code>", read("out.html"))[1])
+    assert main(shlex.split(command)) == 0
+    assert set(pd.read_csv("rows.csv").city) == {"Atlantis"}
+
+
+def test_an_incident_is_labelled_also_after_it_has_ended(capsys):
+    main(["run", "shop.yaml", "faulty.csv", "--batch-key", "2024-01-01"])
+    main(["run", "shop.yaml", "clean.csv", "--batch-key", "2024-01-02"])
+    assert main(["incidents", "label", "1", "expected", "--by", "ana"]) == 0
+    assert "Incident 1 of shop: recovered, labelled expected." in capsys.readouterr().out
+    wrong = ["label", "1"], ["label", "1", "maybe"], ["close", "1", "real"], ["ack", "1"]
+    assert [status_of(["incidents", *words]) for words in wrong] == [2] * 4
+    assert "all that is left to do is to label it" in capsys.readouterr().err
+    main(["report", "shop", "--html", "out.html"])
+    assert "labelled <b>expected</b> by ana" in read("out.html")
 
 
 def test_a_comparisons_report_names_its_files_and_its_day():

@@ -116,7 +116,7 @@ def test_a_plain_condition_is_given_as_sql_and_a_querys_rows_have_no_positions(t
     run(Monitor(name="shop"), SqlSource(url, table="sales"), key="a b", reference=REFERENCE, store=tmp_path / "s.db")
     stored = text_of(load(tmp_path / "s.db").html())
     assert "Position" not in stored
-    assert re.search("kmedrift rows shop .*--batch-key 'a b' --out", stored)
+    assert "kmedrift rows shop BATCH '--batch-key=a b' --out" in stored
 
 
 def test_nothing_is_red_where_dependence_is_wanted():

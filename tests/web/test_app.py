@@ -1,13 +1,15 @@
 import html
 import re
 from dataclasses import replace
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from kmedrift import times
 from kmedrift.addresses import monitor_address, report_address
 from kmedrift.monitor import acknowledge, record, snooze
-from kmedrift.store import Store
+from kmedrift.store import Store, mutes
 from kmedrift.verdicts import Metric, Rule
 from kmedrift.web import pages
 from kmedrift.web.app import Host, create_app
@@ -116,6 +118,16 @@ def test_a_snooze_shows_only_while_it_lasts(store, get, wait):
     assert all("snoozed by ben until" in get(each).text for each in addresses)
     wait(hours=3)
     assert not any("snoozed" in get(each).text for each in addresses)
+
+
+def test_a_mute_shows_only_while_it_lasts(store, get, wait):
+    record(outcome(0), store=store)
+    now = times.now()
+    with store.write("orders") as connection:
+        mutes.add(connection, mutes.Mute(monitor=None, starts_at=now, ends_at=now + timedelta(hours=2), created_at=now))
+    assert all("muted until" in get(each).text for each in ("", ORDERS))
+    wait(hours=3)
+    assert "muted" not in get("").text
 
 
 def test_times_are_in_the_monitors_zone(store, get):

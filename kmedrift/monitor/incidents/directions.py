@@ -11,7 +11,7 @@ from kmedrift.environment import VARIABLE
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.sources import FileSource
-from kmedrift.verdicts import FindingKind
+from kmedrift.verdicts import FindingKind, Verdict
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
@@ -25,9 +25,13 @@ def directions(outcome: Outcome, result_id: int) -> list[str]:
         lines.append(f"Report: {outcome.pages_url.rstrip('/')}/{report_address(*batch)}")
     elif outcome.site_url:
         lines.append(f"Report: {outcome.site_url.removesuffix('index.html').rstrip('/')}/{report_file(*batch)}")
-    if outcome.rows_command and any(each.kind not in _OF_NO_ROWS for each in outcome.result.findings):
+    if outcome.rows_command and points_to_rows(outcome.result):
         lines.append(f"Rows: {outcome.rows_command}")
     return lines
+
+
+def points_to_rows(result: Verdict) -> bool:
+    return any(each.kind not in _OF_NO_ROWS for each in result.findings)
 
 
 def rows_command(monitor: Monitor, batch: Any, reference: Any, key: str, store: Store | None) -> str | None:
