@@ -1,4 +1,4 @@
-"""Makes report.png: `python -m docs.images.report`. It shows the verdict, findings, columns and history of a real report."""
+"""Makes report.png, the main parts of a real report: `python -m docs.images.report`."""
 
 from pathlib import Path
 

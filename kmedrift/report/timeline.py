@@ -1,4 +1,4 @@
-"""A monitor's batches over time: how unusual each was, its effect size, its rows, and the incidents."""
+"""The top of a backtest's picture: how unusual each was, its effect size, its rows, and the incidents."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Point:
         return cls(time, str(result.status), *measures, incident)
 
 
-def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime | None = None) -> list[Axes]:
+def draw_timeline(figure: FigureBase, points: Sequence[Point]) -> list[Axes]:
     """One panel for each measure that the points have, top to bottom. `points` are oldest first."""
     measures: dict[str, list[float | None]] = {
         "unusualness": [point.unusualness for point in points],
@@ -57,8 +57,6 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime 
         _draw_measure(axes, times, np.array(values, float), points, show_gaps=axes is panels[0])
         _draw_usual(axes, name, times, step, points)
         _draw_incidents(axes, times, step, points)
-        if marked:
-            axes.axvline(dates.date2num(marked), color=COLOURS["rule"], linewidth=0.9, linestyle=(0, (3, 2)))
         axes.set_ylabel(name)
         axes.set_ylim(0, max(axes.get_ylim()[1] * 1.08, float(name == "rows")))
     locator = dates.AutoDateLocator(minticks=3, maxticks=9, tz=points[0].time.tzinfo)
@@ -69,9 +67,7 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point], marked: datetime 
     panels[-1].yaxis.set_major_locator(ticker.MaxNLocator(3, integer=True))
     panels[-1].yaxis.set_major_formatter("{x:,.0f}")
     figure.align_ylabels(panels)
-    panels[0].legend(
-        handles=_legend(points, marked), loc="lower left", bbox_to_anchor=(0, 1), ncols=7, handletextpad=0.4
-    )
+    panels[0].legend(handles=_legend(points), loc="lower left", bbox_to_anchor=(0, 1), ncols=7, handletextpad=0.4)
     return panels
 
 
@@ -107,7 +103,7 @@ def _draw_incidents(axes: Axes, times: np.ndarray, step: float, points: Sequence
             axes.axvspan(during[0] - step / 2, during[-1] + step / 2, **_INCIDENT)
 
 
-def _legend(points: Sequence[Point], marked: datetime | None) -> list[Artist]:
+def _legend(points: Sequence[Point]) -> list[Artist]:
     handles: list[Artist] = [
         Line2D([], [], marker=marker, linestyle="", markersize=5, color=COLOURS[status], label=status)
         for status, marker in MARKERS.items()
@@ -117,6 +113,4 @@ def _legend(points: Sequence[Point], marked: datetime | None) -> list[Artist]:
         handles.append(Patch(label="usual range", **_USUAL))
     if any(point.incident is not None for point in points):
         handles.append(Patch(label="incident", **_INCIDENT))
-    if marked:
-        handles.append(Line2D([], [], color=COLOURS["rule"], linewidth=0.9, linestyle=(0, (3, 2)), label="this batch"))
     return handles

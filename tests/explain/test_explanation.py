@@ -172,9 +172,9 @@ def test_every_number_gets_one_of_a_few_bins_in_order(shape, scale):
 
 
 def test_a_new_level_is_pointed_to_although_a_column_that_predicts_it_has_a_fault_too(flights):
-    reference, batch = (flights[flights.month == 9].sample(3000, random_state=seed) for seed in (0, 1))
+    reference, batch = (flights[flights.month == 9].sample(rows, random_state=rows) for rows in (3000, 1000))
     rng = np.random.default_rng(0)
-    recased, stretched = rng.random(3000) < 0.05, rng.random(3000) < 0.2
+    recased, stretched = rng.random(1000) < 0.02, rng.random(1000) < 0.2
     batch = batch.assign(origin=batch.origin.mask(recased, "jfk"), distance=batch.distance * (1 + 0.609 * stretched))
     result = kmedrift.compare(reference, batch)
     (position,) = (at for at, each in enumerate(result.findings) if each.kind == "new level")
