@@ -57,7 +57,7 @@ def summaries(result: Verdict, zone: tzinfo) -> list[ColumnSummary]:
 
 def figure_texts(metric: str, values: Sequence[float], zone: tzinfo = UTC) -> list[str]:
     """Several values of one metric, with enough digits to tell them apart."""
-    if metric.startswith(_OF_LEVEL) or metric.endswith(" share"):
+    if _is_share(metric):
         texts = list(map(wording.percent, values))
         is_clear = len(set(texts)) == len(set(values))
         return texts if is_clear else [f"{text}%" for text in wording.amounts([100 * each for each in values])]
@@ -65,6 +65,10 @@ def figure_texts(metric: str, values: Sequence[float], zone: tzinfo = UTC) -> li
         seconds = (min(max(each, _TIMES[0]), _TIMES[1]) for each in values)
         return [f"{datetime.fromtimestamp(each, zone):%Y-%m-%d %H:%M}" for each in seconds]
     return wording.amounts(values)
+
+
+def _is_share(metric: str) -> bool:
+    return metric.startswith(_OF_LEVEL) or metric.endswith(" share")
 
 
 def _against_band(metric: Metric, zone: tzinfo) -> Line:
@@ -78,11 +82,11 @@ def _against_band(metric: Metric, zone: tzinfo) -> Line:
 
 
 def _against_reference(contrast: Contrast) -> Line:
-    before, after = contrast.reference, contrast.batch
-    if before is None or after is None:
-        texts = ["" if each is None else figure_texts(contrast.name, [each])[0] for each in (before, after)]
-        return Line(contrast.name, texts[0], texts[1], 0)
-    old, new = figure_texts(contrast.name, [before, after])
+    sides = contrast.reference, contrast.batch
+    if None in sides or _is_share(contrast.name):
+        old, new = ("" if each is None else figure_texts(contrast.name, [each])[0] for each in sides)
+    else:
+        old, new = figure_texts(contrast.name, [each or 0.0 for each in sides])
     return Line(contrast.name, old, new, contrast.gap)
 
 

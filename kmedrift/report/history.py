@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -167,12 +168,12 @@ class TimeAxis:
 
     @cached_property
     def _dates(self) -> list[Tick]:
-        """Of evenly spread batches: the newest, the oldest, then ever finer divisions."""
+        """Of every so many batches, back from the newest. The coarsest divisions go first."""
         span = timedelta(seconds=float(np.ptp(self._seconds)))
         is_daily = self._step >= 82_800 or span > timedelta(days=_DATES)
         form = "%Y-%m-%d" if span > timedelta(days=300) else "%b %d" if is_daily else "%b %d %H:%M"
-        shares = np.array([8, 0, 4, 2, 6, 1, 3, 5, 7]) / (_DATES - 1)
-        chosen = dict.fromkeys(np.abs(np.subtract.outer(shares, self._places)).argmin(axis=1).tolist())
+        every = list(range(len(self.moments)))[:: -math.ceil(len(self.moments) / _DATES)]
+        chosen = dict.fromkeys([*every[::8], *every[::4], *every[::2], *every])
         return charts.spaced((float(self._places[at]), f"{self.moments[at].time:{form}}") for at in chosen)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -65,7 +65,7 @@ class Report:
         findings = result.findings[:_MAX_FINDINGS]
         return render(
             "report.html",
-            **vars(self) | {"pictures": pictures},
+            **vars(replace(self, pictures=pictures)),
             decided_by=decided_by(result),
             dependence_test=DEPENDENCE_TESTS.get(result.test),
             has_suspects=has_suspects,

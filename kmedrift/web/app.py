@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated
 from urllib.parse import urlencode, urljoin
 
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from fastapi import BackgroundTasks, Depends, FastAPI, Form, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from pydantic import AwareDatetime
 from starlette.exceptions import HTTPException
 
 from kmedrift.addresses import action_address, monitor_address, report_address
@@ -62,10 +62,10 @@ def create_app(host: Host) -> FastAPI:
             return _page(pages.monitors_page(summaries, _site(host, request, user, connection), address, dag_id))
 
     @app.get("/monitor")
-    def one_monitor(request: Request, user: Reader, name: str, until: datetime | None = None) -> HTMLResponse:
+    def one_monitor(request: Request, user: Reader, name: str, until: AwareDatetime | None = None) -> HTMLResponse:
         with _opened(host) as store, store.read() as connection:
             _require_visible(connection, name, user, "monitor")
-            period = pages.Period.of(connection, name, until and until.astimezone())
+            period = pages.Period.of(connection, name, until)
             if not period.batches:
                 raise HTTPException(404, "This monitor has no batch of that time.")
             state, site = monitors.get(connection, name), _site(host, request, user, connection)

@@ -1,8 +1,10 @@
+import shutil
 from urllib.parse import urlsplit
 
 from kmedrift.monitor import record
 from kmedrift.web import pages
 from kmedrift.web.site import write_site
+from tests.store.released import FOLDER
 from tests.support.outcomes import outcome
 from tests.support.pages import links, text_of
 
@@ -41,3 +43,8 @@ def test_a_site_gives_commands_for_buttons_and_says_where_and_when_it_ends(store
         assert "<form" not in page
         assert "form-action &#39;none&#39;" in page
         assert "This page is as of" in page
+
+
+def test_a_store_of_the_first_release_has_all_its_pages(tmp_path):
+    found = crawl(write_site(tmp_path / "site", shutil.copy(FOLDER / "0001.sqlite", tmp_path)).parent)
+    assert any("<figure" in page and "Drift in price" in page for name, page in found.items() if "report" in name)
