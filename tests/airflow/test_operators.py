@@ -239,6 +239,8 @@ def test_the_example_gates_pass_a_clean_load_and_stop_a_planted_fault(airflow, s
     assert airflow.run(dag_id, "2024-03-02T00:00Z", table="staged_with_fault").states[task] == "failed"
     assert set(airflow.run(dag_id, "2024-03-03T00:00Z", table="staged_with_fault").states.values()) != {"success"}
     assert [status for _, status in stored("batch_key, status")] == ["ok", "drift", "drift"]  # each load is a batch
+    assert set(stored("dag_id, task_id")) == {(dag_id, task)}  # so its DAG's tab lists it
+    assert len(set(stored("run_id"))) == 3
     message = webhook.messages[0]
     assert "Drift in distance" in message["message"]
 

@@ -5,8 +5,8 @@ import pytest
 import kmedrift
 from kmedrift.report.decision import decided_by
 from kmedrift.verdicts import Rule
+from tests.support.markup import text_of
 from tests.support.outcomes import outcome
-from tests.support.pages import text_of
 from tests.support.tables import shop
 
 

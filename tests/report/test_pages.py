@@ -12,7 +12,7 @@ from kmedrift.monitor import HSIC, Monitor, Outcome, evaluate, record, run
 from kmedrift.monitor.reporting import stored_report
 from kmedrift.sources import SqlSource
 from kmedrift.store import Store
-from tests.support.pages import text_of
+from tests.support.markup import text_of
 from tests.support.tables import plant, shop
 
 REFERENCE, BATCH = shop(1000, 0), plant(shop(1000, 1), "city", 0.1, "Atlantis")

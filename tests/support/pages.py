@@ -1,9 +1,7 @@
 """The pages under a prefix of another application, whose users are named by headers."""
 
-import html
-import re
 from contextlib import nullcontext
-from urllib.parse import urlencode, urljoin
+from urllib.parse import urlencode
 
 from fastapi import FastAPI, Header, HTTPException
 from fastapi.testclient import TestClient
@@ -31,13 +29,3 @@ def client_of(store, **options):
     server = FastAPI()
     server.mount("/some/prefix", create_app(Host(**host | options)))
     return TestClient(server, HOME, follow_redirects=False)
-
-
-def links(page, base=HOME):
-    found = re.findall(r'<a [^>]*href="([^"#]*)', page)
-    return {urljoin(base, html.unescape(each)) for each in found}
-
-
-def text_of(page):
-    body = re.sub(r"<(style|title)>.*?</\1>", "", page, flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())

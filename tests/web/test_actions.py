@@ -7,8 +7,9 @@ from kmedrift import times
 from kmedrift.addresses import action_address, monitor_address, report_address
 from kmedrift.monitor import Fixed, Monitor, create_reference, flush, list_incidents, list_references, record, run
 from kmedrift.store import incidents
+from tests.support.markup import text_of
 from tests.support.outcomes import outcome
-from tests.support.pages import client_of, text_of
+from tests.support.pages import client_of
 from tests.support.stores import store  # noqa: F401
 from tests.support.tables import plant, shop
 

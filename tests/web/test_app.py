@@ -13,8 +13,9 @@ from kmedrift.store import Store, mutes
 from kmedrift.verdicts import Metric, Rule
 from kmedrift.web import pages
 from kmedrift.web.app import Host, create_app
+from tests.support.markup import links, text_of
 from tests.support.outcomes import outcome
-from tests.support.pages import HOME, client_of, links, text_of, user
+from tests.support.pages import HOME, client_of, user
 
 ODD = "a/b?c=<d>&#é"
 ORDERS = monitor_address("orders")
@@ -33,7 +34,7 @@ def test_every_link_works_under_a_prefix_whatever_the_names(store, get):
         assert response.status_code == 200
         assert "<d>" not in response.text
         seen.add(address)
-        waiting |= links(response.text) - seen
+        waiting |= links(response.text, HOME) - seen
     assert len(seen) == 5
 
 
@@ -48,7 +49,7 @@ def test_a_browser_that_is_logged_out_goes_through_the_login_to_its_page(get):
     sent = get(address, None, accept="text/html")
     assert sent.status_code == 303
     assert parse_qs(urlsplit(sent.headers["location"]).query) == {"next": [HOME + address]}
-    assert links(get(address, None).text) == {"http://testserver" + sent.headers["location"]}
+    assert links(get(address, None).text, HOME) == {"http://testserver" + sent.headers["location"]}
 
 
 def test_a_shared_monitor_needs_all_of_its_dags(store, get):
@@ -81,11 +82,11 @@ def test_after_a_rerun_the_incident_is_still_listed_and_a_shared_address_shows_t
     shared = html.unescape(re.search(r'id="share".*?<code>(.*?)</code>', get(report_address("orders", "d0")).text)[1])
     current = record(outcome(0, "ok"), store=store).result_id
     assert "#1 drift corrected" in text_of(get(ORDERS).text)
-    assert shared in links(get(ORDERS).text)
+    assert shared in links(get(ORDERS).text, HOME)
     page = get(shared).text
     assert "price has changed. A rerun of this batch replaced this result" in text_of(page)
     assert "Incident #1 corrected" in text_of(page)
-    assert HOME + report_address("orders", "d0", current) in links(page)
+    assert HOME + report_address("orders", "d0", current) in links(page, HOME)
     assert "replaced this result" not in get(report_address("orders", "d0")).text
 
 
@@ -143,7 +144,7 @@ def test_a_long_history_comes_in_pages_and_a_cut_list_says_so(store, get, monkey
     for day in range(5):
         record(outcome(day, "drift" if day % 2 else "ok"), store=store)
     newest = get(ORDERS).text
-    (older,) = (address for address in links(newest) if "until" in address)
+    (older,) = (address for address in links(newest, HOME) if "until" in address)
     listed = [re.findall(r">(d\d)<", page.partition('id="batches"')[2]) for page in (newest, get(older).text)]
     assert listed == [["d4", "d3", "d2"], ["d2", "d1", "d0"]]
     assert "These are 1 of 2 incidents" in newest

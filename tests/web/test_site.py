@@ -5,8 +5,8 @@ from kmedrift.monitor import record
 from kmedrift.web import pages
 from kmedrift.web.site import write_site
 from tests.store.released import FOLDER
+from tests.support.markup import links, text_of
 from tests.support.outcomes import outcome
-from tests.support.pages import links, text_of
 
 
 def crawl(folder):
