@@ -19,7 +19,7 @@ def test_the_store_knows_its_latest_migration():
     assert MIGRATIONS.get_heads() == [schema.REVISION]
 
 
-@pytest.mark.parametrize("revision", sorted(path.stem for path in FOLDER.glob("*.sqlite")))
+@pytest.mark.parametrize("revision", [each.revision for each in MIGRATIONS.walk_revisions()])
 def test_its_results_references_incidents_and_alerts_carry_on(revision, tmp_path, webhook, monkeypatch):
     monkeypatch.setenv("FIXTURE_HOOK", webhook.url)
     with Store(shutil.copy(FOLDER / f"{revision}.sqlite", tmp_path)) as store:

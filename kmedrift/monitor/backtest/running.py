@@ -91,7 +91,9 @@ def _trials(periods: Periods, receipts: Sequence[Receipt], store: Store) -> list
     passed = [
         number
         for number, each in enumerate(receipts)
-        if (each.result.status, each.result.rule) == (Status.OK, Rule.USUAL) and each.result.batch_rows
+        if (each.result.status, each.result.rule) == (Status.OK, Rule.USUAL)
+        and each.result.batch_rows
+        and each.outcome.adopts_since is None
     ]
     if not (passed and monitor.test.judges_profiles and isinstance(monitor.reference, Rolling)):
         return []
