@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from kmedrift import wording
+from kmedrift.rounding import MAX_DIGITS, rounded
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 
 _OF_ALL_ITS_COLUMNS = (FindingKind.NULLS, FindingKind.DEPENDENCE, FindingKind.JOINT, FindingKind.REPEATED_KEYS)
 _EXACT_DIGITS = 9
+_INTEGER_LIMITS = {2.0**bits - less for bits in (31, 32, 63, 64) for less in (0, 1)}
 
 
 def finding(
@@ -22,8 +25,35 @@ def finding(
     effect_size: float | None = None,
 ) -> Finding:
     """The figures are those of the rows `within` the segment."""
+    figures, within = _anonymous(figures), [_anonymous_rows(each) for each in within]
     text = sentence(columns, kind, figures, within)
     return Finding(tuple(columns), kind, pvalue, effect_size, text, segment(within), tuple(within), figures)
+
+
+def _anonymous(figures: Figures) -> Figures:
+    """A median or a common value is somebody's cell, so a long one is rounded."""
+    if figures.measure in (Measure.MEDIAN, Measure.SPREAD) and figures.unit is None:
+        before, after, *ends = (each and _shortened(each) for each in (figures.before, figures.after, *figures.ends))
+        figures = replace(figures, before=before, after=after, ends=tuple(each or 0.0 for each in ends))
+    rows, more = figures.rows and _anonymous_rows(figures.rows), tuple(map(_anonymous_rows, figures.and_rows))
+    return replace(figures, rows=rows, and_rows=more, also=tuple(map(_anonymous, figures.also)))
+
+
+def _anonymous_rows(rows: Condition) -> Condition:
+    value = rows.equals
+    if not isinstance(value, float | int) or rows.unit or _shortened(value) == value:
+        return rows
+    near = float(rounded(value, MAX_DIGITS, down=True))
+    far = near + math.copysign(10.0 ** (math.floor(math.log10(abs(value))) + 1 - MAX_DIGITS), value)
+    return replace(rows, equals=None, low=min(near, far), high=max(near, far))
+
+
+def _shortened(value: float) -> float:
+    """A whole number, unless it is a placeholder, such as 999999999 or 2147483647."""
+    size = abs(value)
+    is_placeholder = set(f"{size:.0f}") == {"9"} or size in _INTEGER_LIMITS
+    is_long = 10**MAX_DIGITS < size < 1e20 and not size % 1
+    return float(rounded(value, MAX_DIGITS)) if is_long and not is_placeholder else value
 
 
 def inside(found: Finding, conditions: Sequence[Condition]) -> Finding:

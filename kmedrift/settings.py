@@ -20,6 +20,7 @@ MAX_COLUMNS = 10_000
 MAX_RESAMPLES = 99_999
 ESTIMATORS = ("unbiased", "biased", "linear", "block", "incomplete")
 MAX_BLOCK_SIZE = 1024
+LIMIT_SCALES = {"low": 1.4, "normal": 1.0, "high": 0.8}  # by sensitivity
 FEWEST_PERIODS = 7  # fewer cannot show what is usual
 
 _PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+) ?%")
@@ -188,7 +189,7 @@ class Settings:
     @property
     def limit_scale(self) -> float:
         """What every limit of the usual is multiplied by."""
-        return {"low": 1.4, "normal": 1.0, "high": 0.8}[self.sensitivity]
+        return LIMIT_SCALES[self.sensitivity]
 
     @property
     def formulas(self) -> dict[str, Formula]:

@@ -1,23 +1,19 @@
-"""The limit of the usual: how far a batch's figure may lie beyond those of the periods before it."""
+"""The usual rule for a test that measures each period as it does the batch."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-_ONE_BAD_PERIOD_FROM = 14  # periods; among fewer, the one that stands out may be the only Saturday
+from kmedrift.checks.usual.rule import Limits, usual_band
 
-
-class Margin(NamedTuple):
-    times: float
-    widening: float
-
-
-# By how heavy a figure's tail is. benchmarks/methods.py and benchmarks/dependence.py measure what they give.
-EFFECT_SIZE, STANDARD_SCORE, DEPENDENCE_CHANGE = Margin(1.5, 8 / 3), Margin(2.0, 3.0), Margin(2.5, 8.0)
+# By how heavy a figure's tail is. Among under 14 periods, the one that stands out may be the only Saturday.
+# benchmarks/methods.py and benchmarks/dependence.py measure what they give.
+EFFECT_SIZE = Limits(swing=0.7, own=1.5, family=0, widening=2.0, one_bad_period_from=14)
+STANDARD_SCORE = Limits(swing=0.9, own=2.0, family=0, widening=2.4, one_bad_period_from=14)
+DEPENDENCE_CHANGE = Limits(swing=1.1, own=2.5, family=0, widening=6.5, one_bad_period_from=14)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +22,7 @@ class Variation:
 
     batch: np.ndarray  # by figures
     periods: np.ndarray  # figures by periods
-    margin: Margin
+    limits: Limits
     floor: float | np.ndarray = 1e-3  # of the limit
     ceiling: float | None = None  # the largest that a figure can be, if it is an effect size
     count: int | None = None  # of the periods, if the others are still to be measured
@@ -42,16 +38,17 @@ class Variation:
 
 
 def unusualness(variation: Variation) -> np.ndarray:
-    """For each signal, the largest of its figures over their limits, so that the usual ends at 1.
+    """For each signal, the largest of its figures over their limits: those of `usual_band`, and at least the floor.
 
-    With n periods, limit = max(floor, times * (1 + widening / n) * usual), where `usual` is the periods' largest
-    figure or, from 14 periods on, their second largest. A figure x with a ceiling c counts as x / √(c² - x²), which
-    has none: near the ceiling, a multiple of the usual would be out of reach.
+    The figures are distances, so 0 is expected. One of size x with a ceiling c counts as x / √(c² - x²), which has
+    none: near the ceiling, a multiple of the usual would be out of reach.
     """
-    count = variation.count or variation.periods.shape[1]
-    figures = np.stack([variation.batch, np.sort(variation.periods)[:, -2 if count >= _ONE_BAD_PERIOD_FROM else -1]])
+    rows, measured = variation.periods.shape
+    unmeasured = np.zeros((rows, (variation.count or measured) - measured))
+    figures = np.column_stack([variation.periods, unmeasured, variation.batch])
     if variation.ceiling is not None:
         figures = figures / np.sqrt(np.maximum(variation.ceiling**2 - np.square(figures), 1e-6))
-    times, widening = variation.margin
-    ratios = figures[0] / np.maximum(times * (1 + widening / count) * figures[1], variation.floor)
+    zeros = np.zeros_like(figures)
+    band = usual_band(figures, zeros, variation.limits, forecasts=zeros)
+    ratios = figures[:, -1] / np.fmax(band.above, variation.floor)
     return ratios if variation.spans is None else np.array([ratios[span].max() for span in variation.spans])

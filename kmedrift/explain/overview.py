@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from kmedrift.reference.profiles.rounding import DIGITS, digits_for, rounded
+from kmedrift.rounding import DIGITS, digits_for, rounded
 from kmedrift.settings import Role
 from kmedrift.tables import text
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times

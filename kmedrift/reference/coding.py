@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from kmedrift.reference.profiles.rounding import digits_for, rounded
+from kmedrift.rounding import digits_for, rounded
 from kmedrift.tables import text
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times, Vectors
 

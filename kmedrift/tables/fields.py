@@ -159,7 +159,7 @@ class Field:
 
     def _read_labels(self, column: Column) -> tuple[Column, Misfits]:
         if isinstance(column, Levels):
-            if self.content is Content.NUMBERS:
+            if self.content is Content.NUMBERS and not _some_went_through_a_float(column):
                 column = relabelled(column, numbers.as_labels(column.text, self.decimal_mark))
             if self.null_labels:
                 is_null = pc.is_in(column.text, pa.array(self.null_labels, column.text.type))
@@ -180,6 +180,8 @@ class Field:
         amounts, misfits = numbers.read_amounts(column.text, self.decimal_mark), Misfits()
         if not self.is_tested and (amounts.is_word.any() or numbers.is_code(column.text)):
             return column, misfits  # invoice 536365 may well be followed by C536366
+        if self.role is Role.IDENTIFIER and _some_went_through_a_float(column):
+            return column, misfits
         if not self.has_strays:
             misfits["numbers became text"] = int(column.counts @ amounts.is_word)
         for unit in amounts.distinct_units if self.unit else ():
@@ -214,6 +216,11 @@ class Field:
         if self.content is Content.TIMES:
             return Times(pd.DatetimeIndex(np.full(rows, np.datetime64("NaT", "s"))))
         return Numbers(np.full(rows, np.nan, "float32"))
+
+
+def _some_went_through_a_float(keys: Levels) -> bool:
+    """17 beside 18.0: as text, those will no longer join. Where all have the suffix, only the saving added it."""
+    return keys.share(r"^\d+\.0$") > 0 and keys.share(r"^\d+$") > 0.5
 
 
 def _fit_text(name: str, column: Levels) -> tuple[Field, Column]:

@@ -19,6 +19,7 @@ from kmedrift.tables.evidence import GLANCE, Evidence
 from kmedrift.tables.numbers import all_match
 
 _FEW_LEVELS = 20  # fewer values of a column such as `status_id` are codes, and a new one is news
+_LAST_MINUTE = 2400
 _STEADY_ROWS = 20  # of each value of a key, on average, to show from one period that its values come back
 
 
@@ -249,7 +250,9 @@ def rises_with_time(seen: Evidence) -> bool:
     """Evenly spread numbers, of which the latest rows have the highest."""
     if not isinstance(seen.column, Numbers) or not seen.timing.splits:
         return False
-    values = seen.column.values
+    values, days = seen.column.values, seen.timing.days.values()
+    if days and all(len(pd.unique(each)) <= 2 for each in days) and 0 <= seen.span[0] <= seen.span[1] <= _LAST_MINUTE:
+        return False  # within a day, so does a time of day such as 1730
     for earlier, later in seen.timing.splits:
         before, after = (side[np.isfinite(side)].astype("float64") for side in (values[earlier], values[later]))
         if not (len(before) and len(after)) or np.mean(after >= before.mean()) < 0.95 or seen.distinct < _FEW_LEVELS:

@@ -48,6 +48,7 @@ _ESCAPED = (
 )
 _TOKEN = "§"
 _PERSONAL = f"^{_TOKEN}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
+_MAX_LONE_SHARE, _CODE_LENGTH = 0.04, 3
 MAX_PLAIN_LEVELS, MIN_QUOTED_ROWS, MAX_QUOTED_LENGTH = 200, 3, 60
 
 
@@ -158,7 +159,9 @@ def quotable(
     texts = as_arrow(labels[shared])
     allowed[shared] = is_placeholder(pc.utf8_trim_whitespace(texts))
     if is_category and is_plain_category(counts, max_levels):
-        is_short = pc.less_equal(pc.utf8_length(texts), MAX_QUOTED_LENGTH)
+        # Many labels that occur once show an open set, as of names. Codes such as DE are nobody's either way.
+        is_open = np.count_nonzero(counts == 1) > 2 + _MAX_LONE_SHARE * counts.sum()
+        is_short = pc.less_equal(pc.utf8_length(texts), _CODE_LENGTH if is_open else MAX_QUOTED_LENGTH)
         is_plain = pc.and_not(is_short, pc.match_substring_regex(texts, _PERSONAL))
         allowed[shared] |= is_plain.to_numpy(zero_copy_only=False)
     return allowed

@@ -151,6 +151,21 @@ def volume(case):
     assert found == [["row count"], [], [] if case.kind in {*OF_DEPENDENCE, "goodness_of_fit"} else ["row count"]]
 
 
+def sensitivity(case):
+    def unusualness(**options):
+        if case.kind in WITH_PERIODS:
+            return case.result(dated(FAULTY, 9), WEEK, time_column="at", **options).unusualness
+        outcome = evaluate(
+            case.monitor(volume=True, **options), SOUND, time="2024-01-08", reference=REFERENCE, store=store
+        )
+        return outcome.result.findings[0].unusualness
+
+    with Store("sqlite://") as store:
+        for day in range(1, 8) if case.kind not in WITH_PERIODS else ():
+            run(case.monitor(), table(day, 4), time=f"2024-01-0{day}", reference=REFERENCE, store=store)
+        assert unusualness(sensitivity="low") < unusualness(sensitivity="high")
+
+
 def alpha(case):
     strict, lax = (case.result(SOUND, alpha=each) for each in (0.01, 0.9999))
     assert "(p = " in strict.reason  # nothing is found
@@ -172,7 +187,7 @@ PROOFS = {
     proof.__name__: proof
     for proof in (
         *(columns, exclude, roles, group, rule, time_column, period, tolerances),
-        *(max_effect, segments, unique_key, metrics, volume, alpha, n_resamples, seed),
+        *(max_effect, segments, unique_key, metrics, volume, sensitivity, alpha, n_resamples, seed),
     )
 }
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import kmedrift
-from kmedrift.checks.limits import Margin, Variation, unusualness
+from kmedrift.checks.limits import Variation, unusualness
+from kmedrift.checks.usual.rule import Limits
 from kmedrift.settings import Settings
 from tests.support.deciding import judge
 
@@ -24,13 +25,15 @@ def test_every_changed_column_is_counted_and_named(test):
 
 
 def test_the_limit_of_the_usual_follows_its_formula():
+    limits = Limits(swing=0.1, own=2, family=0, widening=5, one_bad_period_from=14)
+
     def ratios(periods, **options):
         return unusualness(
-            Variation(np.array([6.0, 6.0]), np.array([periods, np.zeros(len(periods))]), Margin(2, 7), **options)
+            Variation(np.array([6.0, 6.0]), np.array([periods, np.zeros(len(periods))]), limits, **options)
         )
 
     assert ratios([1] * 6 + [3], floor=2) == pytest.approx([6 / (2 * 2 * 3), 6 / 2])
-    assert ratios([1] * 13 + [3], floor=2)[0] == pytest.approx(6 / (2 * 1.5 * 1))  # one bad period is set aside
+    assert ratios([1] * 21 + [3], floor=2)[0] == pytest.approx(6 / (2 * 1.25 * 1))  # one bad period is set aside
     assert ratios([1] * 7, floor=2, spans=[slice(2)]) == pytest.approx([3])
     assert unusualness(Variation.of_effects(0.99, [0.7] * 7, ceiling=1)) > 1  # though twice 0.7 is out of reach
 

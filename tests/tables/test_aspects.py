@@ -66,9 +66,9 @@ def test_only_placeholders_and_the_shared_levels_of_a_plain_category_are_quotabl
 
 
 def test_identifiers_that_are_numbers():
-    parts = aspects.of_numeric_identifier(Numbers(np.array([12345, -1, 0, 9999, 1.5, 123456789000, np.nan])))
+    parts = aspects.of_numeric_identifier(Numbers(np.array([12345, -1, 0, 99999, 1.5, 123456789000, np.nan])))
     assert labels_of(parts["flaw"]) == ["sound", "negative", "zero", "all nines", "fractional", "ends in 000", None]
-    np.testing.assert_array_equal(parts["digits"].values, [5, 1, 1, 4, 1, 12, np.nan])
+    np.testing.assert_array_equal(parts["digits"].values, [5, 1, 1, 5, 1, 12, np.nan])
 
 
 def test_times():

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import kmedrift
+from kmedrift.settings import Settings
+from kmedrift.tables.schema import Schema
 
 ROWS = 300
 
@@ -79,6 +81,12 @@ def test_what_moves_on_with_time_is_left_out(name):
 def test_a_key_with_a_steady_set_of_values_is_never_given_a_median():
     result = compare(*sides("campaign_id", whole(1, 12), whole(5, 16)))
     assert [finding.kind for finding in result.findings] in (["new level"], ["lost level"], ["levels"])
+
+
+def test_a_time_of_day_is_no_counter_though_it_rises_all_day():
+    times = pd.date_range("2024-01-01 05:00", periods=900, freq="70s")
+    day = pd.DataFrame({"at": times, "scheduled": times.hour * 100 + times.minute // 5 * 5})
+    assert Schema.fit(day, Settings(time_column="at")).roles["scheduled"] == "number"
 
 
 def test_a_value_for_each_period_is_a_stamp_only_if_it_is_always_new():

@@ -9,6 +9,7 @@ import numpy as np
 from kmedrift import wording
 from kmedrift.checks.measurement import Untestable
 from kmedrift.stats.ridge import Ridge
+from kmedrift.tables import text
 from kmedrift.tables.columns import Column, Levels, Numbers, Table
 
 MAX_OUTSIDE = 0.75  # of the batch
@@ -43,7 +44,9 @@ def _causes(name: str, old: Column, new: Column) -> Iterator[tuple[np.ndarray, s
     elif isinstance(old, Levels) and isinstance(new, Levels):
         unseen = new.counts * ~new.labels.isin(old.labels[old.counts > 0])
         if unseen.any():
-            yield new.spread(unseen > 0, False), f"{name} is {wording.short(new.labels[unseen.argmax()])}"
+            at = unseen.argmax()
+            shown = wording.short(new.labels[at]) if text.quotable(new.labels, new.counts)[at] else "a new label"
+            yield new.spread(unseen > 0, False), f"{name} is {shown}"
     elif isinstance(old, Numbers) and isinstance(new, Numbers) and np.isfinite(old.values).any():
         values = old.values[np.isfinite(old.values)].astype("float64")
         low, high = values.min(), values.max()

@@ -11,7 +11,7 @@ from kmedrift.stats.multipliers import sums_by
 
 _MEDIAN_ERROR = 1.25  # times that of a mean
 _LEAST_SHARE, _LEAST_ROWS = 0.005, 3
-_MIN_LIMIT = 6.0  # standard deviations
+_MIN_LIMIT, _WIDENING = 6.0, 3.0  # standard deviations, and more with few periods
 _SIFTED = 1.1  # a reference without its storms looks calmer than it is
 
 
@@ -33,7 +33,7 @@ def variation_of(residuals: TargetResiduals, samples: Samples, tested: np.ndarra
         means[view.span] = np.divide(middles, _MEDIAN_ERROR)
     scores = _standard_scores(means, rows)
     scores *= np.sign(scores[:, -1:])
-    floor = _MIN_LIMIT * (1 + STANDARD_SCORE.widening / past)
+    floor = _MIN_LIMIT * (1 + _WIDENING / past)
     batch, spans = scores[:, -1] / (_SIFTED if samples.sifted else 1), [view.span for view in residuals.views]
     return Variation(batch, scores[:, :-1], STANDARD_SCORE, floor, spans=spans)
 

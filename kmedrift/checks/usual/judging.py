@@ -14,7 +14,7 @@ from kmedrift.checks.usual.of_labels import series_of_labels
 from kmedrift.checks.usual.of_numbers import magnitude_series, series_of_numbers
 from kmedrift.checks.usual.of_times import series_of_times
 from kmedrift.checks.usual.panel import Panel
-from kmedrift.checks.usual.rule import Band, Limits, breaches, median, side_variances, usual_band
+from kmedrift.checks.usual.rule import Band, Limits, breaches, climb, median, side_variances, usual_band
 from kmedrift.checks.usual.series import Account, Breaches, Cause, Series, Swings
 from kmedrift.reference.profiles import relations
 from kmedrift.reference.profiles.cells import TABLE, Facet
@@ -24,6 +24,8 @@ from kmedrift.verdicts import Finding, FindingKind
 RAMP_RUN = 3  # a ramp lasts, so one odd batch against an old anchor is no alarm
 _EARLY_RAMP_FROM = 14  # periods
 _TOLD_APART = (FindingKind.NULLS, FindingKind.ROW_COUNT, FindingKind.STALE, FindingKind.METRIC)
+_BUSINESS_CLUMPS = 0.35  # of variance beyond chance, in any table
+_WEAKENED_FROM = 0.6  # of a relation's limit
 _CLUMPED_FROM = 1.5  # times the variance that chance gives
 
 
@@ -68,8 +70,9 @@ def departures(panel: Panel, series: Sequence[Series], limits: Limits) -> list[D
     swings = [each for each in series if isinstance(each, Swings)]
     cells = [each for each in series if isinstance(each, Breaches)]
     clumping = _clumping(panel, [each for each in swings if each.shows_clumps])
+    swung = list(_swung(panel, swings, clumping, limits)) if swings else []
     return [
-        *(_swung(panel, swings, clumping, limits) if swings else ()),
+        *(_corroborated(swung, limits) if clumping else swung),
         *(_breached(panel, cells, clumping, limits) if cells else ()),
     ]
 
@@ -133,10 +136,25 @@ def _swung(panel: Panel, series: list[Swings], clumping: float, limits: Limits) 
     if len(watched) and len(is_anchor) > _EARLY_RAMP_FROM:
         anchored = band(watched, np.where(early & ~ignored, values, np.nan))
         slow[watched] = np.min([unusualness(anchored, watched, -1 - ago) for ago in range(RAMP_RUN)], axis=0)
+    damage = np.flatnonzero(may_ramp & is_fault & ~np.isnan(values[:, -1]))
+    slow[damage] = np.maximum(slow[damage], climb(recent[damage], noise[damage], limits) / width[damage])
     worst = np.maximum(ratios, slow)
     for each, first, size in zip(series, firsts, sizes, strict=True):
         at = first + int(worst[first : first + size].argmax())
         yield Departure(each, at - first, float(worst[at]), bool(slow[at] > ratios[at] and ratios[at] <= 1))
+
+
+def _corroborated(found: list[Departure], limits: Limits) -> Iterator[Departure]:
+    """A bad join weakens all of a column's relations, and one clump of rows that are an exception only one."""
+    weakened = [each for each in found if each.unusualness > _WEAKENED_FROM and len(each.series.columns) > 1]
+    pairs = {frozenset(each.series.columns) for each in weakened}
+    for each in found:
+        is_alone = (
+            each in weakened
+            and each.account.kind is FindingKind.RELATION
+            and sum(not pair.isdisjoint(each.series.columns) for pair in pairs) == 1
+        )
+        yield replace(each, unusualness=each.unusualness / limits.lone) if is_alone else each
 
 
 def _clumping(panel: Panel, series: list[Swings]) -> float:
@@ -157,7 +175,8 @@ def _breached(panel: Panel, series: list[Breaches], clumping: float, limits: Lim
     families = [numbers.setdefault(s.family or (s, at), len(numbers)) for s in series for at in range(len(s.counts))]
     hidden = np.array([~panel.familiar(*each.columns) for each in series])
     hidden[:, -1] = False
-    overdispersion = np.array([clumping * (each.cause is not Cause.FAULT) for each in series])[owners]
+    is_business = np.array([each.cause is not Cause.FAULT for each in series])[owners]
+    overdispersion = is_business * (_BUSINESS_CLUMPS + 1.25 * clumping)
     counts = np.where(hidden[owners], np.nan, np.vstack([each.counts for each in series]))
     rows, rarity = (np.array([getattr(each, name) for each in series])[owners] for name in ("rows", "rarity"))
     ratios = breaches(counts, rows, np.array(families), limits, rarity, overdispersion)

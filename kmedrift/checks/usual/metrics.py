@@ -11,6 +11,7 @@ from kmedrift.checks.usual.of_table import from_count_scale, row_count_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import Limits, stabilised, usual_band
 from kmedrift.reference.profiles.cells import TABLE, Facet
+from kmedrift.rounding import MAX_DIGITS, rounded
 from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.verdicts import Metric
 
@@ -77,7 +78,7 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
         )
         total, error = panel.figure(column, Facet.SUM)
         error = np.maximum(error, 1e-3 * np.abs(total) + 1e-150)
-        yield _Charted(column, "mean", total[-1] / some[-1], total / some, error / some)
+        yield _Charted(column, "mean", float(rounded(total[-1] / some[-1], MAX_DIGITS)), total / some, error / some)
         whole = panel.rows / np.maximum(counted, 1)
         yield _Charted(
             column, "sum", total[-1] * whole[-1], total * whole, np.hypot(error, total / np.sqrt(some)) * whole

@@ -11,7 +11,7 @@ import numpy as np
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.panel import Cell, Panel
 from kmedrift.checks.usual.rule import median, record
-from kmedrift.checks.usual.series import EITHER, RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Cause, Series, Shares, Swings
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.figures import QUANTILES
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
@@ -58,6 +58,7 @@ def series_of_numbers(panel: Panel, column: str, unit: str | None) -> Iterator[S
         elif spike := _spike_within(values, flaw):
             flaw = replace(flaw, rows_of=lambda _, spike=spike: spike)  # type: ignore[misc]
         is_fault = flaw.is_rare and flaw.kind is FindingKind.VALUE
+        is_fault &= not (flaw.cells[0] == "negative" and _wanders(panel, column))
         yield from flaw.swings(cause=Cause.FAULT if is_fault else Cause.BUSINESS, may_ramp=is_fault)
         is_placeholder = flaw.cells[0] in ("all nines", "infinite", "zero")
         cause = Cause.FAULT if is_placeholder else Cause.BUSINESS
@@ -74,10 +75,14 @@ def magnitude_series(panel: Panel, column: str, facet: Facet, unit: str | None) 
     near, far = (
         ordered.outside(partial(_far_in_magnitude, factor), *bulk).each() for factor in (RESCALED, _OTHER_UNIT)
     )
-    for (end, _), outlying, rescaled in zip(bulk, near, far, strict=True):
+    wanders = facet == Facet.MAGNITUDE and _wanders(panel, column)
+    for (end, _), side, outlying, rescaled in zip(bulk, (FALLS, RISES), near, far, strict=True):
         if end:  # an end at zero gives no scale to be off by
-            yield from replace(outlying, damaging=None).swings(cause=Cause.EITHER, side=RISES, may_ramp=True)
-            yield from (*rescaled.swings(cause=Cause.FAULT, side=RISES), *rescaled.breaches())
+            # Nor does a column that is mostly zero, and one whose level wanders may come near zero, as temperatures do.
+            cause = Cause.BUSINESS if ordered.is_mostly_zero or (wanders and side * end < 0) else Cause.FAULT
+            near_cause = Cause.EITHER if cause is Cause.FAULT else cause
+            yield from replace(outlying, damaging=None).swings(cause=near_cause, side=RISES, may_ramp=True, width=1.15)
+            yield from (*rescaled.swings(cause=cause, side=RISES), *rescaled.breaches(cause=cause))
     records = ordered.outside(partial(_far_in_magnitude, RESCALED), *ordered.extremes())
     yield from replace(records, damaging=None).breaches(cause=Cause.BUSINESS)
 
@@ -93,6 +98,7 @@ class Ordered:
         self._past = self._counts[:, panel.familiar(column) & (self._rows > 0)]
         self._kind = FindingKind.FORM if facet == Facet.LENGTH else FindingKind.TAIL
         self.is_known = bool(self._past.size)
+        self.is_mostly_zero = self._past[self._edges == 0].sum() > 0.8 * self._past.sum()
 
     def tails(self) -> Shares:
         """The rows below each edge, or from it on, whichever are fewer. A negative edge belongs to the bin below it."""
@@ -139,6 +145,13 @@ class Ordered:
             return Condition(self._column, self._aspect, low=ends[0], high=ends[1], unit=self._unit)
 
         return Shares(self._panel, self._column, cells, counts, self._rows, self._kind, rows_within)
+
+
+def _wanders(panel: Panel, column: str) -> bool:
+    """Whether the periods' medians range over half their size, and over the width of a period's middle half."""
+    low, middle, high = (panel.figure(column, Facet.QUANTILE, share)[0] for share in (QUANTILES[2], 0.5, QUANTILES[-3]))
+    middles = middle[panel.sound(column) & ~np.isnan(middle)]
+    return len(middles) > 1 and np.ptp(middles) > max(abs(np.median(middles)) / 2, panel.typical(high - low, column))
 
 
 def _far_in_magnitude(factor: float, largest: float, typical: float) -> float:

@@ -14,21 +14,23 @@ from kmedrift.stats.deviance import deviance
 
 @dataclass(frozen=True)
 class Limits:
-    """The constants of the rule. `python -m benchmarks.replay --calibrate` shows what others give."""
+    """The constants of the rule. `python -m benchmarks.replay` measures what they give."""
 
     swing: float = 4.5  # standard deviations
     own: float = 1.4  # times a feature's own record
     family: float = 1.2  # times the record of its family
     business: float = 1.5  # how much wider the limits are for proportions that ordinary events move
     clumping: float = 0.5  # how much of the table's typical overdispersion each such feature is taken to have
-    breach: float = 5.3  # the root of a deviance
+    breach: float = 5.0  # the root of a deviance
+    lone: float = 1.3  # how much wider the limit is for a relation that weakens alone, where rows come in clumps
     novelty: float = 4.0  # times the rows with which new cells of a family have come before
     widening: float = 4.0  # over the number of periods
+    one_bad_period_from: int = 5  # periods, among which the worst sets no record
 
 
 LIMITS = Limits()
 MIN_BREACH_ROWS = 3
-_ONE_BAD_PERIOD_FROM = 5
+_CLIMB_PERIODS, _CLIMB_CORRELATION = 12, 0.9
 _REPORTED_AT_MOST = 1.3  # times `Limits.swing`
 
 
@@ -69,7 +71,7 @@ def usual_band(
     `reported` as drift count only in the records, and for no more than 1.3 `swing`: left out, each alarm would narrow
     the limits, and counted in full, a fault would become usual.
     """
-    past, squares = values[:, :-1], np.square(noise)
+    past, squares = values[:, :-1], np.square(noise).clip(1e-24)
     is_reported = np.zeros(past.shape, bool) if reported is None else reported[:, :-1]
     centre = median(np.where(is_reported, np.nan, past))
     expected = centre if forecasts is None else np.where(np.isnan(forecasts).all(1, keepdims=True), centre, forecasts)
@@ -86,12 +88,33 @@ def usual_band(
         spread = np.sqrt(squares * (1 + between / typical / 2) + between / 2 + 0.3 * np.maximum(typical - squares, 0))
         most = np.where(is_reported, _REPORTED_AT_MOST * limits.swing * spread[:, :-1], np.inf)
         counted = np.minimum(side * deviations, most)
-        own = np.fmax(limits.swing, limits.own * record(counted / spread[:, :-1])) * spread[:, -1]
-        of_family = record(np.fmax.reduceat(counted / in_noise[:, :-1], firsts))
+        own = np.fmax(limits.swing, limits.own * record(counted / spread[:, :-1], limits)) * spread[:, -1]
+        of_family = record(np.fmax.reduceat(counted / in_noise[:, :-1], firsts), limits)
         return np.fmax(own, limits.family * _for_members(of_family, firsts, len(values)) * in_noise[:, -1]) * widening
 
     falls, rises = side_variances(passed)
     return Band(expected[:, -1], reach(-1, falls), reach(1, rises))
+
+
+def climb(values: np.ndarray, noise: np.ndarray, limits: Limits) -> np.ndarray:
+    """For a feature that has risen steadily from its first period on, and so never had a usual: how far, over a limit.
+
+    It takes 12 periods whose values correlate with time by 0.9 or more. With e the scatter around their straight line,
+    and at least their noise, that is the line's rise over `swing` √2 e (1 + widening / (periods - 2)).
+    """
+    known = ~np.isnan(values)
+    count = np.maximum(known.sum(axis=1), 3)
+
+    def centred(rows: np.ndarray) -> np.ndarray:
+        return np.where(known, rows - (np.where(known, rows, 0).sum(axis=1) / count)[:, None], 0)
+
+    times, gaps = centred(np.arange(values.shape[1])), centred(values)
+    slopes = (times * gaps).sum(axis=1) / np.square(times).sum(axis=1).clip(1)
+    unexplained = np.square(gaps - slopes[:, None] * times).sum(axis=1)
+    is_steady = (count >= _CLIMB_PERIODS) & (unexplained < (1 - _CLIMB_CORRELATION**2) * np.square(gaps).sum(axis=1))
+    scatter = np.fmax(np.sqrt(unexplained / (count - 2)), median(noise)[:, 0]).clip(1e-12)
+    limit = limits.swing * np.sqrt(2) * scatter * (1 + limits.widening / (count - 2))
+    return is_steady * np.maximum(slopes, 0) * np.ptp(times, axis=1) / limit
 
 
 def breaches(
@@ -118,7 +141,7 @@ def breaches(
     periods, held, filled = np.count_nonzero(sizes, axis=1), past > 0, np.nan_to_num(past)
     worst, aside = (
         (np.arange(len(past)), (filled / np.maximum(sizes, 1)).argmax(axis=1)),
-        periods >= _ONE_BAD_PERIOD_FROM,
+        periods >= limits.one_bad_period_from,
     )
     is_rare = held.sum(axis=1) <= aside + np.floor(periods * rarity)
     other, other_rows = (each.sum(axis=1) - aside * each[worst] for each in (filled, sizes))
@@ -133,10 +156,10 @@ def breaches(
     return np.minimum(evidence / limit, np.sqrt(count / np.fmax(novelty, 1e-9)))
 
 
-def record(values: np.ndarray) -> np.ndarray:
-    """The largest of each row or, so that one bad period does not make its fault usual, the second of five or more."""
+def record(values: np.ndarray, limits: Limits = LIMITS) -> np.ndarray:
+    """The largest of each row or, among enough periods, the second: one bad period must not make its fault usual."""
     ordered, known = _ordered(values)
-    return _at(ordered, known - 1 - (known >= _ONE_BAD_PERIOD_FROM))[:, 0]
+    return _at(ordered, known - 1 - (known >= limits.one_bad_period_from))[:, 0]
 
 
 def median(values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from kmedrift.reference.profiles.cells import Facet, Total
 from kmedrift.reference.profiles.grouping import MAX_GROUPS, MAX_LEVELS, Grouping
 from kmedrift.reference.profiles.profile import Breakdown, Profile
-from kmedrift.reference.profiles.rounding import DIGITS, rounded, rounded_totals
+from kmedrift.rounding import DIGITS, rounded, rounded_totals
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Numbers, Table, row_count, take
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, short_hash
 from kmedrift.reference.profiles.profile import Profile
-from kmedrift.reference.profiles.rounding import MIN_HIDDEN, digits_for, rounded
+from kmedrift.rounding import MAX_DIGITS, MIN_HIDDEN, digits_for, rounded
 from kmedrift.tables import text
 from kmedrift.tables.columns import Levels, Numbers, Vectors
 
@@ -60,7 +60,7 @@ def add_numbers(profile: Profile, name: str, values: np.ndarray, weight: float, 
             profile.figures[name, Facet.QUANTILE.value, share] = value, error
     # The sum of one value that fills the column would give it away, and so would that of a few.
     is_hidden = size >= MIN_HIDDEN and ordered[0] < ordered[-1]
-    total = float(rounded(np.clip(total, -1e300, 1e300), digits + 3 * is_hidden))
+    total = float(rounded(np.clip(total, -1e300, 1e300), MAX_DIGITS if is_hidden else digits))
     profile.figures[name, Facet.SUM.value, ""] = total, float(rounded(ordered.std() * np.sqrt(size * weight), 2))
 
     firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))

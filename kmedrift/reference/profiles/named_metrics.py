@@ -14,7 +14,7 @@ from kmedrift.formulas import Formula
 from kmedrift.reference.profiles.cells import Total
 from kmedrift.reference.profiles.grouping import MAX_GROUPS, Grouping, columns_of
 from kmedrift.reference.profiles.profile import Breakdown
-from kmedrift.reference.profiles.rounding import rounded_totals
+from kmedrift.rounding import rounded_totals
 from kmedrift.settings import Settings
 from kmedrift.tables.columns import Numbers, Table, as_levels, stack, take
 from kmedrift.tables.hashing import cell_hashes, combined_hashes

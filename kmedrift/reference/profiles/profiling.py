@@ -85,9 +85,10 @@ class Profiler:
         of_part = replace(self, settings=replace(self.settings, volume=False), earlier=whole)
         for segment in segments if len(segments) > 1 else ():
             part, own = take(values, segment.rows), replace(timing, length=None)
-            whole.segments[segment.key] = of_part._profile(
-                of_part._tally(part, own), part, own, len(segment.rows), True
-            )
+            profile = of_part._profile(of_part._tally(part, own), part, own, len(segment.rows), True)
+            # Within one customer's rows, even a name looks like a category.
+            labels = {key: label for key, label in profile.labels.items() if key in whole.labels}
+            whole.segments[segment.key] = replace(profile, labels=labels)
         return whole
 
     def _timing(self, values: Table, start: datetime | None) -> _Timing:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-DIGITS = 3
+DIGITS, MAX_DIGITS = 3, 6  # more could spell an account or a phone number
 MIN_HIDDEN = 10  # values: the sum or mean of fewer says too much about one of them
 
 
 def digits_for(middle: float, spread: float) -> int:
     """Three significant digits, and more for a column that varies little around a large value."""
-    return DIGITS + (int(np.clip(np.log10(abs(middle) / spread + 1), 0, 9)) if spread > 0 else 0)
+    return DIGITS + (int(np.clip(np.log10(abs(middle) / spread + 1), 0, MAX_DIGITS - DIGITS)) if spread > 0 else 0)
 
 
 def rounded(values: np.ndarray | float, digits: int, *, down: bool = False) -> np.ndarray:
@@ -28,4 +28,4 @@ def rounded(values: np.ndarray | float, digits: int, *, down: bool = False) -> n
 
 def rounded_totals(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Each is of so many values. That of a few says too much about one of them to keep more than three digits."""
-    return np.where(counts >= MIN_HIDDEN, rounded(totals, 2 * DIGITS), rounded(totals, DIGITS))
+    return np.where(counts >= MIN_HIDDEN, rounded(totals, MAX_DIGITS), rounded(totals, DIGITS))
