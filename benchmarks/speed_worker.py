@@ -1,6 +1,7 @@
 """One measurement in a fresh process. It runs in the peers' environments too, so it imports a tool only to use it."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -185,5 +186,54 @@ def rejections(tool, path):
     return [test(x, y) for x, y in zip(sides[::2], sides[1::2], strict=True)]
 
 
+def nannyml_scores(folder):
+    """For each chunk, the largest standard score of its metrics, of which its own thresholds are a multiple."""
+    os.environ.update(NML_DISABLE_USAGE_LOGGING="1", NML_DISABLE_USER_ANALYTICS="1")
+    import nannyml
+    import pandas as pd
+    from nannyml.chunk import Chunk, Chunker
+    from nannyml.thresholds import StandardDeviationThreshold
+
+    class ByPeriod(Chunker):
+        def _split(self, data):
+            return [
+                Chunk(key=str(key), data=rows, start_index=rows.index[0], end_index=rows.index[-1])
+                for key, rows in data.groupby("chunk")
+            ]
+
+    scores = []
+    for families in sorted(Path(folder).glob("*-families"), key=lambda path: int(path.name.split("-")[0])):
+        past, judged = (pd.read_csv(str(families).replace("families", f"{side}.csv")) for side in ("past", "judged"))
+        names = [name for name in past if name != "chunk"]
+        labels = [name for name in names if object in (past[name].dtype, judged[name].dtype)]
+        past, judged = (
+            side.astype(dict.fromkeys(labels, "string")).astype(dict.fromkeys(labels, "category"))
+            for side in (past, judged)
+        )
+        tested = [name for name in names if name not in labels or past[name].nunique() <= 100]
+        thresholds = {"jensen_shannon": StandardDeviationThreshold()}
+        calculators = (
+            nannyml.UnivariateDriftCalculator(tested, chunker=ByPeriod(), thresholds=thresholds),
+            nannyml.MissingValuesCalculator(names, chunker=ByPeriod()),
+        )
+        values = pd.concat(
+            [each.fit(past).calculate(judged).to_df().xs("value", axis=1, level=-1) for each in calculators], axis=1
+        ).astype(float)
+        before, after = values[: past["chunk"].nunique()], values[past["chunk"].nunique() :]
+        largest = ((after - before.mean()) / (before.std() + 1e-3)).max(axis=1)
+        scores += [
+            {"family": family, "score": score}
+            for family, score in zip(families.read_text().split("\n"), largest, strict=True)
+        ]
+    return scores
+
+
 if __name__ == "__main__":
-    print("\n" + json.dumps({"measure": measure, "rejections": rejections}[sys.argv[1]](**json.loads(sys.argv[2]))))
+    print(
+        "\n"
+        + json.dumps(
+            {"measure": measure, "rejections": rejections, "nannyml_scores": nannyml_scores}[sys.argv[1]](
+                **json.loads(sys.argv[2])
+            )
+        )
+    )
