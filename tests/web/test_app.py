@@ -68,7 +68,7 @@ def test_whatever_a_task_records_belongs_to_its_dag_and_links_back_to_it(store, 
         monkeypatch.setenv(f"AIRFLOW_CTX_{name}", value)
     record(outcome(0, "drift"), store=store)
     assert "incident #1" in text_of(get("?dag_id=checks", "checks").text)
-    assert "http://testserver/tasks/checks/validate/r1" in links(get(report_address("orders", "d0")).text)
+    assert "http://testserver/tasks/checks/validate/r1" in links(get(report_address("orders", "d0")).text, HOME)
 
 
 def test_a_results_id_opens_only_that_monitors_batch(store, get):
