@@ -49,20 +49,17 @@ class Coding:
             values = rounded(column.values, self.digits[name], down=True)
             return replace(column, values=values.astype("float32") if isinstance(column, Vectors) else values)
         if isinstance(column, Times):
-            return Times(
-                column.values
-                - pd.to_timedelta(column.values.second, "s")
-                - pd.to_timedelta(column.values.microsecond, "us")
-            )
+            seconds = pd.to_timedelta(column.values.second * 10**6 + column.values.microsecond, "us")
+            return Times(column.values - seconds)
         if not isinstance(column, Levels) or name not in self.quoted:
             return column
-        quoted, labels = self.quoted[name], np.asarray(column.labels, object).copy()
-        hidden = np.flatnonzero(~column.labels.isin(quoted))
-        labels[hidden] = (
-            pd.Series(text.tokens(column.labels[hidden])).replace(dict(zip(text.tokens(quoted), quoted, strict=True)))
-            if len(hidden)
-            else ()
-        )
+        quoted = self.quoted[name].tolist()
+        if set(quoted).issuperset(column.labels.tolist()):
+            return column
+        # A level that one period could not quote is the same as in those that could.
+        spelt = dict(zip(text.tokens(self.quoted[name]), quoted, strict=True))
+        labels = pd.Series(text.tokens(column.labels), dtype=object)
+        labels = np.where(column.labels.isin(quoted), column.labels, labels.map(spelt).astype(object).fillna(labels))
         codes, distinct = pd.factorize(labels)
         return Levels(column.spread(codes, -1), pd.Index(distinct, dtype=object))
 

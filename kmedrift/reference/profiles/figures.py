@@ -102,7 +102,9 @@ def add_extent(profile: Profile, name: str, offsets: np.ndarray) -> None:
     ordered = np.sort(offsets[~np.isnan(offsets)])
     if not (size := len(ordered)):
         return
-    pace = round(float(np.ptp(ordered[size // 20 : size - size // 20])) / size)
+    steps = np.diff(ordered)
+    resolution = steps[steps > 0].min(initial=np.ptp(ordered))
+    pace = round(max(np.ptp(ordered[size // 20 : size - size // 20]) / size, resolution / 3))
     inner = ordered[size // 200 : size - size // 200]
     for figure, value in {"first": inner[0], "last": inner[-1], "gap": np.diff(inner).max(initial=0)}.items():
         profile.figures[name, Facet.EXTENT.value, figure] = float(value // 60 * 60), pace
