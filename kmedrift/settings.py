@@ -199,11 +199,6 @@ class Settings:
     def metric_columns(self) -> list[str]:
         return [name for each in self.formulas.values() for name in each.columns]
 
-    @property
-    def categories(self) -> list[str]:
-        """The columns that are stated to be levels, so that their labels are fit to be shown."""
-        return [name for name, role in self.roles.items() if role is Role.LEVEL]
-
     def needed_columns(self) -> tuple[str, ...] | None:
         """The columns that have to be read, or None for all."""
         if self.columns is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median
 from kmedrift.checks.usual.series import RISES, Account, Cause, Series, Shares, Swings
 from kmedrift.checks.usual.tracks import MIN_PERIODS, Levelled, Tracks, last_known, values_before
-from kmedrift.reference.profiles.cells import Facet, Total
+from kmedrift.reference.profiles.cells import TABLE, Facet, Total
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
@@ -20,22 +20,31 @@ _MEASURED, _SET_BY_HAND = (
     0.08,
 )  # the least noise of a value that mostly changes, and of one that seldom does
 _LOCATED = 30.0  # the clarity of an account that says where the fault is
-_MIN_RISES, _FALLS_AT_MOST = 8, 0.04  # of the changes in a count that only grows
+_MIN_RISES, _FALLS_AT_MOST = 8, 0.02  # of the changes in a count that only grows
 
 
 class Breakdowns:
     """`tracked` are the columns that each level or key sets once a period, and `growing` those that only grow."""
 
-    def __init__(self, panel: Panel, columns: Collection[str], units: Mapping[str, str | None]) -> None:
+    def __init__(
+        self,
+        panel: Panel,
+        columns: Collection[str],
+        units: Mapping[str, str | None],
+        has_changed: Callable[[str], bool],
+    ) -> None:
+        """If a column `has_changed`, keys have moved between its levels, whose sums may then fall."""
         self._panel, self._units = panel, units
         self.series: list[Swings] = []
         self.tracked: set[str] = set()
         self.growing: set[str] = set()
+        trace = panel.profiles[-1].trace
         for own in panel.profiles[-1].breakdowns:
             if not all(name in columns for name in own.by):
                 continue
             alike = ([b for b in each.breakdowns if tuple(b.by) == tuple(own.by)] for each in panel.profiles)
-            levelled = Levelled([each[0] if each else None for each in alike])
+            namers = [each for _, each in (trace.groups if trace else ()) if each.by == own.by]
+            levelled = Levelled([each[0] if each else None for each in alike], namers)
             if (levelled.has_period & ~panel.is_anchor)[:-1].sum() < max(MIN_PERIODS, 0.3 * (~panel.is_anchor).sum()):
                 continue
             names = {total: [name for name in each if name in columns] for total, each in own.figures.items()}
@@ -44,7 +53,7 @@ class Breakdowns:
             for total, what in (Total.SUM, "its sum"), (Total.OF_KEY, "its value"):
                 for name in names.get(total, ()):
                     falls = _of_falls(panel, name, levelled.figures(total, name), what, units.get(name), levelled)
-                    self.series += falls
+                    self.series += [] if any(map(has_changed, own.by)) else falls
                     self.growing.update([name] if falls else [])
             if Total.OF_KEY in names:
                 self.series += self._of_keys(levelled, tuple(own.by), names[Total.OF_KEY])
@@ -119,14 +128,19 @@ def single_value_series(panel: Panel, name: str, unit: str | None) -> Iterator[S
 def _of_falls(
     panel: Panel, name: str, figures: np.ndarray, what: str, unit: str | None, levelled: Levelled | None
 ) -> list[Swings]:
-    """If the tracks only grow: by what share each is below its last sound value.
+    """If the tracks only grow: by what share each is below its last undamaged value.
 
-    They do if they have risen in 8 periods, and have at most 4 falls to 100 rises.
+    They do if they have risen in 8 periods, and have at most 2 falls to 100 rises. A level that has lost keys is
+    not judged, and nor is the null one, which loses them as they are filled in.
     """
-    sound = np.where(panel.sound(name), figures, np.nan)
-    before = values_before(sound)
-    rises, falls = sound > before, sound < before
-    if rises.any(axis=0).sum() < _MIN_RISES or falls.sum() > _FALLS_AT_MOST * rises.sum() or (sound < 0).any():
+    is_intact = np.array([name not in each.damaged and not each.is_anchor for each in panel.periods])
+    before = values_before(np.where(is_intact, figures, np.nan))
+    if levelled:
+        rows = levelled.figures(Total.ROWS, TABLE)
+        before[(rows < values_before(np.where(is_intact, rows, np.nan))) | levelled.is_null[:, None]] = np.nan
+    past = np.where(panel.familiar(name), figures, np.nan)
+    rises, falls = past > before, past < before
+    if rises.any(axis=0).sum() < _MIN_RISES or falls.sum() > _FALLS_AT_MOST * rises.sum() or (past < 0).any():
         return []
 
     def tell(at: int) -> Account:

@@ -15,7 +15,7 @@ from kmedrift.checks.usual.rule import median, stabilised
 from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Swings
 from kmedrift.checks.usual.tracks import MIN_PERIODS, last_known
 from kmedrift.reference.profiles.cells import TABLE
-from kmedrift.reference.profiles.grouping import MAX_GROUPS
+from kmedrift.reference.profiles.grouping import MAX_GROUPS, distinct_in
 from kmedrift.reference.profiles.trace import HASHES, NULL, Trace
 from kmedrift.settings import Role
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
@@ -25,8 +25,8 @@ _SEEN = 1 - 1 / HASHES  # of the changes: the others leave the hash as it was
 _STALE_BELOW = 0.1  # of the usual changes
 _MIN_EXPECTED = 8  # changes, for their absence to say anything
 _FIXED_BELOW = 0.005  # of its values change, in a column whose levels make regions
-_FOLLOWS_BELOW = 0.3  # of its values move, in a column that follows its key
-_MISALIGNED_FROM = 0.1  # of the values move, beyond the usual
+_FOLLOWS_BELOW, _LASTING_BELOW = 0.3, 0.1  # of its values move, in a column that follows its key loosely, and closely
+_MISALIGNED_FROM, _DAMAGED_FROM = 0.04, 0.1  # of the values move, beyond the usual
 # Less than any account of the values themselves, which says what they changed to.
 _MOVED_CLARITY, _CHANGED_CLARITY = 0.05, 0.001
 
@@ -48,6 +48,23 @@ class Changes:
         first = next((at for at, each in enumerate(past) if each and each.key == trace.key), len(past))
         recurs = [bool(each and each.standing) for each in past[first + 1 :]]
         return cls(panel, trace) if sum(recurs) > len(recurs) / 2 or (not recurs and trace.standing) else None
+
+    @cached_property
+    def has_lasting_values(self) -> bool:
+        """Whether some column that varies follows its key, as far as is known. None does if keys only number rows."""
+
+        def follows(name: str) -> bool:
+            varies = distinct_in(self.panel.profiles[-1], name) > 1
+            return varies and not self._typical(*self._moved(name), name) > _LASTING_BELOW
+
+        return any(map(follows, self.trace.cells))
+
+    def has_changed(self, name: str) -> bool:
+        """Whether more than a few keys have another value than in the last period."""
+        if name not in self.trace.cells:
+            return False
+        changed, shared = self._changed(name)
+        return bool(changed[:, -1].sum() > _FIXED_BELOW * shared[:, -1].sum())
 
     def series(self, roles: Mapping[str, Role]) -> Iterator[Swings]:
         if np.count_nonzero(self._last >= 0) <= MIN_PERIODS:
@@ -121,26 +138,18 @@ class Changes:
             if covered[rows].mean() < 0.5:
                 covered |= rows
                 tell = _telling(FindingKind.STALE, "values that changed since the last batch", 1, _SEEN, True, within)
-                yield self._swings((name,), counts, keys, 0.01, tell, FALLS, Cause.FAULT)
+                yield self._swings((name,), counts, keys, 0.003, tell, FALLS, Cause.FAULT)
 
     def _of_moved(self, name: str, role: Role) -> Iterator[Swings]:
-        """Numbers that crossed their column's median, and labels that changed, since its last undamaged period.
-
-        So a join that stays misaligned stays unusual, and the batch that puts it right is not.
-        """
-        cells = self._cells(name)
-        usable = self.panel.familiar(name) & (cells != _ABSENT).any(axis=0)
-        earlier = last_known(np.where(usable, 0.0, np.nan)[None])[0]
-        before = cells[:, earlier]
-        shared = (cells < NULL) & (before < NULL) & (earlier >= 0)
-        moved, what = shared & (cells != before), "values that are unlike their key's last one"
-        if role is Role.NUMBER:  # the median may cross a value that has not changed
-            moved &= ((cells ^ before) & 1 > 0) & (cells >> 1 != before >> 1)
+        moved, shared = self._moved(name)
+        what = "values that are unlike their key's last one"
+        if role is Role.NUMBER:
             what = "values on the other side of the median than their key's last one"
         counts, keys = moved.sum(axis=0), shared.sum(axis=0)
         usual = self._typical(moved, shared, name)
         if usual < _FOLLOWS_BELOW and counts[-1] > (usual + _MISALIGNED_FROM) * keys[-1]:
-            tell = _telling(FindingKind.MISALIGNED, what, _MOVED_CLARITY, _SEEN, True)
+            is_damage = bool(counts[-1] > (usual + _DAMAGED_FROM) * keys[-1])
+            tell = _telling(FindingKind.MISALIGNED, what, _MOVED_CLARITY, _SEEN, is_damage)
             yield self._swings((name,), counts, keys, 0.02, tell, RISES, Cause.FAULT)
 
     def _swings(
@@ -153,16 +162,18 @@ class Changes:
         side: int,
         cause: Cause,
     ) -> Swings:
-        """Against its weekday, since many tables change only on working days. `least` is added to the noise."""
+        """Against its weekday, since many tables change only on working days. `least` is added to the noise.
+
+        Reported periods shape the forecast once their incident is over, which is how a region's days off become known.
+        """
         values, noise = stabilised(counts, keys)
-        sound = self.panel.sound(*columns)
-        known = np.append(np.where(sound, values, np.nan)[:-1], values[-1])
+        known = np.where(self.panel.ignored(columns), np.nan, values)
         is_known = np.count_nonzero(~np.isnan(known[:-1])) >= 3
         forecasts = forecast(known, self.panel.starts) if is_known else np.full(len(known), np.nan)
 
         def account(_: int) -> Account:
-            usual = (np.sin(forecasts[-1]) ** 2 * (keys[-1] + 3 / 4) - 3 / 8) / keys[-1]
-            return tell(float(np.fmax(usual, 0)) * bool(counts[sound].any()), float(counts[-1] / keys[-1]))
+            usual = np.fmax(np.rint(np.sin(forecasts[-1]) ** 2 * (keys[-1] + 3 / 4) - 3 / 8), 0)
+            return tell(float(usual / keys[-1]), float(counts[-1] / keys[-1]))
 
         options: dict[str, Any] = {"cause": cause, "side": side, "forecasts": forecasts[None]}
         return Swings(
@@ -185,6 +196,20 @@ class Changes:
         before = hashes[:, self._last]
         shared = (hashes < HASHES) & (before < HASHES) & (self._last >= 0)
         return shared & (hashes != before), shared
+
+    def _moved(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The same for numbers that crossed their median, and labels that changed, since the last undamaged period.
+
+        So a join that stays misaligned stays unusual, and the batch that puts it right is not.
+        """
+        cells, is_damaged = self._cells(name), np.array([name in each.damaged for each in self.panel.periods])
+        earlier = last_known(np.where(~is_damaged & (cells != _ABSENT).any(axis=0), 0.0, np.nan)[None])[0]
+        before = cells[:, earlier]
+        shared = (cells < NULL) & (before < NULL) & (earlier >= 0)
+        moved = shared & (cells != before)
+        if self.panel.profiles[-1].roles[name] is Role.NUMBER:  # the median may cross a value that has not changed
+            moved &= ((cells ^ before) & 1 > 0) & (cells >> 1 != before >> 1)
+        return moved, shared
 
     def _cells(self, name: str) -> np.ndarray:
         cells, role = np.full(self._shape, _ABSENT, "uint8", order="F"), self.panel.profiles[-1].roles[name]

@@ -138,15 +138,12 @@ def _never_seen(panel: Panel, column: str) -> Iterator[Swings]:
     sizes = np.array([len(each) for each in sketches], float)
     if not panel.typical(sizes, column) >= SKETCH_SIZE / 2:
         return
-    known = [
-        each
-        for each, is_ignored in zip(sketches, panel.ignored([column]), strict=True)
-        for each in [set() if is_ignored else each]
-    ]
+    used = np.flatnonzero(~panel.ignored([column]))
+    earlier = ([sketches[each] for each in used[used < at][-_REMEMBERED_PERIODS:]] for at in range(len(sketches)))
     new = np.array(
-        [len(each.difference(*known[max(at - _REMEMBERED_PERIODS, 0) : at])) for at, each in enumerate(sketches)], float
+        [len(own.difference(*known)) if known else np.nan for own, known in zip(sketches, earlier, strict=True)]
     )
-    new[:3] = np.nan
+    new = np.where(np.arange(len(new)) < 3, np.nan, new)
 
     def tell(_: int) -> Account:
         shares = panel.typical(new / sizes.clip(1), column), float(new[-1] / sizes[-1])

@@ -10,6 +10,7 @@ from kmedrift import wording
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.of_labels import flaw_series
 from kmedrift.checks.usual.of_numbers import magnitude_series
+from kmedrift.checks.usual.of_stamps import is_stamped, stamp_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import record
 from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings
@@ -28,8 +29,11 @@ _EXTENTS = {
 
 def series_of_times(panel: Panel, column: str) -> Iterator[Series]:
     yield from flaw_series(panel, column)
-    yield from magnitude_series(panel, column, Facet.LAG, wording.SECONDS)
-    yield from _of_extent(panel, column)
+    lags, has_stamps = magnitude_series(panel, column, Facet.LAG, wording.SECONDS), is_stamped(panel, column)
+    if has_stamps:
+        yield from (*stamp_series(panel, column), *(each for each in lags if each.cause is Cause.FAULT))
+    else:
+        yield from (*lags, *_of_extent(panel, column))
     told = "rows outside the batch's period"
     outside = Shares(
         panel,
@@ -41,7 +45,8 @@ def series_of_times(panel: Panel, column: str) -> Iterator[Series]:
         RISES,
     )
     yield from (*outside.swings(cause=Cause.FAULT, side=RISES), *outside.breaches())
-    if len({start and start.time() for start in panel.starts}) <= 3:  # or each batch has its own part of the day
+    spans_the_day = len({start and start.time() for start in panel.starts}) <= 3  # or each batch has its own part
+    if spans_the_day and not has_stamps:
         yield from flaw_series(panel, column, Facet.PRECISION)
         yield from _of_time_of_day(panel, column)
 

@@ -28,9 +28,9 @@ def may_repeat(panel: Panel, limits: Limits, scale: float) -> bool:
     if panel.rows[-1] == 1:
         return panel.profiles[-1].clock is None
     changes = Changes.of(panel)
-    return bool(
-        changes and all(each.unusualness <= scale for each in departures(panel, changes.of_standstill(), limits))
-    )
+    if changes is None or not changes.has_lasting_values:
+        return False
+    return all(each.unusualness <= scale for each in departures(panel, changes.of_standstill(), limits))
 
 
 def shaped(
@@ -47,17 +47,14 @@ def shaped(
     """
     if not panel.rows[-1]:
         return
-    changes, breakdowns = Changes.of(panel), Breakdowns(panel, roles, units)
+    changes = Changes.of(panel)
+    breakdowns = Breakdowns(panel, roles, units, changes.has_changed if changes else lambda _: False)
+    carries_on = changes is not None and changes.has_lasting_values
     for each in series:
-        name, is_fault = each.columns[0], each.cause is Cause.FAULT
-        if not is_fault and (name in breakdowns.growing or (name in breakdowns.tracked and isinstance(each, Swings))):
+        is_fault, grows = each.cause is Cause.FAULT, each.columns[0] in breakdowns.growing
+        if not is_fault and (grows or (each.columns[0] in breakdowns.tracked and isinstance(each, Swings))):
             continue
-        if (
-            changes
-            and isinstance(each, Swings)
-            and each.forecasts is None
-            and (not is_fault or name in breakdowns.growing)
-        ):
+        if carries_on and isinstance(each, Swings) and each.forecasts is None and (grows or not is_fault):
             before = values_before(np.where(panel.sound(*each.columns), each.values, np.nan))
             each = replace(each, forecasts=before)
         yield each

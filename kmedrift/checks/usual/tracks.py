@@ -25,15 +25,21 @@ _RECENT = 9
 class Levelled:
     """One breakdown for each period, or None, side by side. A group that the batch lacks keeps its last name."""
 
-    def __init__(self, breakdowns: Sequence[Breakdown | None]) -> None:
+    def __init__(self, breakdowns: Sequence[Breakdown | None], namers: Sequence[Breakdown] = ()) -> None:
+        """The `namers` may have labels that were not fit to be stored."""
         self._breakdowns = breakdowns
         self._latest = {id: (each, at) for each in breakdowns if each for at, id in enumerate(each.ids)}
         self.ids = np.array(sorted(self._latest), int)
+        self._latest |= {id: (each, at) for each in namers for at, id in enumerate(each.ids)}
         self._positions = [self.ids.searchsorted(each.ids if each else []) for each in breakdowns]
 
     def conditions(self, group: int) -> tuple[Condition, ...]:
         breakdown, at = self._latest[self.ids[group]]
         return breakdown.conditions(at)
+
+    @cached_property
+    def is_null(self) -> np.ndarray:
+        return np.array([all(each.is_null for each in self.conditions(at)) for at in range(len(self.ids))], bool)
 
     @cached_property
     def held(self) -> np.ndarray:

@@ -4,38 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from kmedrift.reference.profiles.cells import Facet, Total
-from kmedrift.reference.profiles.grouping import MAX_GROUPS, MAX_LEVELS, Grouping
+from kmedrift.reference.profiles.cells import TABLE, Total
+from kmedrift.reference.profiles.grouping import MAX_GROUPS, Grouping, distinct_in, grouping_columns
 from kmedrift.reference.profiles.profile import Breakdown, Profile
 from kmedrift.rounding import DIGITS, rounded, rounded_totals
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Numbers, Table, row_count, take
 
-_MAX_CELLS, _MAX_GROUPINGS, _MAX_NUMBERS = 2000, 6, 24
+_MAX_CELLS, _MAX_NUMBERS = 2000, 24
 _SAMPLE_ROWS = 30_000
 _MIN_ROWS = 3  # of a level
 
 
 def breakdowns_of(values: Table, profile: Profile, settings: Settings) -> Iterator[Breakdown]:
     """`values` may be a sample of the batch. Sums are taken only of a snapshot that is at hand as a whole."""
-
-    def distinct(name: str) -> float:
-        return profile.figures.get((name, Facet.DISTINCT, ""), (0, 0))[0]
-
     trace, rows = profile.trace, row_count(values)
     names = [name for name, role in profile.roles.items() if role is Role.NUMBER][:_MAX_NUMBERS]
     is_whole_snapshot = trace is not None and rows == profile.rows
     if trace and is_whole_snapshot and rows <= MAX_GROUPS and set(trace.key) <= values.keys():
         grouping = Grouping.of(values, trace.key, rows)
         sums = {name: rounded(_sums(grouping, values[name]), DIGITS).tolist() for name in names[: _MAX_CELLS // rows]}
-        yield replace(grouping.breakdown(settings.categories), figures={Total.OF_KEY.value: sums})
+        yield replace(grouping.breakdown(profile.roles, settings), figures={Total.OF_KEY.value: sums})
         return
-    names = [name for name in names if distinct(name) > 1]
-    levels = [name for name, role in profile.roles.items() if role is Role.LEVEL and 1 < distinct(name) <= MAX_LEVELS]
-    levels = sorted(levels, key=lambda name: name not in settings.segments)[:_MAX_GROUPINGS]
+    names = [name for name in names if distinct_in(profile, name) > 1]
+    levels = grouping_columns(profile, settings, of_snapshot=is_whole_snapshot)
     if not (names and levels):
         return
     if rows > _SAMPLE_ROWS and not is_whole_snapshot:
@@ -43,14 +39,16 @@ def breakdowns_of(values: Table, profile: Profile, settings: Settings) -> Iterat
         values = take({name: values[name] for name in (*names, *levels)}, some)
     logarithms = {name: _logarithms(values[name]) for name in names}
     cells = _MAX_CELLS // len(names)
-    for at, by in enumerate(sorted(levels, key=distinct)):
+    for at, by in enumerate(sorted(levels, key=partial(distinct_in, profile))):
         grouping = Grouping.of(values, [by], row_count(values))
         sizes = grouping.totals()
         kept = np.argsort(-sizes, kind="stable")[: min(cells // (len(levels) - at), MAX_GROUPS)]
         if not len(kept := kept[sizes[kept] >= _MIN_ROWS]):
             continue
         cells -= len(kept)
-        own = grouping.breakdown(settings.categories).take(kept)
+        own = grouping.breakdown(profile.roles, settings).take(kept)
+        if is_whole_snapshot:
+            own.figures[Total.ROWS.value] = {TABLE: sizes[kept].tolist()}
         for name in names:
             found = _typical(grouping, *logarithms[name], kept)
             if is_whole_snapshot:

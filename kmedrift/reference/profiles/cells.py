@@ -39,6 +39,7 @@ class Facet(StrEnum):
     DISTINCT = "distinct"
     EXTENT = "extent"  # of the clock: "first", "last" and "gap", in seconds
     NEWEST = "newest"  # of the clock, and when the batch "begins", in seconds since 1970
+    STAMP = "stamp"  # a time that most rows share, unless it is a date, in seconds since 1970
     UNLISTED = "unlisted"  # by facet: the most rows that a cell may have which was too rare to be kept
     RANK_CORRELATION = "rank correlation"  # these by the other column
     AGREEMENT = "agreement"
@@ -52,6 +53,7 @@ class Total(StrEnum):
 
     OF_KEY = "of the key"  # the value in the key's one row
     SUM = "sum"
+    ROWS = "rows"  # of the level, beside the sums
     TYPICAL = "typical"  # the geometric mean of the magnitudes
     ERROR = "error"  # of that, relative to it: 0 if no level has two values
     METRIC = "metric"

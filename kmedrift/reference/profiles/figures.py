@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import time
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from kmedrift.reference.profiles.counting import SKETCH_SIZE, short_hash
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.rounding import MAX_DIGITS, MIN_HIDDEN, digits_for, rounded
 from kmedrift.tables import text
-from kmedrift.tables.columns import Levels, Numbers, Vectors
+from kmedrift.tables.columns import Levels, Numbers, Times, Vectors
 
 QUANTILES = (0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98)
 _MAX_CELLS = {Facet.LEVEL: 200, Facet.SHAPE: 40, Facet.VALUE: 12, Facet.WORD: 60}
@@ -108,6 +109,16 @@ def add_extent(profile: Profile, name: str, offsets: np.ndarray) -> None:
     inner = ordered[size // 200 : size - size // 200]
     for figure, value in {"first": inner[0], "last": inner[-1], "gap": np.diff(inner).max(initial=0)}.items():
         profile.figures[name, Facet.EXTENT.value, figure] = float(value // 60 * 60), pace
+
+
+def add_stamp(profile: Profile, name: str, column: Times) -> None:
+    times = column.values[:: len(column) // 1024 + 1].dropna().sort_values()
+    if (
+        len(times) >= MIN_HIDDEN
+        and np.mean(times == (middle := times[len(times) // 2])) > 0.5
+        and middle.time() != time()
+    ):
+        profile.figures[name, Facet.STAMP.value, ""] = middle.timestamp() // 60 * 60, 0
 
 
 def add_words(profile: Profile, name: str, column: Levels) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from kmedrift.reference.profiles.profile import Breakdown
+from kmedrift.reference.profiles.cells import Facet
+from kmedrift.reference.profiles.profile import Breakdown, Profile
+from kmedrift.settings import Role, Settings
 from kmedrift.tables import text
 from kmedrift.tables.columns import Levels, Table, as_levels, named_columns, read_column
 from kmedrift.tables.hashing import cell_hashes, combined_hashes
@@ -17,6 +20,8 @@ from kmedrift.tables.schema import Schema
 MAX_GROUPS = 250
 MAX_LEVELS = 1000  # of a column whose largest levels make groups
 _MIN_NAMING_ROWS = 20  # of a level that is named although its column has more levels than a plain category
+_MAX_GROUPINGS = 6
+_NEVER_NAMED = (Role.IDENTIFIER, Role.TEXT, Role.TIMESTAMP)
 _ID_SHIFT = np.uint64(42)  # leaves 22 bits
 
 
@@ -44,11 +49,30 @@ class Grouping:
     def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.codes, weights, len(self.ids))
 
-    def breakdown(self, stated: Collection[str] = (), rows: np.ndarray | None = None) -> Breakdown:
-        """Without figures. The user has `stated` some columns to be categories, which then need no shared levels."""
-        rows = self.totals() if rows is None else rows
-        names = [_shown(each, rows, name in stated) for name, each in zip(self.by, self.labels, strict=True)]
+    def breakdown(self, roles: Mapping[str, Role], settings: Settings, rows: np.ndarray | None = None) -> Breakdown:
+        """Without figures. A column that the user has stated to be a level needs no rows that share its labels."""
+        rows, roles = self.totals() if rows is None else rows, {**roles, **settings.roles}
+        names = [
+            _shown(each, rows, roles.get(name) not in _NEVER_NAMED, settings.roles.get(name) is Role.LEVEL)
+            for name, each in zip(self.by, self.labels, strict=True)
+        ]
         return Breakdown(self.by, self.ids.tolist(), names, {})
+
+
+def grouping_columns(profile: Profile, settings: Settings, *, of_snapshot: bool) -> list[str]:
+    """The segments, then the levels. In a snapshot, an identifier that many keys share is as good as a level."""
+
+    def makes_groups(name: str, role: Role) -> bool:
+        distinct = distinct_in(profile, name)
+        is_shared = of_snapshot and role is Role.IDENTIFIER and distinct < profile.rows / 4
+        return 1 < distinct <= MAX_LEVELS and (role is Role.LEVEL or is_shared or name in settings.segments)
+
+    names = [name for name, role in profile.roles.items() if makes_groups(name, role)]
+    return sorted(names, key=lambda name: name not in settings.segments)[:_MAX_GROUPINGS]
+
+
+def distinct_in(profile: Profile, name: str) -> float:
+    return profile.figures.get((name, Facet.DISTINCT, ""), (0, 0))[0]
 
 
 def columns_of(frame: pd.DataFrame, schema: Schema, names: Collection[str]) -> Table:
@@ -57,12 +81,12 @@ def columns_of(frame: pd.DataFrame, schema: Schema, names: Collection[str]) -> T
     return read | {name: read_column(series[name]) for name in names if name in series and name not in read}
 
 
-def _shown(levels: Levels, rows: np.ndarray, is_stated: bool) -> list[str | None]:
+def _shown(levels: Levels, rows: np.ndarray, is_category: bool, is_stated: bool) -> list[str | None]:
     """Each group's label if it may be quoted, or else its token. None is null."""
     levels = levels.compacted()
     counts = np.bincount(levels.codes + 1, rows, len(levels.labels) + 1)[1:]
     counts = np.maximum(counts, _MIN_NAMING_ROWS * is_stated)
-    allowed = text.quotable(levels.labels, counts)
-    allowed |= text.quotable(levels.labels, counts, max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS)
+    quotable = partial(text.quotable, levels.labels, counts, is_category=is_category)
+    allowed = quotable() | (quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS))
     shown = np.where(allowed, np.asarray(levels.labels, object), text.tokens(levels.labels))
     return np.append(shown, np.array([None]))[levels.codes].tolist()

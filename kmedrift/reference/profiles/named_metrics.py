@@ -62,7 +62,7 @@ def metrics_in(
         partials = table.chunks.fold(of_chunk, add) if is_large else of_chunk(table, 0)
         weight = table.rows / table.chunks.rows if is_large else 1
         for (at, signature), each in partials.items():
-            found.setdefault(at, {})[signature] = _finished(formulas[signature][1], each, weight, settings)
+            found.setdefault(at, {})[signature] = _finished(formulas[signature][1], each, weight, schema, settings)
     return found
 
 
@@ -106,7 +106,7 @@ def _merged(name: str, formula: Formula, first: _Partial, second: _Partial) -> _
     return _Partial(labels, np.array([grouping.totals(each) for each in sums]), [h[:size] for h in hashes], is_cut)
 
 
-def _finished(formula: Formula, partial: _Partial, weight: float, settings: Settings) -> Breakdown:
+def _finished(formula: Formula, partial: _Partial, weight: float, schema: Schema, settings: Settings) -> Breakdown:
     """Each row stands for `weight` rows of the source. That says nothing of its distinct values."""
     rows, present, first, second = partial.sums
     if formula.distinct:
@@ -118,6 +118,6 @@ def _finished(formula: Formula, partial: _Partial, weight: float, settings: Sett
         with np.errstate(all="ignore"):
             values = first / {"sum": 1 / weight, "mean": present, "ratio": second}[formula.operation]
         values = np.where(np.isfinite(values), values, np.nan)
-    breakdown = Grouping.of(partial.levels, formula.by, len(rows)).breakdown(settings.categories, rows)
+    breakdown = Grouping.of(partial.levels, formula.by, len(rows)).breakdown(schema.roles, settings, rows)
     shown = values if formula.distinct else rounded_totals(values, present)
     return replace(breakdown, figures={Total.METRIC.value: {"": shown.tolist()}}, exact=values.tolist())

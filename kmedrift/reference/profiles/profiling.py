@@ -224,6 +224,8 @@ def _followed(profile: Profile | None) -> list[Key]:
 
 def _add_column(profile: Profile, name: str, column: object, tally: Tally) -> None:
     role, present = profile.roles[name], tally.rows - tally.counts[name, Facet.NULL.value, ""]
+    if isinstance(column, Times):
+        figures.add_stamp(profile, name, column)
     if role is Role.CALENDAR or not present or not isinstance(column, Numbers | Levels | Vectors):
         return
     weight = tally.rows / len(column)

@@ -8,8 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from kmedrift.reference.profiles.cells import Facet
-from kmedrift.reference.profiles.grouping import MAX_LEVELS, Grouping, columns_of
+from kmedrift.reference.profiles.grouping import Grouping, columns_of, distinct_in, grouping_columns
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.reference.profiles.trace import HASHES, NULL, Trace, spelt
 from kmedrift.settings import Role, Settings
@@ -21,7 +20,7 @@ from kmedrift.tables.schema import Schema
 _CELLS, _MIN_KEYS, _MAX_KEYS = 44_000, 128, 4096  # a cell takes about half a byte in the store
 _FIRST_ROWS = 100_000  # a larger table has no trace until its keys are seen to come back
 _MAX_STANDING = 3
-_MAX_GROUPINGS, _MAX_PAIRED = 8, 6
+_MAX_PAIRED = 6  # columns
 _ID_SHIFT = 7  # leaves 17 significant bits of a hash
 
 
@@ -63,7 +62,7 @@ def _dates_the_batch(name: str, values: Table, profile: Profile, settings: Setti
 def _evident_keys(values: Table, profile: Profile) -> Iterator[tuple[str, ...]]:
     """Columns, and then pairs of them, that have about as many values as the table has rows. Row numbers come last."""
     distinct = {
-        name: profile.figures.get((name, Facet.DISTINCT, ""), (0, 0))[0]
+        name: distinct_in(profile, name)
         for name, role in profile.roles.items()
         if role in (Role.IDENTIFIER, Role.LEVEL)
     }
@@ -107,15 +106,11 @@ def _trace(
     rows, ids = rows[is_alone], ids[is_alone]
     values, hashes = take(values, rows), hashes[rows]
 
-    levels = [
-        name for name in names if 1 < profile.figures.get((name, Facet.DISTINCT, ""), (0, 0))[0] <= 1.3 * MAX_LEVELS
+    # Labels are not held back by a guessed role here: one is shown only once many keys have shared it for days.
+    groupings = [
+        Grouping.of(values, [name], len(rows)) for name in grouping_columns(profile, settings, of_snapshot=True)
     ]
-    by = [
-        *(name for name in settings.segments if name in values),
-        *(n for n in levels if profile.roles[n] is Role.LEVEL),
-    ]
-    groupings = [Grouping.of(values, [name], len(rows)) for name in list(dict.fromkeys(by))[:_MAX_GROUPINGS]]
-    groups = [(each.codes, each.breakdown(settings.categories)) for each in groupings]
+    groups = [(each.codes, each.breakdown({}, settings)) for each in groupings]
     cells = {name: spelt(_cells(values[name], hashes)) for name in names}
     trace = Trace(key, ids, limit, cells, 0, groups)
     if last is not None and last.key == key:

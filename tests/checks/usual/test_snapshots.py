@@ -65,7 +65,7 @@ def test_a_second_delivery_of_yesterday_is_drift(life):
     assert told(life.judges(PAST[-1]))[0] == (None, "repeated batch", None)
 
 
-@pytest.mark.parametrize("column", ["balance", "plan"])
+@pytest.mark.parametrize("column", ["balance", "plan", "region"])
 def test_values_on_the_wrong_key_are_found(life, column):
     result = life.judges(TODAY.assign(**{column: np.roll(TODAY[column], 1)}))
     assert told(result) == [(column, "misaligned", None)]
@@ -103,11 +103,12 @@ def test_a_catalogue_may_be_unchanged(added):
     assert Life.of(TODAY[:size].assign(account=range(size)) for size in sizes).letters == "w" * 7 + "." * 5
 
 
-def test_a_stream_may_not_repeat_and_has_no_trace():
-    rng = np.random.default_rng(0)
-    days = [pd.DataFrame({"order_id": np.arange(200) + 200 * day, "x": rng.normal(size=200)}) for day in range(4)]
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_stream_may_not_repeat(restarts):
+    rng, firsts = np.random.default_rng(0), np.arange(4) * (0 if restarts else 200)
+    days = [pd.DataFrame({"order_id": first + np.arange(200), "x": rng.normal(size=200)}) for first in firsts]
     life = Life.of(days, unique_key=["order_id"])
-    assert Reference.from_bytes(life.receipts[-1].outcome.sample).periods[0].profile.trace is None
+    assert (Reference.from_bytes(life.receipts[-1].outcome.sample).periods[0].profile.trace is not None) == restarts
     assert told(life.judges(days[-1])) == [(None, "repeated batch", None)]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.living import Life
+from tests.support.living import DAYS, Life
 
 
 @pytest.fixture
@@ -104,3 +104,12 @@ def test_a_store_that_sends_cents_is_named(rng):
     assert result.findings[0].is_damage
     assert 50 < result.findings[0].figures.factor < 200
     assert told(life.judges(today.assign(amount=today["amount"] * 100))) == [("amount", "shift", None)]
+
+
+def test_a_load_s_stamp_is_one_observation(rng):
+    def day(number, hours, seconds):
+        return sales(rng).assign(loaded_at=DAYS[number] + pd.Timedelta(hours=hours, seconds=seconds))
+
+    life = Life.of(day(number, 26, 1 + number) for number in range(10))
+    assert life.judges(day(10, 28, 0)).status == "ok"
+    assert told(life.judges(day(9, 26, 10))) == [("loaded_at", "form", None)]
