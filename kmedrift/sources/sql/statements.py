@@ -33,6 +33,7 @@ def find_relation(connection: sa.Connection, source: SqlSource) -> Relation:
     # Dots part a catalog, a schema and a table, unless only a name with dots in it exists.
     whole = [each for each in (source.schema, source.table) if each]
     parts = [*source.schema.split("."), source.table] if source.schema else source.table.split(".")
+    parts = parts if all(parts) else whole
     if dialect.name == "bigquery":  # a query is billed, or refused without a filter on the partitions
         columns = sa.inspect(connection).get_columns(".".join(parts))
         types = {each["name"]: type(each["type"]).__name__ for each in columns if "." not in each["name"]}
