@@ -6,6 +6,7 @@ import pytest
 from tests.support.chunks import little_memory, saved  # noqa: F401
 from tests.support.postgres import shared_server
 from tests.support.stores import store, store_url, wait, webhook  # noqa: F401
+from tests.support.warehouses import today  # noqa: F401
 
 os.environ.setdefault("GX_ANALYTICS_ENABLED", "false")
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from kmedrift.cli import main
 
 
-def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch, capsys):
+def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch, capsys, today):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kmedrift-demo" / "demo-monitors").mkdir(parents=True)
     for earlier in ("demo-results.db", "demo-monitors/flights.yaml"):

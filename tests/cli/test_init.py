@@ -17,7 +17,7 @@ SHOP = "sqlite:///shop.db"
 
 
 @pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
+def in_folder(tmp_path, monkeypatch, today):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("KMEDRIFT_STORE", raising=False)
 

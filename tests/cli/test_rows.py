@@ -13,7 +13,7 @@ from tests.support.warehouses import last_days, load, orders
 
 
 @pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
+def in_folder(tmp_path, monkeypatch, today):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("KMEDRIFT_STORE", raising=False)
 

@@ -12,7 +12,7 @@ SHOP = "sqlite:///shop.db"
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch, samples, webhook):
+def folder(tmp_path, monkeypatch, samples, webhook, today):
     """`folder(a="faulty")` makes a monitor that tests that sample against the reference."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("KMEDRIFT_STORE", raising=False)

@@ -1,15 +1,27 @@
-"""Small tables of each kind, whose history ends yesterday."""
+"""Small tables of each kind, whose history ends on the day before `TODAY`."""
+
+from datetime import UTC, datetime
 
 import numpy as np
 import pandas as pd
+import pytest
 import sqlalchemy as sa
 
 from kmedrift import times
 from tests.support.tables import shop
 
+TODAY = datetime(2024, 5, 16, 9, tzinfo=UTC)
+
+
+@pytest.fixture
+def today(monkeypatch):
+    """The monitors' clock runs on from `TODAY`."""
+    offset = TODAY - times.now()
+    monkeypatch.setattr(times, "now", lambda: datetime.now(UTC) + offset)
+
 
 def last_days(count):
-    return pd.date_range(end=pd.Timestamp(times.now().date()) - pd.Timedelta(days=1), periods=count)
+    return pd.date_range(end=pd.Timestamp(TODAY.date()) - pd.Timedelta(days=1), periods=count)
 
 
 def orders(days=12, rows=150):
