@@ -211,6 +211,9 @@ def _by_profile(
         status=Status.OK,
         rule=Rule.USUAL,
         periods=inputs.periods,
+        reference_rows=verdict.reference_rows
+        if inputs.context.past is None
+        else sum(each.profile.rows for each in profiled.past if not each.is_anchor),
         reason=describe.within_tolerances(where)
         if judgement.unusualness > 1
         else describe.within_usual(where, inputs.periods or 0),

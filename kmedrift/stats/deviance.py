@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
+Counts = float | np.ndarray
 NOTABLE = 8.0  # a log likelihood ratio that chance rarely reaches, even as the largest of a column's cells
 
 
-def deviance(reference: ArrayLike, batch: ArrayLike, reference_rows: float, batch_rows: float) -> np.ndarray:
+def deviance(reference: ArrayLike, batch: ArrayLike, reference_rows: Counts, batch_rows: Counts) -> np.ndarray:
     """The log likelihood ratio that a cell's share of rows differs between the sides."""
 
-    def log_likelihood(inside: np.ndarray, rows: float) -> np.ndarray:
+    def log_likelihood(inside: np.ndarray, rows: Counts) -> np.ndarray:
         outside = np.maximum(rows - inside, 0)
         return xlogy(inside, inside) + xlogy(outside, outside) - xlogy(rows, rows)
 

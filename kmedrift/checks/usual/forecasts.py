@@ -77,7 +77,7 @@ def _with_month_turns(
         day = start and (1 if start.day == 1 else -1 if (start + timedelta(days=1)).day == 1 else 0)
         return (day, start.time()) if start and day else None
 
-    alike = [at for at in np.flatnonzero(known) if turn(starts[-1]) and turn(starts[at]) == turn(starts[-1])]
+    alike = [at for at in np.flatnonzero(known).tolist() if turn(starts[-1]) and turn(starts[at]) == turn(starts[-1])]
     if alike and np.isfinite(extra := (values - forecasts)[alike[-1]]):
         forecasts[-1] = np.clip(values[-1], *sorted([forecasts[-1], forecasts[-1] + extra]))
     return forecasts

@@ -243,7 +243,7 @@ def _of_relations(broken: Sequence[tuple[Departure, Account]], threshold: float)
         for each, _ in broken:
             weights.update(
                 {name: each.unusualness * (1.05 if at == 0 else 1) for at, name in enumerate(each.series.columns)}
-            )  # type: ignore[misc]
+            )
         culprit = max(weights, key=weights.__getitem__)
         departure, account = max(
             (each for each in broken if culprit in each[0].series.columns),

@@ -1,4 +1,4 @@
-"""The figures that people chart, each with the band in which the rule would call it usual."""
+"""The figures that people chart, each with the band that the rule gives it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from kmedrift.checks.usual.of_table import from_count_scale, row_count_series
 from kmedrift.checks.usual.panel import Panel
-from kmedrift.checks.usual.rule import Limits, stabilised, usual_band
+from kmedrift.checks.usual.rule import Limits, median, stabilised, usual_band
 from kmedrift.reference.profiles.cells import TABLE, Facet
 from kmedrift.rounding import MAX_DIGITS, rounded
 from kmedrift.settings import FEWEST_PERIODS
@@ -78,15 +78,15 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
         )
         total, error = panel.figure(column, Facet.SUM)
         error = np.maximum(error, 1e-3 * np.abs(total) + 1e-150)
-        yield _Charted(column, "mean", float(rounded(total[-1] / some[-1], MAX_DIGITS)), total / some, error / some)
+        yield _amount(column, "mean", float(rounded(total[-1] / some[-1], MAX_DIGITS)), total / some, error / some)
         whole = panel.rows / np.maximum(counted, 1)
-        yield _Charted(
+        yield _amount(
             column, "sum", total[-1] * whole[-1], total * whole, np.hypot(error, total / np.sqrt(some)) * whole
         )
         for share, values, errors in panel.figures(column, Facet.QUANTILE):
             if share in _QUANTILES:
                 noise = np.maximum(errors, 2e-3 * np.abs(values) + 1e-150)
-                yield _Charted(column, _QUANTILES[share], values[-1], values, noise)
+                yield _amount(column, _QUANTILES[share], values[-1], values, noise)
         levels, counts = panel.counts(column, Facet.LEVEL)
         for at in np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_LEVELS]:
             if (label := panel.label(column, levels[at])) is not None:
@@ -96,6 +96,15 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
         yield _Charted(
             column, "newest time", newest[-1], newest - begins, noise, begins[-1].item().__add__, None, False
         )
+
+
+def _amount(column: str, name: str, value: float, values: np.ndarray, noise: np.ndarray) -> _Charted:
+    """One that has always been positive varies by factors. A fault must not widen its own band by its own noise."""
+    noise = np.append(noise[:-1], np.fmin(noise[-1], 2 * median(noise[None])[0, 0]))
+    if (values[:-1] <= 0).any():
+        return _Charted(column, name, value, values, noise)
+    sizes = np.append(values[:-1], median(values[None])[0, 0]).clip(1e-300)
+    return _Charted(column, name, value, np.log(sizes), noise / sizes, lambda each: float(np.exp(min(each, 700))))
 
 
 def _share(column: str, name: str, counts: np.ndarray, rows: np.ndarray, is_business: bool = True) -> _Charted:

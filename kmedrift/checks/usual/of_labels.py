@@ -100,7 +100,9 @@ def _of_levels(panel: Panel, column: str, is_closed: bool) -> Iterator[Series]:
 
     # However much a level's share swings, it is unusual for it to be gone if it never came near that.
     usual = counts[:, sound].sum(axis=1) / max(present[sound].sum(), 1)
-    for at in np.flatnonzero((np.maximum(counts[:, -1], unlisted[-1]) <= usual * present[-1] / 30) & (usual > 0.005)):
+    for at in np.flatnonzero(
+        (np.maximum(counts[:, -1], unlisted[-1]) <= usual * present[-1] / 30) & (usual > 0.005)
+    ).tolist():
         gone = replace(levels, cells=[levels.cells[at]], counts=counts[at : at + 1], clarity=3)
         yield from gone.swings(cause=Cause.FAULT, side=FALLS, width=0.65 if usual[at] > _MAIN_LEVEL else 1.2)
 
@@ -146,10 +148,10 @@ def _never_seen(panel: Panel, column: str) -> Iterator[Swings]:
     new = np.where(np.arange(len(new)) < 3, np.nan, new)
 
     def tell(_: int) -> Account:
-        shares = panel.typical(new / sizes.clip(1), column), float(new[-1] / sizes[-1])
+        before, after = panel.typical(new / sizes.clip(1), column), float(new[-1] / sizes[-1])
         what = "the percentage of its distinct values that are new,"
         return Account(
-            FindingKind.FORM, Figures(Measure.COUNT, *(round(100 * each) for each in shares), what=what), clarity=0.4
+            FindingKind.FORM, Figures(Measure.COUNT, round(100 * before), round(100 * after), what=what), clarity=0.4
         )
 
     yield Swings((column,), *stabilised(new[None], sizes), tell, side=RISES)

@@ -11,7 +11,7 @@ import numpy as np
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.panel import Cell, Panel
 from kmedrift.checks.usual.rule import median, record
-from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Cause, Series, Shares, Swings, always
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.figures import QUANTILES
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
@@ -56,7 +56,7 @@ def series_of_numbers(panel: Panel, column: str, unit: str | None) -> Iterator[S
         if flaw.cells[0] == "fractional":
             flaw = replace(flaw, kind=FindingKind.SHAPE, clarity=0.2, damaging=EITHER)
         elif spike := _spike_within(values, flaw):
-            flaw = replace(flaw, rows_of=lambda _, spike=spike: spike)  # type: ignore[misc]
+            flaw = replace(flaw, rows_of=always(spike))
         is_fault = flaw.is_rare and flaw.kind is FindingKind.VALUE
         is_fault &= not (flaw.cells[0] == "negative" and _wanders(panel, column))
         yield from flaw.swings(cause=Cause.FAULT if is_fault else Cause.BUSINESS, may_ramp=is_fault)
@@ -82,7 +82,8 @@ def magnitude_series(panel: Panel, column: str, facet: Facet, unit: str | None) 
             cause = Cause.BUSINESS if ordered.is_mostly_zero or (wanders and side * end < 0) else Cause.FAULT
             near_cause = Cause.EITHER if cause is Cause.FAULT else cause
             yield from replace(outlying, damaging=None).swings(cause=near_cause, side=RISES, may_ramp=True, width=1.15)
-            yield from (*rescaled.swings(cause=cause, side=RISES), *rescaled.breaches(cause=cause))
+            yield from rescaled.swings(cause=cause, side=RISES)
+            yield from rescaled.breaches(cause=cause)
     records = ordered.outside(partial(_far_in_magnitude, RESCALED), *ordered.extremes())
     yield from replace(records, damaging=None).breaches(cause=Cause.BUSINESS)
 

@@ -10,7 +10,7 @@ import numpy as np
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import side_variances
-from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings, always
 from kmedrift.reference.profiles import relations
 from kmedrift.reference.profiles.cells import TABLE, Facet
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
@@ -76,9 +76,7 @@ def null_series(panel: Panel, column: str) -> Iterator[Series]:
             both = counts[cells.index(max(column, other))]
             if both[:-1].sum() >= max(0.9 * own[:-1].sum(), 0.3 * panel.nulls(other)[:-1].sum(), 1):
                 what = f"where {other} is not null"
-                yield from replace(
-                    nulls, counts=(own - both)[None], rows_of=lambda _, what=what: what, clarity=1
-                ).breaches()  # type: ignore[misc]
+                yield from replace(nulls, counts=(own - both)[None], rows_of=always(what), clarity=1).breaches()
 
 
 def distinct_series(panel: Panel, column: str) -> Iterator[Swings]:
@@ -119,11 +117,11 @@ def relation_series(panel: Panel, column: str) -> Iterator[Swings]:
                 columns,
                 strengths[None],
                 noise[None],
-                lambda _, account=account: account,
+                always(account),
                 cause=Cause.EITHER,
                 side=FALLS,
                 width=1.1,
-            )  # type: ignore[misc]
+            )
 
 
 def vector_series(panel: Panel, column: str) -> Iterator[Swings]:

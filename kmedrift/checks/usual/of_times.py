@@ -13,7 +13,7 @@ from kmedrift.checks.usual.of_numbers import magnitude_series
 from kmedrift.checks.usual.of_stamps import is_stamped, stamp_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import record
-from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings, always
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
@@ -44,7 +44,8 @@ def series_of_times(panel: Panel, column: str) -> Iterator[Series]:
         lambda _: told,
         RISES,
     )
-    yield from (*outside.swings(cause=Cause.FAULT, side=RISES), *outside.breaches())
+    yield from outside.swings(cause=Cause.FAULT, side=RISES)
+    yield from outside.breaches()
     spans_the_day = len({start and start.time() for start in panel.starts}) <= 3  # or each batch has its own part
     if spans_the_day and not has_stamps:
         yield from flaw_series(panel, column, Facet.PRECISION)
@@ -94,14 +95,15 @@ def _of_extent(panel: Panel, column: str) -> Iterator[Swings]:
             True,
             1.5 / width,
         )
-        noise = np.hypot(errors, _LEAST_NOISE * span)[None]
+        # Where rows come in bursts, the first and the last are as uncertain as the gaps are long.
+        noise = np.hypot(errors, max(_LEAST_NOISE * span, panel.typical(extents["gap"][0], column) / 3))[None]
         yield Swings(
             (column,),
             values[None],
             noise,
-            lambda _, account=account: account,
+            always(account),
             cause=Cause.FAULT,
             side=side,
             width=width,
             forecasts=forecasts[None],
-        )  # type: ignore[misc]
+        )

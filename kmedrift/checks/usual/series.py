@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 RISES, FALLS, EITHER = 1, -1, 0
 _TAKEN_OVER = 0.9
+_Answer = TypeVar("_Answer")
 
 
 class Cause(Enum):
@@ -68,6 +69,11 @@ class Breaches:
 
 
 Series = Swings | Breaches
+
+
+def always(answer: _Answer) -> Callable[[Any], _Answer]:
+    """For a series that says the same of each of its features."""
+    return lambda _: answer
 
 
 @dataclass(frozen=True, eq=False)

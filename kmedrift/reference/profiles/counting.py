@@ -122,10 +122,8 @@ def _cells(column: Column, role: Role, clock: Times | None) -> Cells:
         yield from _of_parts(aspects.of_times(column, None if column is clock else clock))
     elif isinstance(column, Vectors):
         yield from _binned(Facet.NORM, np.sqrt(np.einsum("ij,ij->i", column.values, column.values)))
-    elif role is Role.NUMBER:
-        yield from _of_numbers(column.values)
-    else:
-        yield from _of_digits(column)
+    elif isinstance(column, Numbers):
+        yield from _of_numbers(column.values) if role is Role.NUMBER else _of_digits(column)
 
 
 def _of_digits(column: Numbers) -> Cells:

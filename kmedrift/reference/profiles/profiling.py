@@ -95,7 +95,7 @@ class Profiler:
         times = {name: column for name, column in values.items() if isinstance(column, Times)}
         clock = self.settings.time_column or (self.earlier and self.earlier.clock) or _shortest(times)
         if clock not in times:
-            return _Timing(None, start and Times(pd.DatetimeIndex([start])))
+            return _Timing(None, Times(pd.DatetimeIndex([start])) if start else None)
         begins = wall_seconds(Times(pd.DatetimeIndex([start])), like=times[clock])[0] if start else np.nan
         if start and self.settings.time_column and self.settings.period and self.settings.volume:
             return _Timing(clock, begins=begins, length=Calendar.of(self.settings.period).length)
@@ -213,8 +213,12 @@ def _shortest(times: Mapping[str, Times]) -> str | None:
     """The timestamp whose rows span the least time, if they could be one batch's."""
     known = {name: wall[~np.isnan(wall)] for name, column in times.items() for wall in [wall_seconds(column)]}
     spans = {name: np.ptp(np.quantile(wall, (0.05, 0.95))) for name, wall in known.items() if len(wall)}
-    # One that is the same in every row may be the time of the load.
-    best = min(spans, key=lambda name: (spans[name] == 0, spans[name], name), default=None)
+
+    def length(name: str) -> float:
+        """One date spans its day. One moment may be the time of the load, and comes last."""
+        return spans[name] or (_LONGEST_BATCH if known[name][0] % DAY else DAY)
+
+    best = min(sorted(spans), key=length, default=None)
     return best if best is not None and spans[best] <= _LONGEST_BATCH else None
 
 
