@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 
+from kmedrift.text import TOKEN_MARK
 from kmedrift.verdicts import Condition, Finding
 
 _PART_OF_A_NESTED_COLUMN = re.compile(r"\.|\[\]")
@@ -25,7 +26,7 @@ def _term(condition: Condition) -> str | None:
     # With a unit, the cells are text or times from which the numbers were read.
     if name is None or condition.unit or _PART_OF_A_NESTED_COLUMN.search(condition.column):
         return None
-    if condition.aspect not in (None, "length"):
+    if condition.aspect not in (None, "length") or str(condition.equals).startswith(TOKEN_MARK):
         return None
     if condition.is_null:
         return f"{name} IS NULL"

@@ -1,5 +1,6 @@
 """Users' text, made safe to show."""
 
+TOKEN_MARK = "§"  # begins the stand-in for a label that may not be quoted
 _WIDE_SPACE = "\u3000"  # the ordinary space of Japanese and Chinese, which nobody takes for another
 
 

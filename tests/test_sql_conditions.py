@@ -57,6 +57,7 @@ def test_ranges_lengths_and_segments(count):
         Condition("city", equals="x\\' OR 1=1 --"),
         Condition("city", equals="two\nlines"),
         Condition("price", low=np.inf),
+        Condition("city", equals="§488e"),
     ],
 )
 def test_what_sql_cannot_say_has_no_clause(condition):

@@ -16,7 +16,9 @@ from kmedrift.tables.aspects import Aspect
 from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times, as_levels, named_columns, row_count
 from kmedrift.tables.hashing import cell_hashes, combined_hashes
 from kmedrift.tables.schema import Schema
+from kmedrift.tables.text import tokens
 from kmedrift.tables.words import WORD
+from kmedrift.text import TOKEN_MARK
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 
 Picker = Callable[[pd.DataFrame], np.ndarray]
@@ -55,12 +57,14 @@ def plain_picker(finding: Finding, batch: Batch) -> Picker | None:
     # Where the rows that were the rule have become fewer, it is the others that are suspect.
     chosen = risen or [each for each in shares[:1] if (each.before or 0) > 0.5]
     conditions = [*finding.within, *(condition for each in chosen for condition in each.conditions)]
-    if not chosen or not _can_tell(_read(batch, conditions, batch.sample[:1000]), conditions):
+    is_whole_segment = finding.kind is FindingKind.SHIFT and finding.within
+    if not (chosen or is_whole_segment) or not _can_tell(_read(batch, conditions, batch.sample[:1000]), conditions):
         return None
 
     def pick(frame: pd.DataFrame) -> np.ndarray:
         table = _read(batch, conditions, frame)
-        return meeting(table, finding.within) & np.any([_side(table, each, bool(risen)) for each in chosen], axis=0)
+        sides = [_side(table, each, bool(risen)) for each in chosen]
+        return _meeting(table, finding.within) & (np.any(sides, axis=0) if sides else True)
 
     return pick
 
@@ -76,9 +80,21 @@ def witness_picker(finding: Finding, explanation: Explanation | None) -> Picker 
     return lambda frame: witness.by_finding(witness.read(frame))[position] >= least
 
 
+def _meeting(table: Table, conditions: Sequence[Condition]) -> np.ndarray:
+    """A label that may not be quoted was stored as its token."""
+    coded = [each for each in conditions if not each.aspect and str(each.equals).startswith(TOKEN_MARK)]
+    rows = meeting(table, [each for each in conditions if each not in coded])
+    for each in coded:
+        levels = as_levels(table[each.column])
+        rows &= levels.spread(
+            (tokens(levels.labels) == each.equals) | np.asarray(levels.labels == each.equals, bool), False
+        )
+    return rows
+
+
 def _side(table: Table, figures: Figures, has_risen: bool) -> np.ndarray:
     assert figures.rows is not None
-    inside = meeting(table, figures.conditions)
+    inside = _meeting(table, figures.conditions)
     return inside if has_risen else ~inside & ~table[figures.rows.column].missing()
 
 

@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kmedrift.text import TOKEN_MARK
+
 # What programs and people write where they have no value, in lower case.
 PLACEHOLDERS = (
     *(
@@ -46,8 +48,7 @@ _MISDECODED = "[ÃÂÐÑ][\x80-\xbf‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”�
 _ESCAPED = (
     r'&(amp|lt|gt|quot|apos|nbsp|#\d+|#x[0-9a-fA-F]+);|\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nt"])|%(20|2[CF]|3[AD])'
 )
-_TOKEN = "§"
-_PERSONAL = f"^{_TOKEN}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
+_PERSONAL = f"^{TOKEN_MARK}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
 _MAX_LONE_SHARE, _CODE_LENGTH = 0.04, 3
 MAX_PLAIN_LEVELS, MIN_QUOTED_ROWS, MAX_QUOTED_LENGTH = 200, 3, 60
 
@@ -171,13 +172,13 @@ def tokens(labels: pd.Index) -> np.ndarray:
     """Stand-ins with a 16-bit hash: enough to tell a column's levels apart, and too little to tell whose they are."""
     cells = np.asarray(labels, object)
     numbers, distinct = pd.factorize(pd.util.hash_array(cells, categorize=False) >> np.uint64(48))
-    spelt = np.array([f"{_TOKEN}{each:04x}" for each in distinct.tolist()], object)[numbers]
+    spelt = np.array([f"{TOKEN_MARK}{each:04x}" for each in distinct.tolist()], object)[numbers]
     return np.where(is_token(labels), cells, spelt)
 
 
 def is_token(labels: pd.Index) -> np.ndarray:
     texts = as_arrow(labels)
-    return pc.and_(pc.starts_with(texts, _TOKEN), pc.equal(pc.utf8_length(texts), 5)).to_numpy(zero_copy_only=False)
+    return pc.and_(pc.starts_with(texts, TOKEN_MARK), pc.equal(pc.utf8_length(texts), 5)).to_numpy(zero_copy_only=False)
 
 
 def _bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:

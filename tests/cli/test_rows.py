@@ -9,7 +9,7 @@ import pytest
 
 from kmedrift.cli import main
 from tests.support.tables import plant, shop
-from tests.support.warehouses import last_days, load, orders
+from tests.support.warehouses import last_days, load, orders, revenue
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +59,16 @@ def test_every_copy_of_a_repeated_key_or_row_is_found(request, key, is_large):
     batch = numbered(6000, 1)
     found = suspects(pd.concat([batch, batch[:600]]), key)
     assert sorted(found.order_id) == sorted([*batch.order_id[:600]] * 2)
+
+
+def test_a_summarys_row_is_found_by_the_token_of_its_key():
+    by_city = pd.concat([revenue(16).assign(city=city) for city in ("Oslo", "Lima", "Pune")], ignore_index=True)
+    by_city.loc[len(by_city) - 1, "revenue"] *= 100
+    load("sqlite:///shop.db", {"revenue": by_city})
+    main(["init", "shop.db", "--out", "monitors", "--no-backtest"])
+    main(["run", "monitors", "--from", f"{last_days(16)[0]:%F}"])
+    assert main(["rows", "monitors/revenue.yaml", "--out", "rows.csv"]) == 0
+    assert list(pd.read_csv("rows.csv").city) == ["Pune"]
 
 
 def test_text_stays_text_in_a_spreadsheet():
