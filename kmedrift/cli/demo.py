@@ -76,7 +76,7 @@ def _watch_warehouse(folder: Path) -> Path:
 
     _heading("A small warehouse, with its dates moved up to yesterday. A monitor for each table:")
     _command("init", database, "--out", monitors, "--store", store, "--no-backtest")
-    _heading("They learn from three weeks of history")
+    _heading("They learn from three weeks of history. These days are untouched, with their real cancellations")
     _command("run", monitors, "--from", first, "--to", day_before)
     _heading("Today's run. A PLANTED FAULT: some of yesterday's flights have a delay of -999")
     _command("run", monitors)

@@ -15,7 +15,7 @@ def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch
     assert "\nOK " in clean
     assert re.search(r"PLANTED FAULT.*\s+DRIFT  Drift in distance", fault)
     assert re.search(r"aircraft +whole table.*\ndaily_delays +summary.*\nflights +events.*\nroutes +snapshots", chosen)
-    assert "Drift in" not in history
+    assert [int(count) >= 13 for count in re.findall(r"(\d+) ok, \d warming up", history)[:3]] == [True] * 3
     assert re.search(r"flights +drift .*dep_delay", today)
     assert re.search(r"routes +ok", today)
     assert re.search(r"(?s)-999.*Rows: kmedrift rows", alert)
