@@ -23,7 +23,7 @@ def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch
 
     path, query = re.search(r'sqlite3 (\S+) "(.*)"', suggestions).groups()
     with closing(sqlite3.connect(path)) as store:
-        assert ("flights", "drift", 1) in set(store.execute(query))
+        assert {("flights", "drift"), ("routes", "ok")} <= {row[:2] for row in store.execute(query)}
     index = (tmp_path / re.search(r"\S+index.html", suggestions)[0]).read_text(encoding="utf-8")
     assert all(name in index for name in ("aircraft", "daily_delays", "flights", "routes"))
     assert main(re.search(r"kmedrift (compare .*)", suggestions)[1].split()) == 1
