@@ -23,6 +23,7 @@ class Context:
     past: Sequence[Past] | None = None  # the profiles that show what is usual; by default the reference's periods'
     earlier_counts: Sequence[Past] = ()  # profiles with only a row count; by default likewise
     wants_metrics: bool = False
+    wants_pvalue: bool = True  # even of a batch that its profile shows to be usual
     earlier_effects: Sequence[float] | None = None  # of those that passed, where a store stands in for a reference
     reference_grows: bool = True  # whether a stored reference may yet gain periods
     progress: Progress | None = None

@@ -192,9 +192,10 @@ def _by_profile(
     """The profiles decide. The row-level test, where there are rows enough for it, adds its figures."""
     judgement, row_level, measured = profiled.judged(), inputs.thinned(settings.seed), None
     with single_threaded_blas():
-        with suppress(Untestable):
-            measured = _measured(test, row_level, replace(settings, segments=(), tolerances={}, max_effect=None))
-            verdict = _with_figures(verdict, measured, settings)
+        if inputs.context.wants_pvalue or faults or judgement.findings:
+            with suppress(Untestable):
+                measured = _measured(test, row_level, replace(settings, segments=(), tolerances={}, max_effect=None))
+                verdict = _with_figures(verdict, measured, settings)
 
         def seen() -> list[Finding]:
             return list(measured.findings([0])) if measured and measured.pvalue <= settings.alpha else []

@@ -47,6 +47,7 @@ class Comparison:
         context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
         profile = self.snapshot.periods[0].profile if self.snapshot else None
         context = replace(context, profile=profile, wants_metrics=self.is_kept)
+        context = replace(context, wants_pvalue=not (self.store and self.store.is_scratch))
         judge = partial(decide, self.monitor.test, reference, self.batch)
         return self._clocks.judged(self.time, self.monitor.settings, lambda settings: judge(settings, context))
 

@@ -1,3 +1,5 @@
+from operator import attrgetter
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,8 @@ MONITOR = Monitor(name="readings", time_column="ts", period="1D", n_resamples=19
 
 def test_it_gives_the_verdicts_and_alerts_of_the_live_monitor(tmp_path, webhook):
     def told(receipts):
-        return [(each.result, each.incident_id, [(one.title, one.body) for one in each.alerts]) for each in receipts]
+        verdicts = [attrgetter("status", "rule", "reason", "unusualness", "findings")(each.result) for each in receipts]
+        return verdicts, [(each.incident_id, [(one.title, one.body) for one in each.alerts]) for each in receipts]
 
     troubled_readings().to_parquet(tmp_path / "readings.parquet", index=False)
     monitor = Monitor(**vars(MONITOR) | {"source": tmp_path / "readings.parquet", "channels": webhook.url})
