@@ -11,14 +11,13 @@ from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median
 from kmedrift.checks.usual.series import RISES, Account, Cause, Series, Shares, Swings
 from kmedrift.checks.usual.tracks import MIN_PERIODS, Levelled, Tracks, last_known, values_before
+from kmedrift.reference.profiles.breakdowns import SAMPLE_ROWS
 from kmedrift.reference.profiles.cells import TABLE, Facet, Total
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
-_MEASURED, _SET_BY_HAND = (
-    0.03,
-    0.08,
-)  # the least noise of a value that mostly changes, and of one that seldom does
+_OF_A_SPREAD = 0.65  # and more by the spread of its rows' logarithms, up to a factor of about 40
+_MEASURED, _SET_BY_HAND = 0.03, 0.08  # the least noise of a value that mostly changes, and of one that seldom does
 _LOCATED = 30.0  # the clarity of an account that says where the fault is
 _MIN_RISES, _FALLS_AT_MOST = 8, 0.02  # of the changes in a count that only grows
 
@@ -92,7 +91,12 @@ class Breakdowns:
         def tell(at: int) -> Account:
             return self._shift(levelled, name, kept[at], usual, figures, gaps, "its typical value")
 
-        noise = np.hypot(errors[kept], _OF_A_UNIT)
+        # Where a level's own rows differ by factors, as delays and flight numbers do, so may its typical value.
+        precision = np.nansum(np.where(errors > 0, errors, np.nan) ** -2.0, axis=0)  # rows / variance
+        spread = panel.typical(
+            np.sqrt(panel.present(name).clip(0, SAMPLE_ROWS) / np.where(precision, precision, np.inf)), name
+        )
+        noise = np.hypot(errors[kept], np.clip(_OF_A_SPREAD * spread, _OF_A_UNIT, 2 * _OF_A_UNIT))
         return [Swings((name,), np.log(figures[kept]), noise, tell, cause=Cause.FAULT)]
 
     def _shift(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,8 @@ def _side_by_side(entries: Sequence[Mapping[Key, Any]], absent: Any) -> dict[tup
     table = np.full((len(numbers), len(entries), *np.shape(absent)), absent, float)
     for period, (own, each) in enumerate(zip(positions, entries, strict=True)):
         if len(own):
-            table[own, period] = list(each.values())
+            values = chain.from_iterable(each.values()) if table.ndim > 2 else each.values()
+            table[own, period] = np.fromiter(values, float).reshape(len(own), *table.shape[2:])
     by_facet = defaultdict(list)
     for (column, facet, cell), number in numbers.items():
         by_facet[column, facet].append((isinstance(cell, str), cell, number))

@@ -134,7 +134,8 @@ def breaches(
 
         unusualness = min(√G / (breach (1 + widening / periods^1.5)), √(rows in the cell / (novelty A)))
 
-    So a handful of rows is enough in a batch of any size, unless new cells often appear.
+    Against periods without any, a batch counts as no larger than the largest of them. So a handful of rows is enough
+    in a batch of any size, unless new cells often appear.
     """
     past, count = counts[:, :-1], np.nan_to_num(counts[:, -1])
     sizes = np.where(np.isnan(past), 0, rows[:, :-1])
@@ -146,7 +147,8 @@ def breaches(
     is_rare = held.sum(axis=1) <= aside + np.floor(periods * rarity)
     other, other_rows = (each.sum(axis=1) - aside * each[worst] for each in (filled, sizes))
     takes_part = is_rare & (count >= MIN_BREACH_ROWS) & (count * other_rows > other * rows[:, -1])
-    evidence = np.sqrt(2 * deviance(other, count, other_rows, rows[:, -1]) / (1 + overdispersion)) * takes_part
+    size = np.where(other > 0, rows[:, -1], np.minimum(rows[:, -1], np.maximum(sizes.max(axis=1), count)))
+    evidence = np.sqrt(2 * deviance(other, count, other_rows, size) / (1 + overdispersion)) * takes_part
 
     is_new = (np.cumsum(held, axis=1) <= 2) & (np.cumsum(sizes > 0, axis=1) > 3)
     arrivals = past * (is_new | is_rare[:, None]) * np.clip(rows[:, -1:] / np.maximum(sizes, 1), 0.5, 4)

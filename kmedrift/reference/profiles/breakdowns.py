@@ -16,7 +16,7 @@ from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Numbers, Table, row_count, take
 
 _MAX_CELLS, _MAX_NUMBERS = 2000, 24
-_SAMPLE_ROWS = 30_000
+SAMPLE_ROWS = 30_000
 _MIN_ROWS = 3  # of a level
 
 
@@ -34,8 +34,8 @@ def breakdowns_of(values: Table, profile: Profile, settings: Settings) -> Iterat
     levels = grouping_columns(profile, settings, of_snapshot=is_whole_snapshot)
     if not (names and levels):
         return
-    if rows > _SAMPLE_ROWS and not is_whole_snapshot:
-        some = np.sort(np.random.default_rng(0).choice(rows, _SAMPLE_ROWS, replace=False, shuffle=False))
+    if rows > SAMPLE_ROWS and not is_whole_snapshot:
+        some = np.sort(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False, shuffle=False))
         values = take({name: values[name] for name in (*names, *levels)}, some)
     logarithms = {name: _logarithms(values[name]) for name in names}
     cells = _MAX_CELLS // len(names)

@@ -56,6 +56,7 @@ def test_a_breach_is_the_g_test_over_its_limit():
 
 def test_a_handful_of_new_rows_is_a_breach_in_a_batch_of_any_size():
     assert [breach([0] * 28, 8, rows) > 1 for rows in (50, 10**4, 10**9)] == [True] * 3
+    assert breach([0] * 28, 8, [1000] * 28 + [10**8]) == breach([0] * 28, 8, 1000)
     assert breach([0] * 28, 2) == 0
     assert breach([0] * 27 + [500], 8) > 1  # after one bad day
     assert breach([0, 9] * 14, 8) == 0
