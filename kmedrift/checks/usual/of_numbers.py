@@ -14,6 +14,7 @@ from kmedrift.checks.usual.rule import median, record
 from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Cause, Series, Shares, Swings, always
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.figures import QUANTILES
+from kmedrift.rounding import rounded
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 RESCALED = 3.0  # a factor that a change of unit gives, and a busy day does not
@@ -143,7 +144,9 @@ class Ordered:
 
     def _shares(self, cells: list[Cell], counts: np.ndarray) -> Shares:
         def rows_within(ends: Cell) -> Condition:
-            return Condition(self._column, self._aspect, low=ends[0], high=ends[1], unit=self._unit)
+            # A negative edge belongs to the bin below it, and a condition's `high` to the rows above.
+            low, high = (float(rounded(0.999 * each, 4)) if each and each < 0 else each for each in ends)
+            return Condition(self._column, self._aspect, low=low, high=high, unit=self._unit)
 
         return Shares(self._panel, self._column, cells, counts, self._rows, self._kind, rows_within)
 
