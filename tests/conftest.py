@@ -19,6 +19,7 @@ _INTEGRATION_PARAMETERS = {
     "gx",
     "operator",
     "default_args",
+    "README.md",
     "airflow.md",
     "great-expectations.md",
 }
