@@ -24,7 +24,7 @@ _COMMON_LEVELS, _MOVED_LEVELS = 4, 3
 _Figures = dict[str, float]
 
 
-class Contrast(NamedTuple):
+class Difference(NamedTuple):
     """The names are those of a monitor's metrics. `gap` only ranks one column's figures by how far they moved."""
 
     column: str
@@ -36,7 +36,7 @@ class Contrast(NamedTuple):
 
 def overview_of(
     reference: Table, batch: Table, roles: Mapping[str, Role], findings: Iterable[Finding]
-) -> tuple[Contrast, ...]:
+) -> tuple[Difference, ...]:
     """The tables are as `Schema.read` gives them, and `reference` is empty for a test that has none."""
     blamed = [name for finding in findings for name in finding.columns if name in batch]
     names = list(dict.fromkeys([*blamed, *batch]))[:MAX_COLUMNS]
@@ -54,15 +54,15 @@ def overview_of(
     )
 
 
-def to_bytes(overview: Iterable[Contrast]) -> bytes:
+def to_bytes(overview: Iterable[Difference]) -> bytes:
     return zlib.compress(json.dumps(list(overview), allow_nan=False).encode())
 
 
-def from_bytes(content: bytes) -> tuple[Contrast, ...]:
-    return tuple(Contrast(*each) for each in json.loads(zlib.decompress(content)))
+def from_bytes(content: bytes) -> tuple[Difference, ...]:
+    return tuple(Difference(*each) for each in json.loads(zlib.decompress(content)))
 
 
-def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: Role) -> Iterator[Contrast]:
+def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: Role) -> Iterator[Difference]:
     figures = [_figures(side, rows, role) for side, rows in zip(sides, samples, strict=True)]
     if role is Role.LEVEL and all(isinstance(side, Levels) for side in sides):
         for own, levels in zip(figures, _level_shares(sides), strict=True):  # type: ignore[arg-type]
@@ -82,7 +82,7 @@ def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: 
             else:
                 gap = abs(pair[1] - pair[0]) / np.abs(pair).max()
         old, new = (each if np.isfinite(each) else None for each in pair.tolist())
-        yield Contrast(name, key, old, new, round(float(gap), 4) if np.isfinite(gap) else 0.0)
+        yield Difference(name, key, old, new, round(float(gap), 4) if np.isfinite(gap) else 0.0)
 
 
 def _figures(column: Column, rows: np.ndarray, role: Role) -> _Figures:

@@ -10,7 +10,7 @@ from kmedrift import wording
 from kmedrift.explain.axes import MAX_LEVELS, Binning, binning_of, level_axis, number_binning
 from kmedrift.explain.pictures import Example, Picture, Pictures
 from kmedrift.explain.sample import Explanation
-from kmedrift.explain.witness import Part, combined, standing_for_drift
+from kmedrift.explain.witness import FindingWitness, combined, standing_for_drift
 from kmedrift.features.conditions import meeting, part_of
 from kmedrift.features.views.base import Binned
 from kmedrift.tables.columns import Forms, Numbers, Table, Vectors, row_count, take
@@ -48,7 +48,7 @@ def pictures_of(explanation: Explanation) -> Pictures:
     return Pictures(pictures, examples, sides, None if is_position else names or "index")
 
 
-def _picture(part: Part, samples: list[Table], scores: list[np.ndarray]) -> Picture:
+def _picture(part: FindingWitness, samples: list[Table], scores: list[np.ndarray]) -> Picture:
     finding, position, segment = part.subject.finding, part.subject.position, None
     inside = [np.flatnonzero(meeting(sample, part.within)) for sample in samples]
     if all(map(len, inside)) and len(inside[1]) < len(scores[1]):

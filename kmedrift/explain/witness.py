@@ -38,7 +38,7 @@ _NEARLY_ONE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class FindingWitness:
     """One finding's witness. With a segment, the rows outside it have a witness of their own, often zero."""
 
     subject: Subject
@@ -48,13 +48,13 @@ class Part:
     fitted: tuple[FeatureWitness, FeatureWitness]  # outside and inside
 
     @classmethod
-    def fit(cls, subject: Subject, samples: list[Table], rng: np.random.Generator) -> Part:
+    def fit(cls, subject: Subject, samples: list[Table], rng: np.random.Generator) -> FindingWitness:
         within, lenses = subject.finding.within, Lenses.fit(subject, samples, rng)
         # The sample holds no values of an identifier or a calendar column, and so cannot tell such a segment's rows.
         within = within if can_pick(samples[1], within) and meeting(samples[1], within).any() else ()
         encoded, insides = list(map(lenses.encode, samples)), [meeting(sample, within) for sample in samples]
 
-        def through(lens: Lens) -> Part:
+        def through(lens: Lens) -> FindingWitness:
             if isinstance(lens, Binned):
                 features, cells, inside = lens.features, [lens.bins(rows) for rows in encoded], insides
             else:
@@ -86,7 +86,7 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    parts: tuple[Part, ...]
+    parts: tuple[FindingWitness, ...]
     like: Table  # no rows, only each column's kind
     schema: Schema
     plans: Mapping[str, Plan]
@@ -96,7 +96,7 @@ class Witness:
     def fit(cls, explanation: Explanation) -> Witness:
         samples, rng = [explanation.reference, explanation.batch], np.random.default_rng(0)
         with single_threaded_blas():
-            parts = tuple(Part.fit(subject, samples, rng) for subject in explanation.subjects)
+            parts = tuple(FindingWitness.fit(subject, samples, rng) for subject in explanation.subjects)
         return cls(parts, take(samples[1], np.arange(0)), explanation.schema, explanation.plans, explanation.coding)
 
     def by_finding(self, table: Table) -> np.ndarray:
@@ -156,7 +156,7 @@ def standing_for_drift(table: Table, by_finding: np.ndarray, count: int) -> np.n
     return rows[herd(Gaussian(1.0).bind(points), weights[rows], count)]
 
 
-def _merit(part: Part) -> float:
+def _merit(part: FindingWitness) -> float:
     """Of lenses that see about as much, the one in which the finding is told: the column's own values, or units."""
     lens, is_alone = part.lens, len(part.subject.finding.columns) == 1
     is_as_told = isinstance(lens, Binned) and (not lens.predictors if is_alone else lens.implied is not None)

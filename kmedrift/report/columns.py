@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
 from kmedrift import wording
-from kmedrift.explain.overview import Contrast
+from kmedrift.explain.overview import Difference
 from kmedrift.verdicts import Metric, Status, Verdict
 
 _MEDIAN, _OF_LEVEL = "median", "share of "
@@ -81,7 +81,7 @@ def _against_band(metric: Metric, zone: tzinfo) -> Line:
     return Line(metric.name, low if low == high else f"{low} to {high}", value, gap * is_outside, is_outside)
 
 
-def _against_reference(contrast: Contrast) -> Line:
+def _against_reference(contrast: Difference) -> Line:
     sides = contrast.reference, contrast.batch
     if None in sides or _is_share(contrast.name):
         old, new = ("" if each is None else figure_texts(contrast.name, [each])[0] for each in sides)

@@ -65,7 +65,7 @@ def create_app(host: Host) -> FastAPI:
     def one_monitor(request: Request, user: Reader, name: str, until: AwareDatetime | None = None) -> HTMLResponse:
         with _opened(host) as store, store.read() as connection:
             _require_visible(connection, name, user, "monitor")
-            period = pages.Period.of(connection, name, until)
+            period = pages.ShownPeriod.of(connection, name, until)
             if not period.batches:
                 raise HTTPException(404, "This monitor has no batch of that time.")
             state, site = monitors.get(connection, name), _site(host, request, user, connection)
@@ -150,11 +150,11 @@ def _site(host: Host, request: Request, user: User, connection: sa.Connection | 
     )
 
 
-def _summaries(connection: sa.Connection, user: User, dag_id: str | None) -> Iterator[pages.Summary]:
+def _summaries(connection: sa.Connection, user: User, dag_id: str | None) -> Iterator[pages.MonitorSummary]:
     for state in monitors.find(connection):
         dags = reports.dags_of(connection, state.name)
         is_listed = (dag_id is None or dag_id in dags) and covers(user.may_read, dags)
-        if is_listed and (summary := pages.Summary.of(connection, state)):
+        if is_listed and (summary := pages.MonitorSummary.of(connection, state)):
             yield summary
 
 

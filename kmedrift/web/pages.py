@@ -62,7 +62,7 @@ class Standing(StrEnum):
 
 
 @dataclass(frozen=True)
-class Summary:
+class MonitorSummary:
     name: str
     dag_id: str | None
     recent: Sequence[sa.Row]
@@ -73,7 +73,7 @@ class Summary:
     muted_until: datetime | None
 
     @classmethod
-    def of(cls, connection: sa.Connection, state: MonitorState) -> Summary | None:
+    def of(cls, connection: sa.Connection, state: MonitorState) -> MonitorSummary | None:
         if not (recent := reports.batches(connection, state.name, RECENT_BATCHES)):
             return None
         zone, now = zone_of(state), times.now()
@@ -104,7 +104,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Period:
+class ShownPeriod:
     """What one page of a monitor lists, and so the reports that it links to."""
 
     batches: Sequence[sa.Row]
@@ -112,14 +112,14 @@ class Period:
     has_older: bool
 
     @classmethod
-    def of(cls, connection: sa.Connection, monitor: str, until: datetime | None = None) -> Period:
+    def of(cls, connection: sa.Connection, monitor: str, until: datetime | None = None) -> ShownPeriod:
         rows = reports.batches(connection, monitor, BATCHES_IN_A_PAGE + 1, until=until)
         shown = rows[-BATCHES_IN_A_PAGE:]
         has_older = len(rows) > len(shown) and shown[0].batch_time != until
         return cls(shown, incidents_until(connection, monitor, until, _ENDED_INCIDENTS_IN_A_PAGE), has_older)
 
 
-def monitors_page(summaries: Iterable[Summary], site: Site, address: str, dag_id: str | None = None) -> str:
+def monitors_page(summaries: Iterable[MonitorSummary], site: Site, address: str, dag_id: str | None = None) -> str:
     order = list(Standing)
     ranked = sorted(summaries, key=lambda each: order.index(each.standing))
     tally = Counter(each.standing.value for each in ranked)
@@ -127,7 +127,7 @@ def monitors_page(summaries: Iterable[Summary], site: Site, address: str, dag_id
     return render("monitors.html", monitors=ranked, tally=tally, dag_id=dag_id, site=site, address=address, trail=trail)
 
 
-def monitor_page(connection: sa.Connection, state: MonitorState, period: Period, site: Site, address: str) -> str:
+def monitor_page(connection: sa.Connection, state: MonitorState, period: ShownPeriod, site: Site, address: str) -> str:
     rows = period.batches
     measured = metrics.load(connection, [row.id for row in rows])
     timeline = TimeAxis(moments_of(rows, zone_of(state), measured))
@@ -142,7 +142,7 @@ def monitor_page(connection: sa.Connection, state: MonitorState, period: Period,
     return render(
         "monitor.html",
         zone=state.timezone,
-        monitor=Summary.of(connection, state),
+        monitor=MonitorSummary.of(connection, state),
         batches=rows,
         incidents=period.incidents,
         has_older=period.has_older,

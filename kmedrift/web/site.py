@@ -46,7 +46,7 @@ def write_site(
         states = [state for state in monitors.find(connection) if not names or state.name in names]
         summaries = []
         for done, state in enumerate(states, 1):
-            if summary := pages.Summary.of(connection, state):
+            if summary := pages.MonitorSummary.of(connection, state):
                 summaries.append(summary)
                 _write_monitor(connection, state, summary, index.parent)
             if progress:
@@ -58,8 +58,8 @@ def write_site(
     return index
 
 
-def _write_monitor(connection: sa.Connection, state: MonitorState, summary: pages.Summary, folder: Path) -> None:
-    name, period = state.name, pages.Period.of(connection, state.name)
+def _write_monitor(connection: sa.Connection, state: MonitorState, summary: pages.MonitorSummary, folder: Path) -> None:
+    name, period = state.name, pages.ShownPeriod.of(connection, state.name)
     keys = {row.id: row.batch_key for row in [*period.batches, *summary.recent]}
     for incident in period.incidents.shown:
         if first := period.incidents.first_results.get(incident.id):

@@ -86,7 +86,7 @@ def _rank_bins(column: Numbers, periods: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Changes:
+class PairChanges:
     """An entry or a row for each pair. Sizes are less what ties could explain, and 1 from a copy to independence."""
 
     sizes: np.ndarray
@@ -116,7 +116,7 @@ def measure_changes(
     periods: np.ndarray | None,
     n_resamples: int,
     rng: np.random.Generator,
-) -> Changes:
+) -> PairChanges:
     """`units` numbers each side's rows or groups from 0. They are dealt into blocks, and the blocks are resampled."""
     blocks = [rng.permutation(each.max() + 1)[each] % _BLOCKS for each in units]
     weights = [_bootstrap_weights(each.max() + 1, n_resamples, rng) for each in blocks]
@@ -136,7 +136,7 @@ def measure_changes(
             usual = gaps(own.sum(axis=0) - own, own, *axes).excess
         return float(observed.excess[0]), float(observed.strength[0]), np.concatenate(noise), usual
 
-    return Changes(*map(np.array, zip(*thread_map(measure, pairs), strict=True)))
+    return PairChanges(*map(np.array, zip(*thread_map(measure, pairs), strict=True)))
 
 
 def _bootstrap_weights(blocks: int, n_resamples: int, rng: np.random.Generator) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from kmedrift.checks.mmd.locating import odd_column
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import NumberVariable
-from kmedrift.features.views.base import Cause, Change, Contrast
+from kmedrift.features.views.base import Change, Contrast, Scope
 from kmedrift.stats.deviance import NOTABLE
 from kmedrift.verdicts import FindingKind, Measure
 
@@ -27,7 +27,7 @@ class Suspect:
 
 def faults(suspects: Sequence[Suspect], contrast: Contrast) -> list[Suspect]:
     """One for each fault, strongest first."""
-    own = [each for each in suspects if each.change.cause is Cause.COLUMN]
+    own = [each for each in suspects if each.change.cause is Scope.COLUMN]
     changed = {each.change.columns[0] for each in own}
     relations = sorted((each for each in suspects if each.change.rivals), key=_weakness)[:3]
     if relations and changed.isdisjoint(relations[0].change.columns):
@@ -39,7 +39,7 @@ def faults(suspects: Sequence[Suspect], contrast: Contrast) -> list[Suspect]:
         return change.cause, change.columns[0] not in changed, change.clarity <= 1, -change.strength
 
     kept = _of_single_columns(sorted(own, key=_weakness), contrast)
-    shared = [each for each in suspects if each.change.cause is not Cause.COLUMN]
+    shared = [each for each in suspects if each.change.cause is not Scope.COLUMN]
     for suspect in sorted([*shared, *_rivals(relations, changed)], key=turn):
         accounts = [i for i, earlier in enumerate(kept) if _accounts_for(earlier.change, suspect.change)]
         if accounts:
@@ -120,14 +120,14 @@ def _rivals(relations: Sequence[Suspect], changed: set[str]) -> Iterator[Suspect
 
 
 def _accounts_for(earlier: Change, later: Change) -> bool:
-    if later.cause is Cause.TABLE:
+    if later.cause is Scope.TABLE:
         return True
     same_column = earlier.columns[0] == later.columns[0]
-    if later.cause is Cause.RELATION and not same_column and later.strength > 3 * earlier.strength:
+    if later.cause is Scope.RELATION and not same_column and later.strength > 3 * earlier.strength:
         return False  # a faint change in a column need not account for a gross one in what it predicts
     involved = {*later.columns, *later.moved_by}
-    if earlier.cause is Cause.RELATION:
-        if later.cause is Cause.PAIR and not later.moved_by and not involved.isdisjoint(earlier.columns):
+    if earlier.cause is Scope.RELATION:
+        if later.cause is Scope.PAIR and not later.moved_by and not involved.isdisjoint(earlier.columns):
             return True
         return earlier.columns[0] in involved or set(later.columns[: 1 if later.moved_by else 2]) <= earlier.moved_by
     if _is_of_nulls(earlier) != _is_of_nulls(later) and later.strength > earlier.strength / 2:
@@ -142,7 +142,7 @@ def _is_of_nulls(change: Change) -> bool:
 
 def _follows_from(earlier: list[Change], later: Change, contrast: Contrast) -> bool:
     """Whether a relation is as it was once the earlier faults are undone, or in the rows that they did not touch."""
-    if later.cause is not Cause.RELATION or later.retold is None or not earlier:
+    if later.cause is not Scope.RELATION or later.retold is None or not earlier:
         return False
     reference, batch = contrast.sample(0), contrast.sample(1)
     if (seen := later.retold(reference, batch)) is None:
@@ -191,7 +191,7 @@ def _moved_back(batch: Rows, reference: Rows, names: set[str], contrast: Contras
 
 def _merged(earlier: Suspect, later: Suspect) -> Suspect:
     first, second = earlier.change, later.change
-    if first.columns[0] != second.columns[0] or second.cause is not Cause.RELATION or first.kind is FindingKind.NULLS:
+    if first.columns[0] != second.columns[0] or second.cause is not Scope.RELATION or first.kind is FindingKind.NULLS:
         return earlier
     # Of two accounts of one column, tell the one that says more.
     says_more = second.strength * second.clarity > first.strength * first.clarity * _PLAINLY_TOLD.get(first.kind, 1)

@@ -10,7 +10,7 @@ from kmedrift.checks.mmd.findings import blame, significant_changes
 from kmedrift.checks.mmd.fused import FusedTest, fused_test
 from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.samples import Samples
-from kmedrift.features.views.base import Cause
+from kmedrift.features.views.base import Scope
 from kmedrift.settings import Progress, Settings
 from kmedrift.verdicts import Finding
 
@@ -48,7 +48,7 @@ class Examination:
         settings, samples, suspects, contrast = self.settings, self.samples, self.suspects, self.test.contrast
         if settings.tolerances and suspects:
             tolerated = Tolerated.of(samples.reference, samples.batch, settings.tolerances)
-            if tolerated.unshifted and any(each.change.cause is not Cause.COLUMN for each in suspects):
+            if tolerated.unshifted and any(each.change.cause is not Scope.COLUMN for each in suspects):
                 # A shift also moves the column's relations: see what is left of them without it.
                 unshifted = replace(samples, batch=samples.batch | tolerated.unshifted, streams=(None, None))
                 again = Examination.of(unshifted, settings)
@@ -67,9 +67,9 @@ def _not_tolerated(suspects: list[Suspect], tolerated: Tolerated) -> list[Suspec
 
     def follows(suspect: Suspect) -> bool:
         change = suspect.change
-        if change.cause is Cause.TABLE:
+        if change.cause is Scope.TABLE:
             return bool(excused)
         involved = {*change.columns, *change.moved_by}
-        return change.cause is not Cause.COLUMN and not involved.isdisjoint(loose)
+        return change.cause is not Scope.COLUMN and not involved.isdisjoint(loose)
 
     return [each for each in suspects if not tolerated.covers(each.change) and not follows(each)]

@@ -15,7 +15,7 @@ from kmedrift.checks.mmd.locating import most_affected_segment
 from kmedrift.checks.mmd.recounting import recounted, repeated
 from kmedrift.checks.samples import Samples
 from kmedrift.features.conditions import can_pick
-from kmedrift.features.views.base import Cause, Change, Contrast
+from kmedrift.features.views.base import Change, Contrast, Scope
 from kmedrift.features.views.describe import kind_of_level
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
@@ -49,7 +49,7 @@ def significant_changes(test: FusedTest, alpha: float) -> list[Suspect]:
         for view, pvalue in zip(best, test.fused.adjusted_pvalues(evidence[best]), strict=True):
             if (pvalue <= alpha or not suspects) and (change := views.explain(int(view), test.contrast)):
                 suspects.append(Suspect(change, float(pvalue)))
-                shared += change.cause is not Cause.COLUMN
+                shared += change.cause is not Scope.COLUMN
     return suspects
 
 

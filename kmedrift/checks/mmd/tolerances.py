@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kmedrift.errors import ConfigurationError
-from kmedrift.features.views.base import Cause, Change
+from kmedrift.features.views.base import Change, Scope
 from kmedrift.settings import Tolerance
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, stack
@@ -45,7 +45,7 @@ class Tolerated:
     def covers(self, change: Change) -> bool:
         """A tolerance is for a column by itself: it does not excuse a broken relation."""
         within = self.nulls if change.kind is FindingKind.NULLS else self.values
-        return change.cause is Cause.COLUMN and not within.isdisjoint(change.columns[:1])
+        return change.cause is Scope.COLUMN and not within.isdisjoint(change.columns[:1])
 
     def excuses(self, finding: Finding) -> bool:
         """The same for a finding of the usual rule."""

@@ -37,7 +37,7 @@ class ViewAspect:
         return self.weight * (1 + self.is_fine * 20 / dimension**2)
 
 
-class Cause(IntEnum):
+class Scope(IntEnum):
     """How simple an explanation is. A change in one column also moves every view that involves it."""
 
     COLUMN = 0
@@ -63,7 +63,7 @@ class Change:
     columns: tuple[str, ...]  # the most suspect first
     kind: FindingKind
     figures: Figures | None  # None if the view cannot say which rows changed, and they are to be searched for
-    cause: Cause
+    cause: Scope
     strength: float  # a row-level log likelihood ratio: it ranks changes whose p-values tie
     effect: Effect
     moved_by: frozenset[str] = frozenset()  # other columns whose change would also move this view

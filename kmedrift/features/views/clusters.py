@@ -12,11 +12,11 @@ import numpy as np
 from kmedrift import wording
 from kmedrift.features.encoding import Rows
 from kmedrift.features.views.base import (
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -110,7 +110,7 @@ class Clusters(Family):
 
     def _explain(self, counts: np.ndarray, _: int, contrast: Contrast) -> Change:
         effect = Sides(counts.sum(axis=0), contrast.sides.in_batch).effect(counts)
-        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Cause.TABLE, 0.0, effect)
+        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Scope.TABLE, 0.0, effect)
 
 
 def _k_means(values: np.ndarray, size: int) -> np.ndarray:

@@ -15,12 +15,12 @@ from kmedrift.features.variables import LevelVariable, NumberVariable, Variable
 from kmedrift.features.views import describe
 from kmedrift.features.views.base import (
     Binned,
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
     Lens,
+    Scope,
     Story,
     ViewAspect,
     ViewSet,
@@ -122,7 +122,7 @@ class FormViews(Family):
             if (story := describe.of_values(reference, batch, variable)) is None:
                 return None
             effect = _effect_in_window(counts, contrast.sides)
-            return Change((variable.name,), FindingKind.FORM, story.figures, Cause.COLUMN, story.strength, effect)
+            return Change((variable.name,), FindingKind.FORM, story.figures, Scope.COLUMN, story.strength, effect)
         change = explain_values(index, counts, 0, contrast, _story)
         clocks = (
             each.name for each in self.variables.values() if variable.aspect in (LAG + each.name, AGREEMENT + each.name)

@@ -11,13 +11,13 @@ import numpy as np
 
 from kmedrift.features.encoding import Rows
 from kmedrift.features.views.base import (
-    Cause,
     Change,
     Contrast,
     Dense,
     Family,
     Form,
     Lens,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -109,7 +109,7 @@ class Joint(Family):
 
     def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change:
         effect = next(self.effects(sums, contrast.sides))
-        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Cause.TABLE, 0.0, effect)
+        return Change(names_of(self.coordinates), FindingKind.JOINT, None, Scope.TABLE, 0.0, effect)
 
 
 def joint_lens(pooled: Pooled) -> Dense:

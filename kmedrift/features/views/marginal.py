@@ -14,13 +14,13 @@ from kmedrift.features.variables import FEW_VALUES, LevelVariable, NumberVariabl
 from kmedrift.features.views import describe
 from kmedrift.features.views.base import (
     Binned,
-    Cause,
     Change,
     Contrast,
     Explain,
     Family,
     Form,
     Lens,
+    Scope,
     Story,
     ViewAspect,
     ViewSet,
@@ -163,7 +163,7 @@ def _change(
         (name,),
         story.kind,
         story.figures,
-        Cause.COLUMN,
+        Scope.COLUMN,
         story.strength,
         effect,
         marks=lambda rows: story.bins[rows.bins[index]],

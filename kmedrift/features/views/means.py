@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from kmedrift.features.views.base import (
-    Cause,
     Change,
     Contrast,
     Explain,
     Form,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -87,4 +87,4 @@ def _explain_table(
         Measure.DISTANCE, None, float(np.sqrt(np.square(moves).mean())), what=what, unit="standard deviations"
     )
     effect = contrast.sides.effect(sums / np.sqrt(sum(np.square(score.table).max() for score in scores)))
-    return Change(names[:3], kind, figures, Cause.TABLE, 0.0, effect)
+    return Change(names[:3], kind, figures, Scope.TABLE, 0.0, effect)

@@ -14,12 +14,12 @@ from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import LevelVariable, mid_ranks
 from kmedrift.features.views.base import (
     Binned,
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
     Lens,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -126,7 +126,7 @@ class Pairs(Family):
             what = f"correlation of {what}" if any(each.variable.aspect for each in scores) else "correlation"
             figures = Figures(Measure.DEPENDENCE, before, after, what=what)
         effect = self._effect(pair, sums[0], sides)
-        return Change(names_of(scores), FindingKind.DEPENDENCE, figures, Cause.PAIR, strength, effect)
+        return Change(names_of(scores), FindingKind.DEPENDENCE, figures, Scope.PAIR, strength, effect)
 
     def _explain_all(self, pairs: np.ndarray, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change:
         """Many changed a little. The one that changed most stands for them."""
@@ -134,7 +134,7 @@ class Pairs(Family):
         most = self._explain(pairs, sums, int(np.abs(batch - reference).argmax()), contrast)
         figures = most.figures and replace(most.figures, what=f"as one of many that moved, {most.figures.what}")
         effect = contrast.sides.effect(products / (9 * np.sqrt(len(products))))
-        return replace(most, figures=figures, cause=Cause.TABLE, strength=0.0, effect=effect)
+        return replace(most, figures=figures, cause=Scope.TABLE, strength=0.0, effect=effect)
 
 
 def _correlation(scores: list[Score], covariance: float, sample: Rows) -> float:

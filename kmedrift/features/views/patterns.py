@@ -14,12 +14,12 @@ from kmedrift.features.variables import Variable
 from kmedrift.features.views import describe
 from kmedrift.features.views.base import (
     Binned,
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
     Lens,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -80,7 +80,7 @@ class NullPatterns(Family):
         story, effect = describe.of_nulls(*contrast.sides.totals(split), what), contrast.sides.effect(split)
         # A pattern that grew says more than those that lost their rows to it.
         strength = story.strength * (1 if np.diff(contrast.sides.means(split[1])) > 0 else 0.4)
-        return Change(null, story.kind, story.figures, Cause.PAIR, strength, effect, frozenset(names))
+        return Change(null, story.kind, story.figures, Scope.PAIR, strength, effect, frozenset(names))
 
 
 def _first_of_each(variables: list[Variable]) -> list[int]:

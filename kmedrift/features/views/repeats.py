@@ -15,7 +15,7 @@ import numpy as np
 
 from kmedrift.features.encoding import Rows
 from kmedrift.features.views import describe
-from kmedrift.features.views.base import Binned, Cause, Change, Contrast, Family, Form, Lens, ViewAspect, ViewSet, even
+from kmedrift.features.views.base import Binned, Change, Contrast, Family, Form, Lens, Scope, ViewAspect, ViewSet, even
 from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.tables.hashing import MIX
@@ -111,7 +111,7 @@ class Repeats(Family):
         # Values that were nudged repeat no more, and that is no large change.
         effect = sides.effect(repeated[None]) if np.diff(sides.means(repeated)) > 0 else Effect(0.0, 0.0)
         columns, figures = () if self.name is None else (self.name,), Figures(Measure.SHARE)
-        return Change(columns, FindingKind.DUPLICATES, figures, Cause.COLUMN, strength, effect, clarity=0.5)
+        return Change(columns, FindingKind.DUPLICATES, figures, Scope.COLUMN, strength, effect, clarity=0.5)
 
     def _explain_value(self, counts: np.ndarray, view: int, contrast: Contrast) -> Change:
         cell, sides = _FIRST_VALUE + view, contrast.sides
@@ -121,7 +121,7 @@ class Repeats(Family):
             (str(self.name),),
             FindingKind.VALUE,
             figures,
-            Cause.COLUMN,
+            Scope.COLUMN,
             strength,
             sides.effect(counts[cell][None]),
             clarity=1.5,

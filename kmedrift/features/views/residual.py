@@ -15,12 +15,12 @@ from kmedrift.features.variables import NumberVariable, Variable
 from kmedrift.features.views import describe
 from kmedrift.features.views.base import (
     Binned,
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
     Lens,
+    Scope,
     Story,
     ViewAspect,
     ViewSet,
@@ -118,7 +118,7 @@ class Residuals(Family):
             self._names((target.index, *target.parents))[:3],
             story.kind,
             figures,
-            Cause.RELATION,
+            Scope.RELATION,
             story.strength,
             max(effects, key=lambda each: each.squared),
             moved_by=frozenset(self._names(target.movers)),

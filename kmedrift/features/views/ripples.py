@@ -13,11 +13,11 @@ import numpy as np
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import NumberVariable, rank_cosines
 from kmedrift.features.views.base import (
-    Cause,
     Change,
     Contrast,
     Family,
     Form,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -69,4 +69,4 @@ class Ripples(Family):
 
 
 def _explain(names: tuple[str, ...], products: np.ndarray, _: int, contrast: Contrast) -> Change:
-    return Change(names, FindingKind.DEPENDENCE, None, Cause.PAIR, 0.0, contrast.sides.effect(products / WAVES))
+    return Change(names, FindingKind.DEPENDENCE, None, Scope.PAIR, 0.0, contrast.sides.effect(products / WAVES))

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from kmedrift.features.encoding import Rows
-from kmedrift.features.views.base import Cause, Change, Contrast, Dense, Family, Form, Lens, ViewAspect, ViewSet, even
+from kmedrift.features.views.base import Change, Contrast, Dense, Family, Form, Lens, Scope, ViewAspect, ViewSet, even
 from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.binning import MIN_ATOM_ROWS
 from kmedrift.stats.deviance import NOTABLE
@@ -167,7 +167,7 @@ class Subjects(Family):
                 what="no common word stands out, but its wording differs by an MMD of",
             )
         strength = float(strengths.max(initial=0))
-        return Change((self.name,), FindingKind.WORDS, figures, Cause.COLUMN, strength, effect, clarity=0.6)
+        return Change((self.name,), FindingKind.WORDS, figures, Scope.COLUMN, strength, effect, clarity=0.6)
 
 
 def _bags(name: str, rows: Rows) -> Bags:

@@ -12,13 +12,13 @@ import numpy as np
 from kmedrift.features.encoding import Rows
 from kmedrift.features.vectors import VectorAxes
 from kmedrift.features.views.base import (
-    Cause,
     Change,
     Contrast,
     Dense,
     Family,
     Form,
     Lens,
+    Scope,
     ViewAspect,
     ViewSet,
     even,
@@ -114,7 +114,7 @@ class VectorViews(Family):
         figures = Figures(Measure.DISTANCE, None, 2 * effect.size, what=what, unit=unit)
         rows = contrast.sides.totals(contrast.sides.rows)
         strength = 2 * effect.squared * rows[0] * rows[1] / sum(rows)
-        return Change((self.name,), FindingKind.SHIFT, figures, Cause.COLUMN, strength, effect)
+        return Change((self.name,), FindingKind.SHIFT, figures, Scope.COLUMN, strength, effect)
 
     def _explain_clusters(self, counts: np.ndarray, _: int, contrast: Contrast) -> Change | None:
         reference, batch = contrast.sides.totals(counts)
@@ -124,7 +124,7 @@ class VectorViews(Family):
         before, after = (float(side[strengths.argmax()]) for side in contrast.sides.means(counts))
         figures = Figures(Measure.SHARE, before, after, what="a cluster of similar vectors")
         effect = contrast.sides.effect(counts)
-        return Change((self.name,), FindingKind.CLUSTER, figures, Cause.COLUMN, float(strengths.max()), effect)
+        return Change((self.name,), FindingKind.CLUSTER, figures, Scope.COLUMN, float(strengths.max()), effect)
 
 
 def _unit(points: np.ndarray) -> np.ndarray:

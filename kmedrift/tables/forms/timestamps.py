@@ -24,7 +24,7 @@ _OF_A_LIFE = re.compile(r"birth|born|\bdob\b|_dob\b|\bdob_", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
-class Window:
+class DayWindow:
     """The days and the hours that both sides cover in full. A side's first and last day may be cut short."""
 
     days: np.ndarray
@@ -33,7 +33,7 @@ class Window:
     share: float = 1.0
 
     @classmethod
-    def shared_by(cls, sides: list[np.ndarray]) -> Window | None:
+    def shared_by(cls, sides: list[np.ndarray]) -> DayWindow | None:
         whole, partial, low, high = [], [], -1.0, float(DAY)
         for wall in sides:
             if not len(known := wall[~np.isnan(wall)]):
@@ -65,7 +65,7 @@ class Window:
 @dataclass(frozen=True, eq=False)
 class TimestampPlan:
     precisions: tuple[str, ...]  # what each of `aspects.PRECISIONS` is called, or nothing if they are not compared
-    window: Window | None
+    window: DayWindow | None
     clock: str | None  # which the lag is measured from
     in_days: bool  # whether that lag is between dates
     is_tied: bool  # whether so many rows share a value that equal rows follow from how many rows a day has
@@ -119,7 +119,7 @@ def timestamp_plans(
             name,
             TimestampPlan(
                 _precisions(before, after) if name in running else (),
-                Window.shared_by([before, after]) if has_hours else None,
+                DayWindow.shared_by([before, after]) if has_hours else None,
                 clock if lagged else None,
                 in_days,
                 is_tied=len(pd.unique(known)) < 0.5 * len(known) or name not in running,
