@@ -65,12 +65,17 @@ def inside(found: Finding, conditions: Sequence[Condition]) -> Finding:
 
 def sentence(columns: Sequence[str], kind: FindingKind, figures: Figures, within: Sequence[Condition] = ()) -> str:
     """For example "origin: new level HPN, 2.1% of rows"."""
-    if not columns:
+    if not columns or kind is FindingKind.ROW_COUNT:
         subject = "the row count" if kind is FindingKind.ROW_COUNT else "the batch"
     else:
         subject = wording.listed(columns) if kind in _OF_ALL_ITS_COLUMNS or figures.and_rows else columns[0]
     rows = "the segment's rows" if within else "rows"
-    return f"{subject}: " + "; ".join(_clause(columns, kind, each, rows) for each in (figures, *figures.also))
+
+    def clause(more: Figures) -> str:
+        is_hole = figures.measure is more.measure is Measure.COUNT
+        return _hole(more) if is_hole else _clause(columns, kind, more, rows)
+
+    return f"{subject}: " + "; ".join([_clause(columns, kind, figures, rows), *map(clause, figures.also)])
 
 
 def segment(within: Sequence[Condition]) -> str | None:
@@ -84,7 +89,9 @@ def _clause(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: s
         return _share(columns, kind, figures, rows)
     if before is None:
         return f"{figures.what or figures.measure} {wording.amounts([after], unit, digits=2)[0]}"
-    if kind is FindingKind.ROW_COUNT and before:
+    if kind is FindingKind.ROW_COUNT and not before:
+        return f"{wording.counted(round(after), 'row')}, where none are usual"
+    if kind is FindingKind.ROW_COUNT:
         return (
             f"{wording.counted(round(after), 'row')}, {wording.number(after / before, 1)} times the usual {before:,.0f}"
         )
@@ -104,6 +111,15 @@ def _clause(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: s
         return f"its typical distance from {_implied(columns)} went from {change}"
     name = figures.what or " ".join(filter(None, [figures.measure, figures.aspect]))
     return f"{name} {change}" + (f" ({wording.two_digits(figures.factor)} times)" if figures.factor else "")
+
+
+def _hole(figures: Figures) -> str:
+    """For example "country = UK is gone, of about 300 rows"."""
+    picked, due = figures.rows, f"of about {wording.counted(round(figures.before or 0), 'row')}"
+    if picked and picked.unit == wording.TIME_OF_DAY:
+        return f"{_range(picked)} it has {f'{figures.after:,.0f}' if figures.after else 'none'} {due}"
+    where = _condition(picked) if picked else figures.what
+    return f"{where} has {figures.after:,.0f} {due}" if figures.after else f"{where} is gone, {due}"
 
 
 def _share(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: str) -> str:

@@ -28,6 +28,7 @@ class Rule(StrEnum):
     USUAL = "usual"  # ... and the change is beyond what the reference's own periods show
     WARMING_UP = "warming_up"  # too few periods to know what is usual
     CLOCK_CHANGE = "clock_change"  # the clocks skip the batch's period, so it has no rows
+    OCCASION = "occasion"  # a holiday or a mute leaves too few rows to test
 
 
 @dataclass(frozen=True)
@@ -238,7 +239,7 @@ class Verdict:
     @property
     def passes(self) -> bool:
         """Whether a gate lets the batch through: it is `ok`, its monitor is warming up, or no rows were due."""
-        is_excused = self.rule in (Rule.WARMING_UP, Rule.CLOCK_CHANGE)
+        is_excused = self.rule in (Rule.WARMING_UP, Rule.CLOCK_CHANGE, Rule.OCCASION)
         return self.status == Status.OK or (self.status == Status.INCONCLUSIVE and is_excused)
 
     @property

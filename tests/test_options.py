@@ -8,7 +8,7 @@ import pydoc
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import fields
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest import mock
 
@@ -92,6 +92,26 @@ def by_operator(options, default_args=None):
     return handed_to("kmedrift.airflow.base.run", lambda: operator.execute(context))
 
 
+def rescheduled_for(batch_time):
+    from airflow.exceptions import AirflowRescheduleException
+    from airflow.sdk import DAG
+
+    from kmedrift.airflow import MMDDriftOperator
+
+    options = {"batch": "days/{batch_time:%F}.csv"} if batch_time is None else {"batch_time": batch_time}
+    monitor = {"source": "table.csv", "time_column": "t", "period": "1D"}
+    with DAG("dag"):
+        operator = MMDDriftOperator(task_id="task", monitor=monitor, wait="6h", store=":memory:", **options)
+    context = {
+        "ti": SimpleNamespace(dag_id="dag", task_id="task", map_index=-1),
+        "dag_run": SimpleNamespace(run_type="manual", run_after=datetime(2999, 1, 1, tzinfo=UTC)),
+        "run_id": "run",
+    }
+    with pytest.raises(AirflowRescheduleException) as raised:
+        operator.execute(context)
+    return raised.value.reschedule_date, "reschedule" in operator.get_serialized_fields()
+
+
 def operator_arguments():
     from kmedrift.airflow import HSICOperator
 
@@ -137,6 +157,12 @@ def test_each_option_of_a_dependence_test_reaches_its_operator_and_expectation(i
 
     assert in_airflow(operator_arguments) >= DEPENDENCE_OPTIONS
     assert set(ExpectColumnDependenceToMatchReference.__fields__) >= DEPENDENCE_OPTIONS
+
+
+def test_a_task_is_rescheduled_for_the_end_of_its_wait(in_airflow):
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    assert in_airflow(rescheduled_for, today.isoformat()) == (today + timedelta(hours=30), True)
+    assert in_airflow(rescheduled_for, None) == (datetime(2999, 1, 1, 6, tzinfo=UTC), True)
 
 
 def test_a_misspelt_option_gets_one_error_without_its_value(in_airflow, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from airflow.exceptions import AirflowRescheduleException
 from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow.sdk import Asset, BaseOperator, ObjectStoragePath
 
@@ -141,6 +142,7 @@ class CheckOperator(MonitorOperator):
     )
     operator_extra_links = (ReportLink(),)
     report_address = ""  # until a result is stored, the link leads to all monitors
+    reschedule = True  # so that the scheduler honours a `wait`, as it does a sensor's
     delivers = True  # or its alerts wait in the store
 
     @takes_options
@@ -169,6 +171,10 @@ class CheckOperator(MonitorOperator):
             raise ConfigurationError("quarantine must be the path of a .csv or .parquet file")
         if drift_asset is not None and drift_asset not in self.outlets:
             self.outlets = [*self.outlets, drift_asset]
+
+    @classmethod
+    def get_serialized_fields(cls) -> Any:
+        return super().get_serialized_fields() | {"reschedule"}
 
     def monitor_options(self) -> dict[str, Any]:
         """The options that replace the monitor's, where they are not None."""
@@ -200,6 +206,9 @@ class CheckOperator(MonitorOperator):
                 stored_as = key if self.batch_key is not None else key + identity.copy_suffix(monitor, context, key)
                 self.declare_inputs(key if whole else stored_as, time, batch=table is None, reference=reference is None)
                 batch = inputs.filled(whole, monitor, key, time) if whole else table
+                if until := identity.held_until(monitor, context, time):
+                    self.log.info("The batch's rows may still be arriving: it will be tested at %s", until)
+                    raise AirflowRescheduleException(until)
                 receipt = run(
                     monitor,
                     batch,

@@ -68,6 +68,14 @@ def with_interval(monitor: Monitor, context: Any) -> Monitor:
     return replace(monitor, source=replace(monitor.source, window=Window(column, start, window_end(start, end))))
 
 
+def held_until(monitor: Monitor, context: Any, time: datetime) -> datetime | None:
+    """When the `wait` will be over, if it is not yet. Without periods, it runs from the data interval's end."""
+    if not monitor.wait or (monitor.period and inputs.varies_by_batch(monitor)):
+        return inputs.held_until(monitor, time)
+    due = (context.get("data_interval_end") or context["dag_run"].run_after) + times.parse_duration(monitor.wait)
+    return due if due > times.now() else None
+
+
 def _interval(context: Any) -> tuple[datetime, datetime] | None:
     start, end = context.get("data_interval_start"), context.get("data_interval_end")
     return (start, end) if start and end and start < end else None

@@ -14,11 +14,15 @@ _MAX_SPELT_OUT = 200  # columns in one description
 
 
 def drift(findings: Sequence[Finding]) -> str:
+    return f"Drift in {summary(findings)}."
+
+
+def summary(findings: Sequence[Finding]) -> str:
     first, more = findings[0], len(findings) - 1
     where = f", where {first.segment}" if first.segment else ""
     count = f"; {wording.counted(len(_changed(findings)), 'column')} changed" if len(findings) > MAX_FINDINGS else ""
     others = f" (and {wording.counted(more, 'more finding')}{count})" if more else ""
-    return f"Drift in {first.description}{where}{others}."
+    return f"{first.description}{where}{others}"
 
 
 def shortened(findings: Sequence[Finding]) -> tuple[Finding, ...]:

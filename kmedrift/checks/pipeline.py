@@ -17,6 +17,8 @@ from kmedrift.checks.measurement import Measurement, Signal, Untestable
 from kmedrift.checks.overview import with_overview
 from kmedrift.checks.profiled import Profiled, completed, coverage
 from kmedrift.checks.samples import shortage
+from kmedrift.checks.usual.emptiness import of_empty
+from kmedrift.checks.usual.missing_rows import located
 from kmedrift.errors import InputError, KmedriftError
 from kmedrift.explain.sample import explained
 from kmedrift.reference.baseline import Baseline
@@ -79,11 +81,10 @@ def decide(
 
 
 def _empty(verdict: Verdict, profiled: Profiled) -> Verdict:
-    """It passes only where the row counts before it show that to be usual, as on a shop's closing day."""
-    if not profiled.knows_row_counts or profiled.row_count.findings:
-        return verdict
-    reason, unusualness = "The batch has no rows, as is usual at this time.", profiled.row_count.unusualness
-    return replace(verdict, status=Status.OK, rule=Rule.USUAL, reason=reason, unusualness=unusualness)
+    occasion = profiled.inputs.context.occasion
+    if occasion and not occasion.fewest:
+        return occasion.passed(verdict, "the batch has no rows")
+    return of_empty(verdict, profiled.counts, profiled.row_count) if profiled.settings.volume else verdict
 
 
 def _filled(verdict: Verdict, test: Kind, profiled: Profiled) -> Verdict:
@@ -183,7 +184,7 @@ def _warming_up(
             return verdict
         reason = f"{reason} {verdict.reason}"
     verdict = replace(verdict, status=Status.INCONCLUSIVE, rule=Rule.WARMING_UP, reason=reason, periods=periods)
-    return _worded(verdict, faults)
+    return _worded(verdict, faults, inputs.context)
 
 
 def _by_profile(
@@ -220,10 +221,12 @@ def _by_profile(
         else describe.within_usual(where, inputs.periods or 0),
         unusualness=max(judgement.unusualness, profiled.row_count.unusualness),
         usual_effect=(min(effects), max(effects)) if effects else None,
-        findings=tuple(findings),
+        findings=tuple(located([*faults, *findings], profiled.panel)),
         **coverage(profiled.roles, verdict.left_out, inputs.aligned.schema.left_out, judgement.skipped),
     )
-    return explained(_worded(verdict, faults), inputs.aligned, inputs.batch, settings.unique_key, inputs.history)
+    return explained(
+        _worded(verdict, (), inputs.context), inputs.aligned, inputs.batch, settings.unique_key, inputs.history
+    )
 
 
 def _tested(verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, faults: Sequence[Finding]) -> Verdict:
@@ -233,8 +236,8 @@ def _tested(verdict: Verdict, test: Kind, inputs: Inputs, settings: Settings, fa
             verdict = _judged(_with_figures(verdict, measured, settings), measured, inputs, settings)
     except Untestable as why:
         left_out = verdict.left_out if why.left_out is None else why.left_out
-        return _worded(replace(verdict, reason=str(why), left_out=left_out), [*faults, *why.faults])
-    verdict = _worded(verdict, [*faults, *measured.faults], measured.note)
+        return _worded(replace(verdict, reason=str(why), left_out=left_out), [*faults, *why.faults], inputs.context)
+    verdict = _worded(verdict, [*faults, *measured.faults], inputs.context, measured.note)
     if measured.explanation:
         return replace(verdict, explanation=measured.explanation(verdict))
     return explained(verdict, inputs.aligned, inputs.batch, settings.unique_key, inputs.history)
@@ -326,10 +329,15 @@ def _usual_variation(
     return replace(verdict, unusualness=float((ratios[strong] if strong.any() else ratios).max())), ratios
 
 
-def _worded(verdict: Verdict, faults: Sequence[Finding], note: str = "") -> Verdict:
-    """Any fault is drift, and comes before what the test found."""
-    if findings := [*faults, *verdict.findings]:
+def _worded(verdict: Verdict, faults: Sequence[Finding], context: Context, note: str = "") -> Verdict:
+    """Any fault is drift, and comes before what the test found, unless the occasion makes it expected."""
+    found, occasion = [*faults, *verdict.findings], context.occasion
+    if findings := [each for each in found if not (occasion and occasion.excuses(each))]:
         verdict = replace(
             verdict, status=Status.DRIFT, findings=describe.shortened(findings), reason=describe.drift(findings)
         )
+    elif occasion and found:
+        verdict = occasion.passed(verdict, describe.summary(found))
+    elif occasion and not occasion.fewest and not verdict.passes:
+        verdict = replace(verdict, rule=Rule.OCCASION)
     return replace(verdict, reason=f"{verdict.reason} {note}".strip())

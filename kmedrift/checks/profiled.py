@@ -16,6 +16,7 @@ from kmedrift.checks.mmd.segments import placed
 from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.usual.assessing import Assessment, Assessor
 from kmedrift.checks.usual.metrics import metrics_of
+from kmedrift.checks.usual.of_changes import Changes
 from kmedrift.checks.usual.of_metrics import NamedMetric, beyond_bounds
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import LIMITS
@@ -93,11 +94,7 @@ class Profiled:
     @cached_property
     def row_count(self) -> Assessment:
         assessor = Assessor({}, {}, self.settings.limit_scale, LIMITS)
-        return assessor.of_row_count(self._counts) if self.settings.volume else Assessment()
-
-    @property
-    def knows_row_counts(self) -> bool:
-        return bool(self.settings.volume) and len(self._counts.periods) > FEWEST_PERIODS
+        return assessor.of_row_count(self.counts) if self.settings.volume else Assessment()
 
     def judged(self) -> Judgement:
         """The batch as a whole and each of its segments. A fault in at most half of them is reported in those."""
@@ -106,12 +103,12 @@ class Profiled:
         tolerated = cache(lambda: Tolerated.of(inputs.aligned.reference, inputs.aligned.batch, settings.tolerances))
         excuses = (lambda finding: tolerated().excuses(finding)) if settings.tolerances else None
         assessor = Assessor(self.roles, units, settings.limit_scale, LIMITS, excuses, settings.formulas)
-        whole = assessor.of_rows(self._panel)
+        whole = assessor.of_rows(self.panel)
         if not self.profile.segments:
             return Judgement(whole.unusualness, whole.findings)
         columns = named_columns(sample_of(inputs.batch), "batch")
         named = {each.key: each for each in segments_of(columns, settings.segments)}
-        found = {named[key]: each for key, each in assessor.of_segments(self.past, self._panel.periods[-1])}
+        found = {named[key]: each for key, each in assessor.of_segments(self.past, self.panel.periods[-1])}
         tested = {segment: each for segment, each in found.items() if each is not None}
         skipped = {each.name: _TOO_SELDOM for each in found if each not in tested}
         findings = list(placed(whole.findings, {segment: each.findings for segment, each in tested.items()}))
@@ -119,8 +116,8 @@ class Profiled:
 
     def metrics(self) -> tuple[Metric, ...]:
         scale = self.settings.limit_scale
-        named = (NamedMetric(self._panel, *each).charted(LIMITS, scale) for each in self.settings.formulas.items())
-        return (*metrics_of(self._panel, self._counts, LIMITS, scale), *chain.from_iterable(named))
+        named = (NamedMetric(self.panel, *each).charted(LIMITS, scale) for each in self.settings.formulas.items())
+        return (*metrics_of(self.panel, self.counts, LIMITS, scale), *chain.from_iterable(named))
 
     def metric_findings(self) -> list[Finding]:
         """Of the fixed bounds. A column that has changed has a finding of its own."""
@@ -133,14 +130,17 @@ class Profiled:
         return list(beyond_bounds(measured, formulas))
 
     def may_repeat(self) -> bool:
-        return may_repeat(self._panel, LIMITS, self.settings.limit_scale)
+        occasion = self.inputs.context.occasion
+        if occasion and occasion.allows_swings and Changes.of(self.panel):  # a snapshot, with nobody at work
+            return True
+        return may_repeat(self.panel, LIMITS, self.settings.limit_scale)
 
     @cached_property
-    def _panel(self) -> Panel:
+    def panel(self) -> Panel:
         return Panel(self.past, Past(self.profile, self._start))
 
     @cached_property
-    def _counts(self) -> Panel:
+    def counts(self) -> Panel:
         earlier, history = self.inputs.context.earlier_counts, self.inputs.history
         if history is not None and len(earlier) < FEWEST_PERIODS and self.inputs.context.past is None:
             earlier = [Past(Profile(round(rows)), start) for start, rows in history.sizes]

@@ -32,6 +32,7 @@ COMMANDS = {
     "summarise": "pick a few rows that stand for a table",
     "reference": "create, list, promote and roll back references",
     "incidents": "list, acknowledge, snooze, close and label incidents",
+    "mute": "expect swings for a while, as in a campaign or a migration",
     "alerts": "send waiting alerts, and page for silent monitors",
     "store": "create a store's schema, or upgrade it",
     "prune": "delete old results from a store",

@@ -98,6 +98,8 @@ def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
 def _print_record(receipt: Receipt, store: str) -> None:
     outcome = receipt.outcome
     lines = {"Batch": f"{outcome.batch_key} of {outcome.monitor}, result {receipt.result_id} in {store}"}
+    if receipt.held_until:
+        lines["Batch"] = f"{outcome.batch_key} of {outcome.monitor}, not stored"
     if outcome.reference_name:
         version = f", version {outcome.reference_version}" if outcome.reference_version else ""
         lines["Reference"] = f"{outcome.reference_name} ({outcome.reference_kind}{version})"
@@ -109,3 +111,7 @@ def _print_record(receipt: Receipt, store: str) -> None:
         lines["Alert"] = "none: this was a backfill, or a newer batch is on record"
     for label, text in lines.items():
         print(f"{label:<12} {output.printable(text)}")
+    for each in receipt.rechecked:
+        print(
+            output.printable(f"{'Rechecked':<12} {each.outcome.batch_key}, {each.result.status}: {each.result.reason}")
+        )

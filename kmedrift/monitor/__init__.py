@@ -14,12 +14,14 @@ from kmedrift.monitor.runs.recording import record, run
 if TYPE_CHECKING:
     from kmedrift.monitor.analysis.batches import predict_metric, similar_batches
     from kmedrift.monitor.incidents.delivery import flush
+    from kmedrift.monitor.incidents.muting import end_mute, list_mutes, mute
     from kmedrift.monitor.incidents.on_call import acknowledge, close_incident, label_incident, list_incidents, snooze
     from kmedrift.monitor.references.changes import create_reference, list_references, promote, roll_back
 
 # These import SQLAlchemy, which parsing a DAG file or a comparison without a store should not pay for.
 _LAZY = {
     "flush": "incidents.delivery",
+    **dict.fromkeys(("end_mute", "list_mutes", "mute"), "incidents.muting"),
     **dict.fromkeys(("predict_metric", "similar_batches"), "analysis.batches"),
     **dict.fromkeys(
         ("acknowledge", "close_incident", "label_incident", "list_incidents", "snooze"), "incidents.on_call"
@@ -39,11 +41,14 @@ __all__ = [
     "check_channels",
     "close_incident",
     "create_reference",
+    "end_mute",
     "evaluate",
     "flush",
     "label_incident",
     "list_incidents",
+    "list_mutes",
     "list_references",
+    "mute",
     "predict_metric",
     "promote",
     "record",

@@ -79,6 +79,12 @@ class Outcome:
         result = Result(status=Status.ERROR, reason=reason, test=monitor.test.kind, alpha=monitor.alpha)
         return cls.of(monitor, result, key, time)
 
+    @classmethod
+    def of_waiting(cls, monitor: Monitor, until: datetime, key: str, time: datetime) -> Outcome:
+        reason = f"The batch's rows may still be arriving: it can be tested from {until:%Y-%m-%d %H:%M %Z}."
+        result = Result(status=Status.INCONCLUSIVE, reason=reason, test=monitor.test.kind, alpha=monitor.alpha)
+        return cls.of(monitor, result, key, time)
+
     def all_artifacts(self) -> Mapping[str, bytes]:
         """With the report's pictures, which are made only now. No failure of theirs may cost a result or an alert."""
         from kmedrift.explain.overview import to_bytes as overview_bytes
@@ -132,6 +138,8 @@ class Receipt:
     alerts: tuple[Alert, ...] = ()
     failures: tuple[str, ...] = ()
     error: Exception | None = None
+    held_until: datetime | None = None  # the end of its `wait`, if that kept the batch from being tested
+    rechecked: tuple[Receipt, ...] = ()  # the earlier batches whose rows had changed
 
     @property
     def result(self) -> Result:
@@ -146,6 +154,10 @@ class Receipt:
             "incident_id": self.incident_id,
             "backfill": self.backfill,
             "alerts": [asdict(alert) for alert in self.alerts],
+            "rechecked": [
+                {"batch_key": each.outcome.batch_key, "status": str(each.result.status), "reason": each.result.reason}
+                for each in self.rechecked
+            ],
             "delivery_failures": list(self.failures),
         }
 

@@ -1,4 +1,4 @@
-"""Spans of time in which a monitor, or every monitor, pages nobody."""
+"""Spans of time in which a monitor, or every monitor, expects swings and any row count."""
 
 from __future__ import annotations
 
@@ -37,6 +37,10 @@ def find(connection: sa.Connection, monitor: str | None = None, *, at: datetime 
     if at is not None:
         query = query.where(mutes.c.starts_at <= at, mutes.c.ends_at > at)
     return [Mute(**row) for row in connection.execute(query).mappings()]
+
+
+def end(connection: sa.Connection, mute_id: int, at: datetime) -> None:
+    connection.execute(mutes.update().where(mutes.c.id == mute_id).values(ends_at=at))
 
 
 def remove(connection: sa.Connection, mute_id: int) -> bool:

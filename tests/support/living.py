@@ -1,44 +1,41 @@
-"""A monitor's days, one letter each: w warming up, . passes, D drift, ? anything else."""
+"""A monitor that lives through seeded batches of sales."""
 
-from dataclasses import dataclass
-
+import numpy as np
 import pandas as pd
 
 from kmedrift.monitor import Monitor, evaluate, run
-from kmedrift.store import Store
 
-DAYS = pd.date_range("2024-01-01", periods=100)  # from a Monday
-
-
-def letter(result):
-    if result.passes:
-        return "w" if result.rule == "warming_up" else "."
-    return "D" if result.status == "drift" else "?"
+DAYS = pd.date_range("2024-01-01", periods=400)  # from a Monday
 
 
-@dataclass
+def sales(rows, start, seconds=86_400, kinds=None, seed=0):
+    rng = np.random.default_rng([int(start.timestamp()), seed])
+    columns = {
+        "price": rng.lognormal(3, 0.5, rows).round(2),
+        "kind": rng.choice(list("abc"), rows, p=kinds),
+        "ts": start + pd.to_timedelta(np.sort(rng.integers(0, seconds, rows)), "s"),
+    }
+    return pd.DataFrame(columns)
+
+
+def about(rows, start):
+    return np.random.default_rng(int(start.timestamp())).poisson(rows)
+
+
 class Life:
-    monitor: Monitor
-    store: Store
-    receipts: list
+    """`pages` has the time of each batch that opened or updated an incident, and `stopped` of each that failed."""
 
-    @classmethod
-    def of(cls, batches, **options):
-        life = cls(Monitor(name="m", n_resamples=99, **options), Store("sqlite://"), [])
-        life.lives(batches)
-        return life
+    def __init__(self, store, **options):
+        self.monitor = Monitor(**{"name": "sales", "time_column": "ts", "period": "1D", "n_resamples": 99, **options})
+        self.store, self.pages, self.stopped = store, [], []
 
-    @property
-    def letters(self):
-        return "".join(letter(each.result) for each in self.receipts)
+    def run(self, times, make=lambda time: sales(about(200, time), time)):
+        for time in times:
+            receipt = run(self.monitor, make(time), time=time, store=self.store)
+            assert receipt.error is None, receipt.error
+            self.pages += [time for alert in receipt.alerts if alert.kind != "resolved"]
+            self.stopped += [] if receipt.result.passes else [time]
+        return receipt
 
-    def lives(self, batches):
-        """The letters of these further days."""
-        first = len(self.receipts)
-        for day, batch in zip(DAYS[first:], batches, strict=False):
-            self.receipts.append(run(self.monitor, batch, time=day, store=self.store))
-        return self.letters[first:]
-
-    def judges(self, batch):
-        """As its next day, which is not kept."""
-        return evaluate(self.monitor, batch, time=DAYS[len(self.receipts)], store=self.store).result
+    def judge(self, batch, time):
+        return evaluate(self.monitor, batch, time=time, store=self.store).result

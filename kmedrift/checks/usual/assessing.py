@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 
 from kmedrift.checks.usual import judging
-from kmedrift.checks.usual.of_table import row_count_series
+from kmedrift.checks.usual.of_table import knows_row_counts, row_count_series
 from kmedrift.checks.usual.panel import Panel
+from kmedrift.checks.usual.precedents import allowing_for_precedents
 from kmedrift.checks.usual.rule import Limits
 from kmedrift.checks.usual.series import Breaches, Cause, Series
 from kmedrift.checks.usual.shapes import shaped
@@ -52,7 +53,7 @@ class Assessor:
         return self._assessed(panel, series)
 
     def of_row_count(self, panel: Panel) -> Assessment:
-        return self._assessed(panel, [row_count_series(panel)] if len(panel.periods) > FEWEST_PERIODS else [])
+        return self._assessed(panel, [row_count_series(panel)] if knows_row_counts(panel) else [])
 
     def of_segments(self, past: Sequence[Past], batch: Past) -> Iterator[tuple[str, Assessment | None]]:
         """Each segment's key and assessment, or None if too few periods had the segment."""
@@ -64,6 +65,10 @@ class Assessor:
 
     def _assessed(self, panel: Panel, series: Collection[Series], *, only_damage: bool = False) -> Assessment:
         found = judging.departures(panel, list(series), self.limits)
+        beyond = (each for each in found if each.unusualness > self.scale)
+        allowed = {each.series: allowing_for_precedents(panel, each, self.limits) for each in beyond}
+        if any(own is not each for each, own in allowed.items()):
+            found = judging.departures(panel, [allowed.get(each, each) for each in series], self.limits)
         found = [each for each in found if not only_damage or (each.unusualness and each.account.is_damage)]
         largest = max((each.unusualness for each in found), default=0.0)
         return Assessment(largest / self.scale, judging.findings_of(panel, found, self.scale, self.excuses))

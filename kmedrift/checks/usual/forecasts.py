@@ -2,82 +2,101 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 import numpy as np
 
-from kmedrift.checks.usual.rule import median, side_variances
+from kmedrift.checks.usual.rhythms import Rhythm
+from kmedrift.checks.usual.rule import median
+from kmedrift.periods import DAY, WEEK
 
-_Phase = Callable[[datetime], object]
-# Each cycle, and how many of the nearest periods in the same phase a forecast is the median of.
-_CYCLES: tuple[tuple[_Phase, int], ...] = (
-    (lambda start: start.weekday() >= 5, 5),
-    (lambda start: start.weekday(), 3),
-    (lambda start: start.time(), 3),
-    (lambda start: (start.time(), start.weekday() >= 5), 3),
-    (lambda start: (start.time(), start.weekday()), 3),
-)
-_MARGIN = 1.3  # by which a forecast must beat the plainest, in variance
+_MARGIN = 1.15  # by which a forecast must beat the plainest, in mean error
 _MIN_COVERED = 0.6  # of the periods
+_FAR = 3.5  # standard deviations
+_MAD_TO_SD = 1.48
+_LEVEL_PERIODS = 5
+_YOUNG = 3 * DAY
 
 
-def forecast(values: np.ndarray, starts: Sequence[datetime | None]) -> np.ndarray:
+def forecast(values: np.ndarray, starts: Sequence[datetime | None], reported: np.ndarray | None = None) -> np.ndarray:
     """For each period and, last, the batch, from the other periods, by the model that forecasts them best.
 
-    The models are the median of the latest few periods; the same within a weekend, weekday or hour; and the last value
-    with the usual step. The turn of a month or a quarter is as far from its forecast as the last such turn was.
+    The models are the median of the latest few periods; the same within a weekend, weekday or hour, with or without
+    the median error of the latest five; and the last value with the usual step. Periods that were `reported` as drift
+    take no part in them.
+
+    What the model misses is expected once seen. If the last period on the same weekday, hour or turn of the month was
+    over 3.5 standard deviations off its forecast, this one may be off by anything up to as much. Where that period
+    was reported and the phase has an earlier one, that must have been off too, unless the phase is a month's turn.
     """
-    known = ~np.isnan(values)
-    known[-1] = False
+    rhythm, seen = Rhythm.of(starts), np.append(~np.isnan(values[:-1]), False)
+    known = seen if reported is None else seen & ~reported
 
     def error(forecasts: np.ndarray) -> float:
         errors = (values - forecasts)[known]
         if np.isnan(forecasts[-1]) or not len(errors) or np.isnan(errors).mean() > 1 - _MIN_COVERED:
             return np.inf
-        return float(np.mean(side_variances(errors[None])))
+        return float(np.nanmean(np.abs(errors)))
 
-    plainest, *others = _candidates(values, known, starts)
-    best = min([(error(plainest) / _MARGIN, plainest), *((error(each), each) for each in others)], key=lambda e: e[0])[
-        1
-    ]
-    return _with_month_turns(best, values, known, starts)
+    plainest, *others = _candidates(values, known, rhythm)
+    best = min([(error(plainest) / _MARGIN, plainest), *((error(e), e) for e in others)], key=lambda e: e[0])[1]
+    errors = values - best
+    spread = _MAD_TO_SD * median(np.where(known, np.abs(errors), np.nan)[None])[0, 0]
+    far = np.where(np.abs(errors) > _FAR * spread, errors, 0)
+    witnesses = known | (seen & ~_in_outages(seen & ~known, rhythm))
+    allowed = [np.zeros(len(values))]
+    for phase, needed in rhythm.recurrences:
+        if (phase >= 0).any():
+            peers, exist = _nearest(np.equal.outer(phase, phase) & (phase >= 0) & witnesses, needed)
+            counts = exist & (np.arange(needed) < np.where(known[peers[:, :1]], 1, needed))
+            allowed.append(_shared(far[peers], counts))
+    if rhythm.is_within_days:  # a new level has yet to be seen at each time of day
+        peers, exist = _nearest(np.tri(len(values), dtype=bool) & known, 3)
+        allowed.append(_shared(far[peers], exist) * exist.all(axis=1))
+    if rhythm.is_within_days and np.ptp(rhythm.walls) < _YOUNG:  # too young for a model of the day
+        peers, exist = _nearest(np.equal.outer(rhythm.slot, rhythm.slot) & seen, 1)
+        allowed.append(_shared(values[peers] - best[:, None], exist))
+    low, high = (best + extreme(np.nan_to_num(allowed), axis=0) for extreme in (np.min, np.max))
+    return np.where(np.isnan(values), best, np.clip(values, low, high))
 
 
-def _candidates(values: np.ndarray, known: np.ndarray, starts: Sequence[datetime | None]) -> Iterator[np.ndarray]:
+def _candidates(values: np.ndarray, known: np.ndarray, rhythm: Rhythm) -> Iterator[np.ndarray]:
+    def among(peers: tuple[np.ndarray, np.ndarray], of: np.ndarray = values) -> np.ndarray:
+        return median(np.where(peers[1], of[peers[0]], np.nan))[:, 0]
+
     position = np.arange(len(values))
-    ago = position[:, None] - position
-    # Earlier periods first. The oldest have none, and take the nearest later ones.
-    distance = np.where(known & (ago != 0), np.where(ago > 0, ago, len(values) - ago), np.inf)
-
-    def nearest(distance: np.ndarray, count: int) -> np.ndarray:
-        peers = np.argsort(distance, axis=1, kind="stable")[:, :count]
-        return median(np.where(np.isfinite(distance[position[:, None], peers]), values[peers], np.nan))[:, 0]
-
-    yield nearest(distance, 9)
-    yield nearest(distance, 3)
+    peers, exist = _nearest(np.tile(known, (len(values), 1)), 9)
+    yield among((peers, exist))
+    yield among((peers[:, :3], exist[:, :3]))
     if known.sum() > 3:
-        step, last = np.median(np.diff(values[known]) / np.diff(position[known])), distance.argmin(axis=1)
+        step, last = np.median(np.diff(values[known]) / np.diff(position[known])), peers[:, 0]
         yield values[last] + step * (position - last)
-    seen = {(0,) * len(values)}
-    for phase, count in _CYCLES if None not in starts else ():
-        numbers: dict[object, int] = {}
-        phases = tuple(numbers.setdefault(phase(start), len(numbers)) for start in starts if start)
-        if phases not in seen:
-            seen.add(phases)
-            yield nearest(np.where(np.equal.outer(phases, phases), distance, np.inf), count)
+    for phase, count in rhythm.cycles:
+        seasonal = among(_nearest(np.equal.outer(phase, phase) & known, count))
+        yield seasonal
+        latest = peers[:, :_LEVEL_PERIODS], exist[:, :_LEVEL_PERIODS]
+        yield seasonal + among(latest, values - seasonal)
 
 
-def _with_month_turns(
-    forecasts: np.ndarray, values: np.ndarray, known: np.ndarray, starts: Sequence[datetime | None]
-) -> np.ndarray:
-    """The batch may be as the last turn was, or as an ordinary day, or anything between."""
+def _nearest(may_serve: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each period, so many others that may serve it, and which of them exist. Earlier ones come first."""
+    position = np.arange(len(may_serve))
+    ago = position[:, None] - position
+    distance = np.where(may_serve & (ago != 0), np.where(ago > 0, ago, len(ago) - ago), np.inf)
+    peers = np.argsort(distance, axis=1, kind="stable")[:, np.minimum(np.arange(count), len(ago) - 1)]
+    return peers, np.isfinite(distance[position[:, None], peers])
 
-    def turn(start: datetime | None) -> object:
-        day = start and (1 if start.day == 1 else -1 if (start + timedelta(days=1)).day == 1 else 0)
-        return (day, start.time()) if start and day else None
 
-    alike = [at for at in np.flatnonzero(known).tolist() if turn(starts[-1]) and turn(starts[at]) == turn(starts[-1])]
-    if alike and np.isfinite(extra := (values - forecasts)[alike[-1]]):
-        forecasts[-1] = np.clip(values[-1], *sorted([forecasts[-1], forecasts[-1] + extra]))
-    return forecasts
+def _shared(errors: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The first of each row, if all that count have its sign."""
+    agree = (np.sign(errors) == np.sign(errors[:, :1])) | ~counts
+    return np.where(counts[:, 0] & agree.all(axis=1), errors[:, 0], 0)
+
+
+def _in_outages(is_reported: np.ndarray, rhythm: Rhythm) -> np.ndarray:
+    """The reported periods in runs of a week or more, which hit every weekday and so say nothing of any."""
+    edges = np.flatnonzero(np.diff(is_reported, prepend=False, append=False)).reshape(-1, 2)
+    is_long = rhythm.walls[edges[:, 1] - 1] - rhythm.walls[edges[:, 0]] + rhythm.gap >= WEEK
+    position = np.arange(len(is_reported))[:, None]
+    return ((edges[is_long, 0] <= position) & (position < edges[is_long, 1])).any(axis=1)

@@ -18,6 +18,7 @@ from kmedrift.verdicts import Figures, FindingKind, Measure
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
 _OF_A_SPREAD = 0.65  # and more by the spread of its rows' logarithms, up to a factor of about 40
 _MEASURED, _SET_BY_HAND = 0.03, 0.08  # the least noise of a value that mostly changes, and of one that seldom does
+_KEYED_FROM = 0.7  # of the periods
 _LOCATED = 30.0  # the clarity of an account that says where the fault is
 _MIN_RISES, _FALLS_AT_MOST = 8, 0.02  # of the changes in a count that only grows
 
@@ -45,6 +46,9 @@ class Breakdowns:
             namers = [each for _, each in (trace.groups if trace else ()) if each.by == own.by]
             levelled = Levelled([each[0] if each else None for each in alike], namers)
             if (levelled.has_period & ~panel.is_anchor)[:-1].sum() < max(MIN_PERIODS, 0.3 * (~panel.is_anchor).sum()):
+                continue
+            # In a handful of rows, any column may look like a key.
+            if Total.OF_KEY in own.figures and levelled.has_period[~panel.is_anchor].mean() < _KEYED_FROM:
                 continue
             names = {total: [name for name in each if name in columns] for total, each in own.figures.items()}
             for name in names.get(Total.TYPICAL, ()):

@@ -11,6 +11,7 @@ from kmedrift.checks.usual.of_numbers import Ordered
 from kmedrift.checks.usual.panel import Cell, Panel
 from kmedrift.checks.usual.rule import stabilised
 from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Breaches, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.turnover import Turnover
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, SPELLING_BITS
 from kmedrift.tables.text import PLACEHOLDERS
@@ -26,6 +27,9 @@ def series_of_labels(panel: Panel, column: str) -> Iterator[Series]:
     cells, counts = panel.counts(column, Facet.LEVEL)
     is_closed = _is_closed(panel, column, counts)
     yield from flaw_series(panel, column)
+    if cells and (turnover := Turnover.of(panel, column)):
+        yield from (turnover.series(), *_shares(panel, column, Facet.SHAPE).breaches(family=column))
+        return
     if cells:
         yield from _of_levels(panel, column, is_closed)
     if not is_closed:

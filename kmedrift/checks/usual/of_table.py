@@ -13,16 +13,22 @@ from kmedrift.checks.usual.rule import side_variances
 from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Shares, Swings, always
 from kmedrift.reference.profiles import relations
 from kmedrift.reference.profiles.cells import TABLE, Facet
+from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 _POISSON_ROWS = 25  # below it chance moves a row count, and above it everything else does, by factors
 _MIN_STRENGTH, _MAX_ERROR = 0.3, 0.2  # of a relation that is watched
 
 
+def knows_row_counts(panel: Panel) -> bool:
+    return bool(panel.familiar(TABLE).sum() >= FEWEST_PERIODS)
+
+
 def row_count_series(panel: Panel) -> Swings:
-    """Counts that were reported shape the forecast too, which is how a shop's closing days become known."""
-    values, sound = to_count_scale(panel.rows), panel.familiar(TABLE)
-    forecasts = forecast(np.append(np.where(sound, values, np.nan)[:-1], values[-1]), panel.starts)
+    """Counts that were reported show what comes back, which is how a shop's closing days become known."""
+    values, sound = to_count_scale(panel.rows), panel.sound(TABLE)
+    seen = np.append(np.where(panel.familiar(TABLE), values, np.nan)[:-1], values[-1])
+    forecasts = forecast(seen, panel.starts, panel.reported([TABLE]))
     # A timetable or a catalogue varies less than chance would. Where weekdays differ, a holiday is like one of them.
     chance = 1 / np.sqrt(np.nan_to_num(from_count_scale(forecasts)) + _POISSON_ROWS)
     steady = 3 * np.sqrt(np.mean(side_variances((values - forecasts)[None, sound]))) if sound.sum() >= 10 else np.inf
@@ -34,7 +40,9 @@ def row_count_series(panel: Panel) -> Swings:
         usual = float(from_count_scale(forecasts[-1]))
         return Account(FindingKind.ROW_COUNT, Figures(Measure.COUNT, round(usual), float(panel.rows[-1])))
 
-    return Swings((TABLE,), values[None], noise[None], tell, cause=Cause.FAULT, forecasts=forecasts[None])
+    # An outage says nothing of how widely the count swings.
+    shown = np.where(panel.reported([TABLE]) & (panel.rows == 0), np.nan, values)
+    return Swings((TABLE,), shown[None], noise[None], tell, cause=Cause.FAULT, forecasts=forecasts[None])
 
 
 def to_count_scale(rows: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from kmedrift import wording
 from kmedrift.checks.usual.forecasts import forecast
+from kmedrift.checks.usual.missing_rows import empty_hours_series
 from kmedrift.checks.usual.of_labels import flaw_series
 from kmedrift.checks.usual.of_numbers import magnitude_series
 from kmedrift.checks.usual.of_stamps import is_stamped, stamp_series
@@ -20,6 +21,7 @@ from kmedrift.verdicts import Figures, FindingKind, Measure
 _DIRECTIONS = np.arange(0, 12, 2)  # hours
 _CLOCK_CHANGE = 0.08  # of the daily rhythm: so that an hour's shift stays within the limit
 _LEAST_NOISE = 1 / 96  # of the span that a batch covers
+_SPARSE = 1.5  # times the mean gap between rows, which a handful of them cannot show
 _EXTENTS = {
     "first": ("the first row's time after the batch's start,", RISES, 2.0),
     "last": ("the last row's time after the batch's start,", FALLS, 1.0),
@@ -50,6 +52,7 @@ def series_of_times(panel: Panel, column: str) -> Iterator[Series]:
     if spans_the_day and not has_stamps:
         yield from flaw_series(panel, column, Facet.PRECISION)
         yield from _of_time_of_day(panel, column)
+        yield from empty_hours_series(panel) if column == panel.clock else ()
 
 
 def _of_time_of_day(panel: Panel, column: str) -> Iterator[Swings]:
@@ -95,6 +98,7 @@ def _of_extent(panel: Panel, column: str) -> Iterator[Swings]:
             True,
             1.5 / width,
         )
+        errors = np.fmax(errors, _SPARSE * span / panel.present(column).clip(1))
         # Where rows come in bursts, the first and the last are as uncertain as the gaps are long.
         noise = np.hypot(errors, max(_LEAST_NOISE * span, panel.typical(extents["gap"][0], column) / 3))[None]
         yield Swings(

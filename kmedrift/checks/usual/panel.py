@@ -33,6 +33,10 @@ class Panel:
     def columns(self) -> list[str]:
         return [name for name, facet, _ in self.profiles[-1].counts if facet == Facet.NULL]
 
+    @property
+    def clock(self) -> str | None:
+        return self.profiles[-1].clock
+
     def counts(self, column: str, facet: Facet) -> tuple[list[Cell], np.ndarray]:
         """The cells in order, and their rows."""
         return self._counts.get((column, facet), ([], np.zeros((0, len(self.rows)))))

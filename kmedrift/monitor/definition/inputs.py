@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
@@ -127,8 +127,19 @@ def zone(monitor: Monitor) -> ZoneInfo | None:
 
 
 def last_period(monitor: Monitor, at: times.When | None = None) -> datetime:
-    """The start of the latest period that has ended by `at`, or by now."""
-    return calendar(monitor).last_ended(times.parse_time(at or times.now(), monitor.timezone or "UTC"))
+    """The start of the latest period that has ended by `at`, or by now, and whose `wait` is over."""
+    moment = times.parse_time(at or times.now(), monitor.timezone or "UTC")
+    if monitor.wait and varies_by_batch(monitor):
+        moment = (moment.astimezone(UTC) - times.parse_duration(monitor.wait)).astimezone(moment.tzinfo)
+    return calendar(monitor).last_ended(moment)
+
+
+def held_until(monitor: Monitor, time: datetime) -> datetime | None:
+    """When the `wait` for the source's batch at `time` will be over, if it is not yet."""
+    if not (monitor.wait and monitor.period and varies_by_batch(monitor)):
+        return None
+    due = calendar(monitor).end(time).astimezone(UTC) + times.parse_duration(monitor.wait)
+    return due.astimezone(time.tzinfo) if due > times.now() else None
 
 
 def _names_the_batch(source: Source) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
@@ -14,6 +14,7 @@ from kmedrift.checks.kind import Kind
 from kmedrift.checks.mmd.options import MMD
 from kmedrift.checks.registry import KINDS
 from kmedrift.errors import ConfigurationError
+from kmedrift.monitor.definition.holidays import as_holidays
 from kmedrift.monitor.definition.specs import NOT_A_LOCATION, SourceSpec, as_source
 from kmedrift.monitor.stores import StoreSpec
 from kmedrift.options import option, options_of
@@ -75,6 +76,11 @@ class Monitor(Settings):
     name: str
     source: SourceSpec = field(default=None, repr=False)
     timezone: str | None = option(None, "The zone of periods, and of times written without one.", metavar="ZONE")
+    holidays: Sequence[str] = option(
+        (), "Days on which swings and any row count are expected: a country (US), a region (US-CA), or dates."
+    )
+    wait: str | None = option(None, "Test a period only this long after its end, such as 6h.", metavar="DURATION")
+    recheck: int = option(0, "Test so many earlier periods again if their rows have changed.", metavar="N")
     test: Kind = option(
         MMD, "Another test than mmd, such as classifier or {'kind': 'locations', 'count': 3}.", metavar="KIND"
     )
@@ -98,6 +104,7 @@ class Monitor(Settings):
             object.__setattr__(self, name, _of_kind(name, kinds, getattr(self, name)))
         object.__setattr__(self, "channels", parse_channels(self.channels))
         object.__setattr__(self, "source", as_source(self.source))
+        object.__setattr__(self, "holidays", as_holidays(self.holidays))
         if isinstance(self.timezone, ZoneInfo):
             object.__setattr__(self, "timezone", self.timezone.key)
         super().__post_init__()
@@ -109,6 +116,10 @@ class Monitor(Settings):
             raise ConfigurationError("seed must be from 0 to 2**63 - 1")
         if self.silent_after not in (None, "never"):
             parse_duration(self.silent_after)
+        if self.wait is not None:
+            parse_duration(self.wait)
+        if not 0 <= self.recheck <= MAX_BATCHES:
+            raise ConfigurationError(f"recheck must be from 0 to {MAX_BATCHES}, not {self.recheck}")
         if self.timezone is not None:
             parse_zone(self.timezone)
         for name in ("site_url", "pages_url"):

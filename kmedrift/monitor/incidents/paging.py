@@ -13,7 +13,7 @@ from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents.directions import directions
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.text import printable
-from kmedrift.verdicts import Finding, Status
+from kmedrift.verdicts import Finding, FindingKind, Status
 
 if TYPE_CHECKING:
     from kmedrift.store.incidents import Incident
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 def subjects(finding: Finding) -> set[str]:
     """What a finding is about: its columns, or its kind if it concerns the whole batch."""
-    return {f"column:{column}" for column in finding.columns} or {f"kind:{finding.kind}"}
+    columns, whole = {f"column:{column}" for column in finding.columns}, {f"kind:{finding.kind}"}
+    return columns | whole if finding.kind is FindingKind.ROW_COUNT else columns or whole
 
 
 def announce(incident: Incident, outcome: Outcome, result_id: int, twice_untested: bool, now: datetime) -> Alert | None:

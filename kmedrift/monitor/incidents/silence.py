@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from kmedrift.alerts import AlertKind
 from kmedrift.monitor.incidents import paging
 from kmedrift.monitor.incidents.reconciling import RECOVERED
-from kmedrift.store import incidents, monitors, outbox
+from kmedrift.store import incidents, monitors, mutes, outbox
 from kmedrift.store.incidents import Incident
 from kmedrift.store.monitors import MonitorState
 from kmedrift.store.timeline import Timeline
@@ -55,7 +55,7 @@ def is_silent(state: MonitorState, now: datetime) -> bool:
 def page_if_silent(connection: sa.Connection, name: str, channels: dict[str, str | None], now: datetime) -> bool:
     """`channels` are told if the monitor has none of its own."""
     state = monitors.get(connection, name)
-    if not is_silent(state, now):
+    if not is_silent(state, now) or _is_muted(connection, state, now):
         return False
     channels = state.channels or channels
     summary = f"No new batch since the run of {state.last_run_at:%Y-%m-%d %H:%M} UTC."
@@ -76,6 +76,15 @@ def page_if_silent(connection: sa.Connection, name: str, channels: dict[str, str
     else:
         outbox.catch_up(connection, incident.id, channels)
     return True
+
+
+def _is_muted(connection: sa.Connection, state: MonitorState, now: datetime) -> bool:
+    """A job that was stopped for a planned event has its usual time, after that, to run again."""
+    assert state.due_at is not None
+    wait = state.due_at - (state.last_run_at or state.due_at)
+    return any(
+        each.starts_at <= state.due_at and now < each.ends_at + wait for each in mutes.find(connection, state.name)
+    )
 
 
 def _open_silences(connection: sa.Connection, monitor: str) -> list[Incident]:

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property, partial
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.checks.context import Context
+from kmedrift.checks.occasions import Occasion
 from kmedrift.checks.pipeline import decide
 from kmedrift.monitor.definition.monitor import Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.runs.clock_changes import ClockChanges
+from kmedrift.monitor.runs.occasions import Occasions
 from kmedrift.reference.census import Census
-from kmedrift.reference.profiles.cells import TABLE
-from kmedrift.reference.profiles.profile import Past, Profile
+from kmedrift.reference.profiles.profile import Past
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Progress
 from kmedrift.tables.large import AnyTable
@@ -25,9 +25,8 @@ from kmedrift.verdicts import Verdict
 
 if TYPE_CHECKING:
     from kmedrift.store import Store
+    from kmedrift.store.reruns import Reading
     from kmedrift.store.timeline import Entry
-
-_COUNTS_REMEMBERED, _WEEKS_REMEMBERED, _MAX_ENTRIES = 64, timedelta(weeks=5), 4000
 
 
 @dataclass(frozen=True)
@@ -46,54 +45,69 @@ class Comparison:
         """The `context` holds what only the caller knows."""
         context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
         profile = self.snapshot.periods[0].profile if self.snapshot else None
-        context = replace(context, profile=profile, wants_metrics=self.is_kept)
+        context = replace(context, profile=profile, wants_metrics=self.is_kept, occasion=self._occasion)
         context = replace(context, wants_pvalue=not (self.store and self.store.is_scratch))
         judge = partial(decide, self.monitor.test, reference, self.batch)
         return self._clocks.judged(self.time, self.monitor.settings, lambda settings: judge(settings, context))
 
     def outcome(self, result: Verdict, **reference: Any) -> Outcome:
         # A batch of another length would teach later ones a wrong size.
-        sample = self.snapshot.to_bytes() if self.snapshot and not self._clocks.loads(self.time) else None
+        # So would one with its late rows, which they do not have yet: it is remembered as it first passed.
+        is_late = result.passes and (first := self._before_late_rows) is not None and first.passes and first.batch_rows
+        sample = self.snapshot.to_bytes() if self.snapshot and not (self._clocks.loads(self.time) or is_late) else None
         own = {"fingerprint": self._fingerprint, "sample": sample, "artifacts": self._embedding(result)}
         return Outcome.of(self.monitor, result, self.key, self.time, **own, **reference)
 
-    def earlier_counts(self, since: datetime | None = None, marked: Mapping[Any, Past] | None = None) -> list[Past]:
-        """The latest row counts and, of batches within a day, those of this time of day in the last weeks.
-
-        A batch takes the marks of that in `marked` with its start. An empty one says nothing until rows come again.
-        """
-        entries = [
-            each for each in self._entries if each.batch_rows is not None and (not since or each.batch_time >= since)
-        ]
-        unfilled = set(takewhile(lambda each: not (each.passes or each.batch_rows), reversed(entries)))
-        counts = []
-        for ago, entry in enumerate(reversed(entries)):
-            start = entry.batch_time.astimezone(self.time.tzinfo)
-            if (ago < _COUNTS_REMEMBERED or start.time() == self.time.time()) and not self._clocks.loads(start):
-                marks = frozenset([] if entry.passes or entry.batch_rows else [TABLE])
-                own = Past(Profile(0), start, marks, ignored=marks if entry in unfilled else frozenset())
-                own = (marked or {}).get(start, own)
-                counts.append(replace(own, profile=Profile(entry.batch_rows or 0)))
-        return counts[: 2 * _COUNTS_REMEMBERED][::-1]
+    def earlier_counts(self, since: datetime | None = None) -> list[Past]:
+        return [each for each in self._row_counts if not (since and each.start and each.start < since)]
 
     def earlier_effects(self) -> list[float]:
         """Of the latest batches that passed."""
-        passed = (entry for entry in self._entries if entry.passes)
+        passed = (entry for entry in self._entries if entry.passes and not self._occasions.at(entry.batch_time))
         return [entry.effect_size for entry in passed if entry.effect_size is not None][-Rolling().batches :]
 
     @cached_property
     def _entries(self) -> list[Entry]:
         if self.store is None:
             return []
-        from kmedrift.store.timeline import Timeline
+        from kmedrift.monitor.runs.row_counts import earlier_entries
 
         with self.store.read() as connection:
-            timeline = Timeline(connection, self.monitor.name)
-            entries = timeline.latest(2 * _COUNTS_REMEMBERED, before=self.time)
-            if len(entries) == 2 * _COUNTS_REMEMBERED and entries[0].batch_time > self.time - _WEEKS_REMEMBERED:
-                entries = timeline.latest(_MAX_ENTRIES, before=self.time)
-                entries = [each for each in entries if each.batch_time >= self.time - _WEEKS_REMEMBERED]
-        return [entry for entry in entries if entry.batch_key != self.key]
+            return earlier_entries(connection, self.monitor.name, self.key, self.time)
+
+    @cached_property
+    def _row_counts(self) -> list[Past]:
+        if self.store is None or not self._entries:
+            return []
+        from kmedrift.monitor.runs.row_counts import row_counts
+
+        occasions = self._occasions
+        with self.store.read() as connection:
+            counts = row_counts(connection, self.monitor, self._entries, self.time, occasions.at)
+        return [each for each in counts if not (each.start and self._clocks.loads(each.start))]
+
+    @cached_property
+    def _occasions(self) -> Occasions:
+        with self.store.read() if self.store else nullcontext() as connection:
+            return Occasions.up_to(self.time, self.monitor, connection)
+
+    @cached_property
+    def _before_late_rows(self) -> Reading | None:
+        """Under `recheck`, the run of this batch that first passed, or else the first, if it saw fewer rows."""
+        if self.store is None or not self.monitor.recheck:
+            return None
+        from kmedrift.store.reruns import readings
+
+        with self.store.read() as connection:
+            own = readings(connection, self.monitor.name, self.time).get(self.key, [])
+        first = min(own, key=lambda each: not each.passes, default=None)
+        return first if first and first.batch_rows < len(self.batch) else None
+
+    @property
+    def _occasion(self) -> Occasion | None:
+        first = self._before_late_rows
+        late = first and Occasion.of_late_rows(len(self.batch) / max(first.batch_rows, 1), first.passes)
+        return self._occasions.at(self.time) or self._occasions.in_part or late
 
     def _embedding(self, result: Verdict) -> dict[str, bytes]:
         if self.embeds_for is None or self.batch.empty:

@@ -10,6 +10,7 @@ from typing import Any
 
 from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
 from kmedrift.errors import ConfigurationError, StoreError
+from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents.paging import lone_alert
 from kmedrift.monitor.outcome import Outcome, Receipt
@@ -39,6 +40,7 @@ def run(
     """`evaluate` a batch, then `record` it with the monitor's channels.
 
     If reading or testing raises, the run is recorded as an `error`, and the receipt holds the exception.
+    A source's batch whose `wait` is not over is neither tested nor recorded, and does not pass.
     Without `deliver`, its alerts wait in the store, so that `flush` can send those of many monitors as one.
     """
     with opened_if_any(store, monitor.store) as opened_store:
@@ -46,7 +48,14 @@ def run(
         key, time = identify_batch(monitor, key, time, opened_store)
         if opened_store and not opened_store.is_scratch:
             _refuse_future(time)
-        error = None
+        if batch is None and (until := inputs.held_until(monitor, time)):
+            return Receipt(outcome=Outcome.of_waiting(monitor, until, key, time), held_until=until)
+        rechecked, alerts, error = [], [], None
+        rereads = monitor.recheck and batch is None and not backfill and monitor.period
+        if rereads and inputs.varies_by_batch(monitor) and opened_store and opened_store.exists():
+            from kmedrift.monitor.runs.late_rows import recheck
+
+            rechecked, alerts = recheck(monitor, time, reference, opened_store, parse_channels(monitor.channels))
         try:
             outcome = evaluate(
                 monitor, batch, key=key, time=time, reference=reference, store=opened_store, progress=progress
@@ -57,7 +66,7 @@ def run(
             error, outcome = raised, Outcome.of_error(monitor, raised, key, time)
         outcome = replace(outcome, undated=undated)
         receipt = _record(outcome, opened_store, monitor.channels, backfill, origin, connections, deliver)
-    return replace(receipt, error=error)
+    return replace(receipt, error=error, rechecked=tuple(rechecked), alerts=(*alerts, *receipt.alerts))
 
 
 def record(

@@ -7,28 +7,46 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import sqlalchemy as sa
 
 from kmedrift.checks.context import Context
 from kmedrift.checks.usual.judging import RAMP_RUN
+from kmedrift.checks.usual.rhythms import Rhythm
 from kmedrift.monitor.definition.monitor import Monitor, Rolling
 from kmedrift.monitor.outcome import Outcome
 from kmedrift.monitor.references import snapshots
-from kmedrift.monitor.references.versions import ROLLBACK, ROLLING, SAME_WEEKDAY, Normal, normal_at
+from kmedrift.monitor.references.versions import (
+    ROLLBACK,
+    ROLLING,
+    SAME_WEEKDAY,
+    Normal,
+    normal_at,
+)
 from kmedrift.monitor.runs.comparison import Comparison
-from kmedrift.monitor.runs.remembering import Remembered, remembered, shared_change, with_profiles
+from kmedrift.monitor.runs.occasions import Occasions
+from kmedrift.monitor.runs.remembering import (
+    Remembered,
+    ordinary,
+    remembered,
+    same_time_of_day,
+    shared_change,
+    still_counts,
+    with_profiles,
+)
 from kmedrift.reference.profiles.cells import TABLE
-from kmedrift.reference.profiles.profile import Profile
+from kmedrift.reference.profiles.profile import Past, Profile
 from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import FEWEST_PERIODS
-from kmedrift.store import references, results
+from kmedrift.store import incidents, references, results
+from kmedrift.store.references import ReferenceVersion
 from kmedrift.store.timeline import Entry, Timeline
 from kmedrift.verdicts import Status, Verdict
 
 ANCHOR_BATCHES = 28
+_MIN_ANCHOR_SPAN = timedelta(hours=23)  # or the rest of each day would be a slow drift
 
 
 @dataclass(frozen=True)
@@ -44,6 +62,7 @@ class Memory:
     """What the store holds of the time before a batch."""
 
     version: int | None = None
+    versions: Sequence[ReferenceVersion] = ()
     window: Sampled | None = None
     profiles: Sequence[tuple[Remembered, Profile]] = ()  # of the anchor, the window and the drifts among them
     anchor: Sequence[Entry] = ()
@@ -59,7 +78,8 @@ class Memory:
 
 def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: str, time: datetime) -> Memory:
     timeline, versions = Timeline(connection, monitor.name), references.find(connection, monitor.name, ROLLING)
-    normal = normal_at(versions, time)
+    occasions = Occasions.up_to(time, monitor, connection)
+    normal = ordinary(normal_at(versions, time), occasions)
     weekday = time.weekday() if rolling.kind == SAME_WEEKDAY else None
     members = partial(timeline.samples, normal.held_in, normal.established_in, before=time, other_than=key)
     count = rolling.batches
@@ -69,8 +89,9 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
         weekday, count = None, Rolling().batches
         window = members(count=count)
     if not window:
-        return Memory(normal.version.version if normal.version else None)
+        return Memory(normal.version.version if normal.version else None, versions)
     anchor: Sequence[Entry] = []
+    alike = same_time_of_day(time, window)
     if rolling.anchor:
         # A slow drift that was reported and has ended would otherwise page again each time it crossed the limit.
         start = normal.version.effective_from if normal.version else None
@@ -78,10 +99,12 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
         place = {"before": reported.batch_time} if reported else {"oldest": True}
         anchor = members(weekday=weekday, count=min(count, ANCHOR_BATCHES), **place)
         anchor = anchor if anchor and anchor[-1].batch_time < window[0].batch_time else []
+        if alike and anchor and anchor[-1].batch_time - anchor[0].batch_time < _MIN_ANCHOR_SPAN:
+            anchor = []
 
     before = timeline.latest(2 * (rolling.adopt_after or RAMP_RUN), before=time)
     tested = [entry for entry in before if entry.batch_key != key and (entry.passes or entry.status == Status.DRIFT)]
-    tested = [entry for entry in tested if entry.batch_rows]
+    tested = [entry for entry in tested if entry.batch_rows and not occasions.at(entry.batch_time)]
     last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(RAMP_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
     shared = shared_change(results.findings_of(connection, [e.id for e in drifting]).values()) if drifting else None
@@ -90,9 +113,21 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
     def rows_of(entries: Sequence[Entry]) -> Reference:
         return snapshots.load(connection, (each.snapshot_id for each in entries[-FEWEST_PERIODS * by_profile :]))
 
-    batches = remembered(connection, timeline, versions, time, key, count=count, weekday=weekday)
+    batches = remembered(
+        connection,
+        timeline,
+        versions,
+        time,
+        key,
+        count=count,
+        weekday=weekday,
+        occasions=occasions,
+        expected=incidents.labelled_results(connection, monitor.name, incidents.EXPECTED),
+        also_at=alike,
+    )
     return Memory(
         version=normal.version.version if normal.version else None,
+        versions=versions,
         window=Sampled(window, rows_of(window)),
         profiles=with_profiles(connection, [*(Remembered(each, is_anchor=True) for each in anchor), *batches]),
         anchor=anchor,
@@ -133,12 +168,22 @@ def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
 
 def _context(comparison: Comparison, memory: Memory) -> Context:
     past = [each.as_past(profile, comparison.time) for each, profile in memory.profiles]
-    recent = [each for each in past if not each.is_anchor]
-    since = next((each.start for each in recent if TABLE not in each.ignored), None)
-    # Row counts follow the calendar, so they come from all weekdays, and from further back if the window is short.
-    is_cut = any(TABLE in each.outdated for each, _ in memory.profiles) or memory.version is not None
-    counts = comparison.earlier_counts(since if is_cut else None, {each.start: each for each in recent})
-    return Context(past=past, earlier_counts=counts, earlier_effects=comparison.earlier_effects())
+    return Context(past=past, earlier_counts=_counts(comparison, memory), earlier_effects=comparison.earlier_effects())
+
+
+def _counts(comparison: Comparison, memory: Memory) -> list[Past]:
+    """Row counts follow the calendar, so they come from all weekdays, and from further back if the window is short.
+
+    An adopted count outdates those before it, but not among batches within a day: a few hours may be a weekend.
+    """
+    recent = [each for each, _ in memory.profiles if not each.is_anchor]
+    counts = comparison.earlier_counts()
+    counts = [each for each in counts if each.start and still_counts(each.start, memory.versions, comparison.time)]
+    outdated = [each.entry.batch_time for each in recent if TABLE in each.outdated]
+    if outdated and not Rhythm.of([*(each.start for each in counts), comparison.time]).is_within_days:
+        counts = [each for each in counts if each.start and each.start > outdated[-1]]
+    accepted = {each.entry.batch_time for each in recent if TABLE in each.accepted}
+    return [Past(each.profile, each.start) if each.start in accepted else each for each in counts]
 
 
 def _adopted(comparison: Comparison, memory: Memory, result: Verdict) -> Verdict | None:

@@ -102,3 +102,4 @@ class Past:
     damaged: frozenset[str] = frozenset()  # those of them whose finding was damage, which never becomes familiar
     ignored: frozenset[str] = frozenset()  # it says nothing of these, as during their incident or before their adoption
     is_anchor: bool = False  # it is from the start of the present normal, and serves only to show a ramp
+    expected: frozenset[str] = frozenset()  # they drifted, and a person has said that this was to be expected
