@@ -9,15 +9,14 @@ import numpy as np
 from kmedrift.checks.usual.of_numbers import RESCALED
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median
-from kmedrift.checks.usual.series import RISES, Account, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.series import RISES, Account, Cause, Swings
 from kmedrift.checks.usual.tracks import MIN_PERIODS, Levelled, Tracks, last_known, values_before
 from kmedrift.reference.profiles.breakdowns import SAMPLE_ROWS
-from kmedrift.reference.profiles.cells import TABLE, Facet, Total
+from kmedrift.reference.profiles.cells import TABLE, Total
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
 _OF_A_SPREAD = 0.65  # and more by the spread of its rows' logarithms, up to a factor of about 40
-_MEASURED, _SET_BY_HAND = 0.03, 0.08  # the least noise of a value that mostly changes, and of one that seldom does
 _KEYED_FROM = 0.7  # of the periods
 _LOCATED = 30.0  # the clarity of an account that says where the fault is
 _MIN_RISES, _FALLS_AT_MOST = 8, 0.02  # of the changes in a count that only grows
@@ -55,7 +54,7 @@ class Breakdowns:
                 self.series += self._of_typical(levelled, name)
             for total, what in (Total.SUM, "its sum"), (Total.OF_KEY, "its value"):
                 for name in names.get(total, ()):
-                    falls = _of_falls(panel, name, levelled.figures(total, name), what, units.get(name), levelled)
+                    falls = falls_series(panel, name, levelled.figures(total, name), what, units.get(name), levelled)
                     self.series += [] if any(map(has_changed, own.by)) else falls
                     self.growing.update([name] if falls else [])
             if Total.OF_KEY in names:
@@ -70,7 +69,7 @@ class Breakdowns:
     def _of_values(self, levelled: Levelled, name: str, figures: np.ndarray) -> list[Swings]:
         steps = np.abs(np.diff(figures[:, self._panel.sound(name)]))
         is_measured = np.count_nonzero(steps > 0) > np.count_nonzero(steps == 0)
-        tracks = Tracks(self._panel, (name,), figures, _MEASURED if is_measured else _SET_BY_HAND)
+        tracks = Tracks(self._panel, (name,), figures, MEASURED if is_measured else SET_BY_HAND)
         if not tracks.is_known.any():
             return []
         self.tracked.add(name)
@@ -113,39 +112,31 @@ class Breakdowns:
         gaps: np.ndarray,
         what: str,
     ) -> Account:
-        """It is the level's own unless most levels are off by as much."""
+        """It is the level's own unless most levels are far off too."""
         before, after = float(usual[at]), float(figures[at, -1])
         factor = after / before if before * after > 0 else None
-        is_local = np.count_nonzero(gaps > gaps[at] / 2) <= np.count_nonzero(gaps >= 0) / 2
+        is_local = np.count_nonzero(gaps > min(gaps[at] / 2, 0.5)) <= np.count_nonzero(gaps >= 0) / 2
         told = Figures(Measure.MEDIAN, before, after, factor=factor, what=what, unit=self._units.get(name))
         is_damage = not 1 / RESCALED < (factor or 0) < RESCALED
         return Account(FindingKind.SHIFT, told, is_damage, _LOCATED if is_local else 0.01, levelled.conditions(at))
 
 
-def single_value_series(panel: Panel, name: str, unit: str | None) -> Iterator[Series]:
-    """Of a column that is set once a period: its fall, if it is a running total, and rows with another value."""
-    distinct, present = panel.figure(name, Facet.DISTINCT)[0], panel.present(name)
-    if panel.typical(distinct, name) != 1:
-        return
-    yield from _of_falls(panel, name, panel.figure(name, Facet.QUANTILE, 0.5)[0][None], "its value", unit, None)
-    others = (distinct > 1) * (present - panel.counts(name, Facet.VALUE)[1].max(axis=0, initial=1))
-    what = "another value than the batch's commonest"
-    yield from Shares(panel, name, [""], others[None], present, FindingKind.VALUE, lambda _: what, None, 0.1).breaches()
-
-
-def _of_falls(
+def falls_series(
     panel: Panel, name: str, figures: np.ndarray, what: str, unit: str | None, levelled: Levelled | None
 ) -> list[Swings]:
-    """If the tracks only grow: by what share each is below its last undamaged value.
+    """If the tracks only grow: by what share each is below its last value, unless that had collapsed.
 
     They do if they have risen in 8 periods, and have at most 2 falls to 100 rises. A level that has lost keys is
-    not judged, and nor is the null one, which loses them as they are filled in.
+    not judged, and nor is a null or a placeholder, which loses them as they are filled in.
     """
-    is_intact = np.array([name not in each.damaged and not each.is_anchor for each in panel.periods])
-    before = values_before(np.where(is_intact, figures, np.nan))
+    intact = np.where(panel.is_anchor, np.nan, figures)
+    for period in (at for at, each in enumerate(panel.periods) if name in each.damaged):
+        intact[intact[:, period] < values_before(intact[:, : period + 1])[:, -1] / RESCALED, period] = np.nan
+    before = values_before(intact)
     if levelled:
         rows = levelled.figures(Total.ROWS, TABLE)
-        before[(rows < values_before(np.where(is_intact, rows, np.nan))) | levelled.is_null[:, None]] = np.nan
+        has_lost_keys = rows < values_before(np.where(np.isnan(intact), np.nan, rows))
+        before[has_lost_keys | levelled.is_unknown[:, None]] = np.nan
     past = np.where(panel.familiar(name), figures, np.nan)
     rises, falls = past > before, past < before
     if rises.any(axis=0).sum() < _MIN_RISES or falls.sum() > _FALLS_AT_MOST * rises.sum() or (past < 0).any():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,7 +64,7 @@ class Changes:
         if name not in self.trace.cells:
             return False
         changed, shared = self._changed(name)
-        return bool(changed[:, -1].sum() > _FIXED_BELOW * shared[:, -1].sum())
+        return bool(changed[:, -1].sum() > 4 * _FIXED_BELOW * shared[:, -1].sum())
 
     def series(self, roles: Mapping[str, Role]) -> Iterator[Swings]:
         if np.count_nonzero(self._last >= 0) <= MIN_PERIODS:
@@ -72,11 +72,11 @@ class Changes:
         yield from self._of_keys()
         names = [name for name in self.trace.cells if name in roles]
         changes = {name: self._changed(name) for name in names}
-        fixed = [
-            (codes, breakdown.conditions)
-            for codes, breakdown in self.trace.groups
-            if breakdown.by[0] in changes and self._typical(*changes[breakdown.by[0]], breakdown.by[0]) < _FIXED_BELOW
-        ]
+
+        def is_fixed(name: str) -> bool:
+            return name in changes and self._typical(*changes[name], name) < _FIXED_BELOW and not self.has_changed(name)
+
+        fixed = [(codes, breakdown.conditions) for codes, breakdown in self.trace.groups if is_fixed(breakdown.by[0])]
         for name, (changed, shared) in changes.items():
             yield from self._of_changed(name, changed, shared)
             yield from self._of_stale(name, changed, shared, fixed)
@@ -116,7 +116,7 @@ class Changes:
         name: str,
         changed: np.ndarray,
         shared: np.ndarray,
-        groupings: list[tuple[np.ndarray, Callable[[int], tuple[Condition, ...]]]],
+        groupings: Sequence[tuple[np.ndarray, Callable[[int], tuple[Condition, ...]]]],
     ) -> Iterator[Swings]:
         """The whole column, or else each region, largest first, in which hardly a value has changed.
 
@@ -198,17 +198,22 @@ class Changes:
         return shared & (hashes != before), shared
 
     def _moved(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """The same for numbers that crossed their median, and labels that changed, since the last undamaged period.
+        """The same for numbers that crossed their median and labels that changed, since the last aligned period.
 
         So a join that stays misaligned stays unusual, and the batch that puts it right is not.
         """
-        cells, is_damaged = self._cells(name), np.array([name in each.damaged for each in self.panel.periods])
-        earlier = last_known(np.where(~is_damaged & (cells != _ABSENT).any(axis=0), 0.0, np.nan)[None])[0]
-        before = cells[:, earlier]
-        shared = (cells < NULL) & (before < NULL) & (earlier >= 0)
-        moved = shared & (cells != before)
-        if self.panel.profiles[-1].roles[name] is Role.NUMBER:  # the median may cross a value that has not changed
-            moved &= ((cells ^ before) & 1 > 0) & (cells >> 1 != before >> 1)
+        cells, is_number = self._cells(name), self.panel.profiles[-1].roles[name] is Role.NUMBER
+        moved, shared, last = np.zeros(self._shape, bool, "F"), np.zeros(self._shape, bool, "F"), None
+        for period in np.flatnonzero((cells < NULL).any(axis=0)).tolist():
+            own = cells[:, period]
+            if last is not None:
+                shared[:, period], differences = (own < NULL) & (last < NULL), own ^ last
+                # The median may cross a number that has not changed.
+                differ = (differences & 1 > 0) & (differences > 1) if is_number else differences > 0
+                moved[:, period] = shared[:, period] & differ
+            is_damaged = name in self.panel.periods[period].damaged
+            if not (is_damaged and moved[:, period].sum() > _DAMAGED_FROM * shared[:, period].sum()):
+                last = own
         return moved, shared
 
     def _cells(self, name: str) -> np.ndarray:

@@ -29,6 +29,7 @@ def beyond_bounds(measured: Mapping[str, Breakdown], formulas: Mapping[str, Form
         own = measured.get(formula.signature)
         if own is None or (formula.is_bounded and np.isnan(own.exact).all()):
             text = f"{formula.operands[0]}: the metric {name} has no value"
+            text += "" if formula.distinct else f", which takes numbers in {wording.listed(formula.operands)}"
             yield Finding(formula.operands, FindingKind.METRIC, None, None, text, is_damage=True)
             continue
         (low, high), values = formula.bounds, np.array(own.exact)
@@ -69,7 +70,7 @@ class NamedMetric:
                 end = np.full(len(values), np.nan)
                 end[tracks.is_known] = band.expected + scale * reach
                 ends[:, side] = tracks.restored(end)
-        for at in np.flatnonzero(~np.isnan(values)):
+        for at in np.flatnonzero(~np.isnan(values)).tolist():
             name = " where ".join(filter(None, [self.name, sentences.segment(self._levelled.conditions(at))]))
             yield Metric(None, name, float(values[at]), *(float(e) if np.isfinite(e) else None for e in ends[at]))
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from kmedrift.checks.usual.judging import departures
-from kmedrift.checks.usual.of_breakdowns import Breakdowns, single_value_series
+from kmedrift.checks.usual.of_breakdowns import Breakdowns
 from kmedrift.checks.usual.of_changes import Changes
 from kmedrift.checks.usual.of_metrics import NamedMetric
+from kmedrift.checks.usual.of_single_values import single_row_series, single_value_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import Limits
 from kmedrift.checks.usual.series import Cause, Series, Swings
@@ -61,6 +62,7 @@ def shaped(
     yield from breakdowns.series
     yield from changes.series(roles) if changes else ()
     for name, role in roles.items():
+        yield from single_row_series(panel, name)
         yield from single_value_series(panel, name, units.get(name)) if role is Role.NUMBER else ()
     for name, formula in formulas.items():
         yield from NamedMetric(panel, name, formula).series()

@@ -14,9 +14,11 @@ from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median, side_variances
 from kmedrift.checks.usual.series import Account, Swings
 from kmedrift.reference.profiles.profile import Breakdown
+from kmedrift.tables.text import PLACEHOLDERS
 from kmedrift.verdicts import Condition
 
 MIN_PERIODS = 5  # with a value, for a track to be judged
+MEASURED, SET_BY_HAND = 0.03, 0.08  # the least noise of a value that mostly changes, and of one that seldom does
 _LINEAR_BELOW = 0.01  # of a track's usual size
 _POOLED_PERIODS = 6  # what the other tracks' spread counts for in that of one
 _RECENT = 9
@@ -38,8 +40,10 @@ class Levelled:
         return breakdown.conditions(at)
 
     @cached_property
-    def is_null(self) -> np.ndarray:
-        return np.array([all(each.is_null for each in self.conditions(at)) for at in range(len(self.ids))], bool)
+    def is_unknown(self) -> np.ndarray:
+        """The groups whose level is null or a placeholder."""
+        levels = (self.conditions(at)[0] for at in range(len(self.ids)))
+        return np.array([each.is_null or str(each.equals).strip().lower() in PLACEHOLDERS for each in levels], bool)
 
     @cached_property
     def held(self) -> np.ndarray:

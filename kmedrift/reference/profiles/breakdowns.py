@@ -15,7 +15,7 @@ from kmedrift.rounding import DIGITS, rounded, rounded_totals
 from kmedrift.settings import Role, Settings
 from kmedrift.tables.columns import Numbers, Table, row_count, take
 
-_MAX_CELLS, _MAX_NUMBERS = 2000, 24
+_MAX_CELLS, _MAX_NUMBERS = 1500, 24
 SAMPLE_ROWS = 30_000
 _MIN_ROWS = 3  # of a level
 

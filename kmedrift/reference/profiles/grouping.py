@@ -20,6 +20,7 @@ from kmedrift.tables.schema import Schema
 MAX_GROUPS = 250
 MAX_LEVELS = 1000  # of a column whose largest levels make groups
 _MIN_NAMING_ROWS = 20  # of a level that is named although its column has more levels than a plain category
+_MOST_ROWS = 0.7
 _MAX_GROUPINGS = 6
 _NEVER_NAMED = (Role.IDENTIFIER, Role.TEXT, Role.TIMESTAMP)
 _ID_SHIFT = np.uint64(42)  # leaves 22 bits
@@ -49,9 +50,17 @@ class Grouping:
     def totals(self, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(self.codes, weights, len(self.ids))
 
-    def breakdown(self, roles: Mapping[str, Role], settings: Settings, rows: np.ndarray | None = None) -> Breakdown:
-        """Without figures. A column that the user has stated to be a level needs no rows that share its labels."""
+    def breakdown(
+        self, roles: Mapping[str, Role], settings: Settings, rows: np.ndarray | None = None, *, is_lasting: bool = False
+    ) -> Breakdown:
+        """Without figures. A column that the user has stated to be a level needs no rows that share its labels.
+
+        It `is_lasting` if its labels are not stored, and shown only once the same keys have shared them for days.
+        Then a tail of rare labels does not hide those that most of the table has.
+        """
         rows, roles = self.totals() if rows is None else rows, {**roles, **settings.roles}
+        if is_lasting and rows[rows >= _MIN_NAMING_ROWS].sum() >= _MOST_ROWS * rows.sum():
+            rows = rows * (rows >= _MIN_NAMING_ROWS)
         names = [
             _shown(each, rows, roles.get(name) not in _NEVER_NAMED, settings.roles.get(name) is Role.LEVEL)
             for name, each in zip(self.by, self.labels, strict=True)

@@ -39,7 +39,7 @@ class _Partial:
 def metrics_in(
     table: AnyTable, schema: Schema, settings: Settings, positions: Positions | None = None
 ) -> dict[int, dict[str, Breakdown]]:
-    """By each row's position, or 0, and by signature. A formula whose column is missing has no values."""
+    """By each row's position, or 0, and by signature. A formula whose column is missing, or is text, has no values."""
     formulas = {each.signature: (name, each) for name, each in settings.formulas.items()}
     needed = dict.fromkeys(name for _, formula in formulas.values() for name in formula.columns)
 
@@ -51,6 +51,7 @@ def metrics_in(
             for at, rows in parts.items()
             for signature, (name, formula) in formulas.items()
             if values.keys() >= set(formula.columns)
+            and (formula.distinct or all(isinstance(values[each], Numbers) for each in formula.operands))
         }
 
     def add(own: dict[tuple[int, str], _Partial], more: Mapping[tuple[int, str], _Partial]) -> dict:
@@ -84,8 +85,7 @@ def _partial(name: str, formula: Formula, values: Table, rows: int) -> _Partial:
         hashes = [by_group.get(at, np.zeros(0, "uint64")) for at in range(len(grouping.ids))]
         sums[1] = grouping.totals(known)
     for at, operand in enumerate(() if formula.distinct else operands):
-        if not isinstance(operand, Numbers):
-            raise InputError(f"the metric {name!r} needs numbers, and {formula.operands[at]!r} holds none")
+        assert isinstance(operand, Numbers)
         known = np.isfinite(operand.values)
         sums[2 + at] = grouping.totals(np.where(known, operand.values, 0).astype("float64").clip(-1e150, 1e150))
         sums[1] = np.maximum(sums[1], grouping.totals(known))

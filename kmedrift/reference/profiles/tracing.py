@@ -17,7 +17,7 @@ from kmedrift.tables.hashing import MIX, cell_hashes, combined_hashes
 from kmedrift.tables.large import AnyTable, LargeTable, sample_of
 from kmedrift.tables.schema import Schema
 
-_CELLS, _MIN_KEYS, _MAX_KEYS = 44_000, 128, 4096  # a cell takes about half a byte in the store
+_CELLS, _MIN_KEYS, _MAX_KEYS = 36_000, 128, 4096  # a cell takes about half a byte in the store
 _FIRST_ROWS = 100_000  # a larger table has no trace until its keys are seen to come back
 _MAX_STANDING = 3
 _MAX_PAIRED = 6  # columns
@@ -106,12 +106,11 @@ def _trace(
     rows, ids = rows[is_alone], ids[is_alone]
     values, hashes = take(values, rows), hashes[rows]
 
-    # Labels are not held back by a guessed role here: one is shown only once many keys have shared it for days.
     groupings = [
         Grouping.of(values, [name], len(rows)) for name in grouping_columns(profile, settings, of_snapshot=True)
     ]
-    groups = [(each.codes, each.breakdown({}, settings)) for each in groupings]
-    cells = {name: spelt(_cells(values[name], hashes)) for name in names}
+    groups = [(each.codes, each.breakdown({}, settings, is_lasting=True)) for each in groupings]
+    cells = {name: spelt(_cells(values[name], hashes)) for name in names if len(rows)}
     trace = Trace(key, ids, limit, cells, 0, groups)
     if last is not None and last.key == key:
         trace.standing = int(np.clip(last.standing + (1 if trace.follows(last) else -1), 0, _MAX_STANDING))

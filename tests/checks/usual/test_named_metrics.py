@@ -77,6 +77,7 @@ def test_bounds_hold_from_the_first_batch_and_in_a_comparison():
 
 def test_a_metric_that_cannot_be_worked_out_is_not_ok(life):
     assert life.judges(orders(20).drop(columns="buyer")).reason == "Drift in buyer: the metric buyers has no value."
+    assert "takes numbers in store" in kmedrift.compare(orders(0), orders(1), metrics={"m": {"sum": "store"}}).reason
 
 
 def test_a_level_that_may_not_be_quoted_is_a_token():
@@ -111,7 +112,6 @@ def test_chunks_give_the_values_of_the_whole(saved, monkeypatch):
         ({"ratio": "amount"}, ConfigurationError, "two columns"),
         ({"sum": "amount", "min": 2, "max": 1}, ConfigurationError, "not above max"),
         ({"sum": "amonut"}, ConfigurationError, "did you mean 'amount'"),
-        ({"sum": "store"}, InputError, "needs numbers"),
         ({"sum": "amount", "by": "buyer"}, InputError, "over 250 levels"),
     ],
 )

@@ -84,6 +84,19 @@ def test_a_count_that_only_grows_may_not_fall(life):
     assert told(life.judges(fallen)) == [("logins", "shift", "region = r2")]
 
 
+def test_a_collapsed_key_is_a_finding(life):
+    assert told(life.judges(TODAY.assign(account="nobody")))[0][:2] == ("account", "role")
+
+
+def test_a_region_is_named_beside_a_tail_of_rare_ones():
+    days = [
+        each.assign(region=each["region"].mask(each.index < 150, "x" + each.index.astype(str))) for each in PAST[:10]
+    ]
+    days = [each.assign(region="the " + each["region"]) for each in days]
+    frozen = days[-1].assign(logins=days[-1]["logins"].mask(days[-1]["region"] == "the r7", days[-2]["logins"]))
+    assert told(Life.of(days[:-1]).judges(frozen)) == [("logins", "stale", "region = the r7")]
+
+
 def test_a_misalignment_stays_drift_until_it_is_put_right():
     days = list(accounts(14, 500))
     wrong = [each.assign(balance=np.roll(each["balance"], 1)) for each in days[9:12]]

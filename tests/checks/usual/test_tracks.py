@@ -53,12 +53,27 @@ def test_a_running_total_may_grow_and_not_fall(rng):
     results = [life.judges(sales(rng).assign(total_users=totals[-1] + step)) for step in (0, 120, -40)]
     assert [each.status for each in results] == ["ok", "ok", "drift"]
     assert "only grows" in results[-1].reason
+    assert life.lives(sales(rng).assign(total_users=total) for total in (7, 60, totals[-1] + 150)) == "DD."
 
 
 def test_one_row_a_day_may_repeat_by_chance(rng):
     life = Life.of(pd.DataFrame({"signups": [count]}) for count in rng.poisson(30, 25))
     assert life.letters == "w" * 7 + "." * 18
     assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
+
+
+def test_one_row_a_day_follows_the_week_and_a_trend(rng):
+    def day(number, revenue=1000):
+        revenue *= (1 + number / 100) * (0.6 if number % 7 > 4 else 1) * rng.normal(1, 0.03)
+        return pd.DataFrame({"day": [DAYS[number]], "revenue": revenue, "errors": 0})
+
+    life = Life.of(map(day, range(23)), time_column="day", period="1D")
+    assert life.letters == "w" * 7 + "." * 16
+    assert told(life.judges(day(23, 500))) == [("revenue", "shift", None)]
+    assert told(life.judges(day(23, np.nan))) == [("revenue", "nulls", None)]
+    assert [each[0] for each in told(life.judges(day(23).assign(errors=500)))] == ["errors"]
+    assert life.judges(day(23).assign(errors=1)).status == "ok"
+    assert told(life.judges(day(23).assign(day=DAYS[22]))) == [("day", "form", None)]
 
 
 def departments(rng, season=1.0):
