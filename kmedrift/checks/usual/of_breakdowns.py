@@ -8,9 +8,9 @@ import numpy as np
 
 from kmedrift.checks.usual.of_numbers import RESCALED
 from kmedrift.checks.usual.panel import Panel
-from kmedrift.checks.usual.rule import median
+from kmedrift.checks.usual.rule import LIMITS, median
 from kmedrift.checks.usual.series import RISES, Account, Cause, Swings
-from kmedrift.checks.usual.tracks import MIN_PERIODS, Levelled, Tracks, last_known, values_before
+from kmedrift.checks.usual.tracks import MEASURED, MIN_PERIODS, SET_BY_HAND, Levelled, Tracks, last_known, values_before
 from kmedrift.reference.profiles.breakdowns import SAMPLE_ROWS
 from kmedrift.reference.profiles.cells import TABLE, Total
 from kmedrift.verdicts import Figures, FindingKind, Measure
@@ -99,8 +99,11 @@ class Breakdowns:
         spread = panel.typical(
             np.sqrt(panel.present(name).clip(0, SAMPLE_ROWS) / np.where(precision, precision, np.inf)), name
         )
-        noise = np.hypot(errors[kept], np.clip(_OF_A_SPREAD * spread, _OF_A_UNIT, 2 * _OF_A_UNIT))
-        return [Swings((name,), np.log(figures[kept]), noise, tell, cause=Cause.FAULT)]
+        # That gives a least factor, and no noise, or the wider limits of the first weeks would miss even cents.
+        least = LIMITS.swing * np.hypot(errors[kept, -1], np.clip(_OF_A_SPREAD * spread, _OF_A_UNIT, 2 * _OF_A_UNIT))
+        values = np.log(figures[kept])
+        values[gaps[kept] < least, -1] = np.nan
+        return [Swings((name,), values, np.hypot(errors[kept], _OF_A_UNIT), tell, cause=Cause.FAULT)]
 
     def _shift(
         self,
