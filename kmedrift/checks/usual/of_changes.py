@@ -164,12 +164,15 @@ class Changes:
     ) -> Swings:
         """Against its weekday, since many tables change only on working days. `least` is added to the noise.
 
-        Reported periods shape the forecast once their incident is over, which is how a region's days off become known.
+        Reported periods count once their incident is over, which is how a region's days off become known.
         """
         values, noise = stabilised(counts, keys)
         known = np.where(self.panel.ignored(columns), np.nan, values)
-        is_known = np.count_nonzero(~np.isnan(known[:-1])) >= 3
-        forecasts = forecast(known, self.panel.starts) if is_known else np.full(len(known), np.nan)
+        is_known, reported = (
+            np.count_nonzero(~np.isnan(known[self.panel.sound(*columns)])) >= 3,
+            self.panel.reported(columns),
+        )
+        forecasts = forecast(known, self.panel.starts, reported) if is_known else np.full(len(known), np.nan)
 
         def account(_: int) -> Account:
             usual = np.fmax(np.rint(np.sin(forecasts[-1]) ** 2 * (keys[-1] + 3 / 4) - 3 / 8), 0)

@@ -68,7 +68,7 @@ def test_one_row_a_day_follows_the_week_and_a_trend(rng):
         return pd.DataFrame({"day": [DAYS[number]], "revenue": revenue, "errors": 0})
 
     life = Life.of(map(day, range(23)), time_column="day", period="1D")
-    assert life.letters[12:] == "." * 11
+    assert life.letters == "w" * 7 + "." * 16
     assert told(life.judges(day(23, 500))) == [("revenue", "shift", None)]
     assert told(life.judges(day(23, np.nan))) == [("revenue", "nulls", None)]
     assert [each[0] for each in told(life.judges(day(23).assign(errors=500)))] == ["errors"]
