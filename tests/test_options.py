@@ -104,7 +104,9 @@ def rescheduled_for(batch_time):
         operator = MMDDriftOperator(task_id="task", monitor=monitor, wait="6h", store=":memory:", **options)
     context = {
         "ti": SimpleNamespace(dag_id="dag", task_id="task", map_index=-1),
-        "dag_run": SimpleNamespace(run_type="manual", run_after=datetime(2999, 1, 1, tzinfo=UTC)),
+        "dag_run": SimpleNamespace(run_type="manual", run_after=datetime.now(UTC)),
+        "data_interval_start": datetime(2998, 12, 31, tzinfo=UTC),
+        "data_interval_end": datetime(2999, 1, 1, tzinfo=UTC),
         "run_id": "run",
     }
     with pytest.raises(AirflowRescheduleException) as raised:

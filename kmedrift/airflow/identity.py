@@ -70,9 +70,10 @@ def with_interval(monitor: Monitor, context: Any) -> Monitor:
 
 def held_until(monitor: Monitor, context: Any, time: datetime) -> datetime | None:
     """When the `wait` will be over, if it is not yet. Without periods, it runs from the data interval's end."""
-    if not monitor.wait or (monitor.period and inputs.varies_by_batch(monitor)):
+    interval = _interval(context)
+    if not (monitor.wait and interval) or (monitor.period and inputs.varies_by_batch(monitor)):
         return inputs.held_until(monitor, time)
-    due = (context.get("data_interval_end") or context["dag_run"].run_after) + times.parse_duration(monitor.wait)
+    due = interval[1] + times.parse_duration(monitor.wait)
     return due if due > times.now() else None
 
 
