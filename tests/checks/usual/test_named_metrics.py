@@ -14,7 +14,7 @@ from kmedrift.settings import Settings
 from kmedrift.sources import open_table
 from kmedrift.tables.large import LargeTable
 from kmedrift.tables.schema import Schema
-from tests.support.living import Life
+from tests.support.replays import Replay
 
 METRICS = {
     "revenue": {"sum": "amount", "by": "store"},
@@ -34,7 +34,7 @@ def orders(seed, rows=1200):
 
 @pytest.fixture(scope="module")
 def life():
-    return Life.of(map(orders, range(14)), metrics=METRICS, exclude=["buyer"])
+    return Replay.of(map(orders, range(14)), metrics=METRICS, exclude=["buyer"])
 
 
 def of_metrics(result):
@@ -68,7 +68,7 @@ def test_a_learned_band_names_the_metric_and_the_level(life):
 
 def test_bounds_hold_from_the_first_batch_and_in_a_comparison():
     refunded = orders(1).eval("refund = 0.25 * amount")
-    first = Life.of([refunded], metrics=METRICS).receipts[0].result
+    first = Replay.of([refunded], metrics=METRICS).receipts[0].result
     assert first.reason == "Drift in refund: the metric refund_rate is above 0.2, at 0.25."
     result = kmedrift.compare(refunded, refunded, metrics=METRICS, n_resamples=99)
     assert of_metrics(result) == [("refund", None)]
@@ -82,7 +82,7 @@ def test_a_metric_that_cannot_be_worked_out_is_not_ok(life):
 
 def test_a_level_that_may_not_be_quoted_is_a_token():
     metrics = {"spent": {"sum": "amount", "by": "buyer", "max": 1}}
-    [receipt] = Life.of([orders(0, 100)], metrics=metrics).receipts
+    [receipt] = Replay.of([orders(0, 100)], metrics=metrics).receipts
     said = f"{receipt.result.to_dict()}{receipt.result.metrics}{zlib.decompress(receipt.outcome.sample)}"
     assert receipt.result.findings[0].segment.startswith("buyer = §")
     assert "example.org" not in said

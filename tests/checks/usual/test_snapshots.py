@@ -12,7 +12,8 @@ from kmedrift.reference.snapshot import Reference
 from kmedrift.settings import Settings
 from kmedrift.sources import open_table
 from kmedrift.tables.large import LargeTable
-from tests.support.living import DAYS, Life
+from tests.support.living import DAYS
+from tests.support.replays import Replay
 
 
 def accounts(days, rows=1500, changing=0.3, is_open=lambda day: True):
@@ -38,7 +39,7 @@ def accounts(days, rows=1500, changing=0.3, is_open=lambda day: True):
 
 @pytest.fixture(scope="module")
 def life():
-    return Life.of(PAST)
+    return Replay.of(PAST)
 
 
 def told(result):
@@ -94,18 +95,18 @@ def test_a_region_is_named_beside_a_tail_of_rare_ones():
     ]
     days = [each.assign(region="the " + each["region"]) for each in days]
     frozen = days[-1].assign(logins=days[-1]["logins"].mask(days[-1]["region"] == "the r7", days[-2]["logins"]))
-    assert told(Life.of(days[:-1]).judges(frozen)) == [("logins", "stale", "region = the r7")]
+    assert told(Replay.of(days[:-1]).judges(frozen)) == [("logins", "stale", "region = the r7")]
 
 
 def test_a_misalignment_stays_drift_until_it_is_put_right():
     days = list(accounts(14, 500))
     wrong = [each.assign(balance=np.roll(each["balance"], 1)) for each in days[9:12]]
-    assert Life.of([*days[:9], *wrong, *days[12:]]).letters[7:] == "..DDD.."
+    assert Replay.of([*days[:9], *wrong, *days[12:]]).letters[7:] == "..DDD.."
 
 
 def test_a_table_may_stand_still_on_the_days_that_it_always_does():
     days = list(accounts(16, 500, is_open=lambda day: day.weekday() < 5))
-    life = Life.of(days)
+    life = Replay.of(days)
     assert life.letters == "w" * 7 + "." * 9
     assert told(life.judges(days[-1]))[0][1] == "repeated batch"
 
@@ -113,14 +114,14 @@ def test_a_table_may_stand_still_on_the_days_that_it_always_does():
 @pytest.mark.parametrize("added", [0, 2])
 def test_a_catalogue_may_be_unchanged(added):
     sizes = 400 + np.cumsum(np.random.default_rng(1).integers(0, added + 1, 12))
-    assert Life.of(TODAY[:size].assign(account=range(size)) for size in sizes).letters == "w" * 7 + "." * 5
+    assert Replay.of(TODAY[:size].assign(account=range(size)) for size in sizes).letters == "w" * 7 + "." * 5
 
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_a_stream_may_not_repeat(restarts):
     rng, firsts = np.random.default_rng(0), np.arange(4) * (0 if restarts else 200)
     days = [pd.DataFrame({"order_id": first + np.arange(200), "x": rng.normal(size=200)}) for first in firsts]
-    life = Life.of(days, unique_key=["order_id"])
+    life = Replay.of(days, unique_key=["order_id"])
     assert (Reference.from_bytes(life.receipts[-1].outcome.sample).periods[0].profile.trace is not None) == restarts
     assert told(life.judges(days[-1])) == [(None, "repeated batch", None)]
 

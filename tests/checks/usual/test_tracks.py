@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.living import DAYS, Life
+from tests.support.living import DAYS
+from tests.support.replays import Replay
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def told(result):
 
 def test_an_exchange_rate_wanders(rng):
     rates = (1.1 * walk(rng, 25)).round(4)
-    life = Life.of(sales(rng).assign(rate=rate) for rate in rates)
+    life = Replay.of(sales(rng).assign(rate=rate) for rate in rates)
     assert life.letters == "w" * 7 + "." * 18
     assert told(life.judges(sales(rng).assign(rate=rates[-1] * 1.3))) == [("rate", "shift", None)]
     partly = sales(rng).assign(rate=np.where(np.arange(200) < 20, 0, rates[-1]))
@@ -41,14 +42,14 @@ def test_each_currency_s_rate_wanders(rng):
     def day(rates):
         return sales(rng).assign(rate=lambda table: table["kind"].map(rates))
 
-    life = Life.of(day(each) for _, each in rates[:-1].iterrows())
+    life = Replay.of(day(each) for _, each in rates[:-1].iterrows())
     assert life.letters == "w" * 7 + "." * 13
     assert told(life.judges(day(rates.iloc[-1] * [1, 1 / 0.76**2, 1]))) == [("rate", "shift", "kind = b")]
 
 
 def test_a_running_total_may_grow_and_not_fall(rng):
     totals = 5000 + np.cumsum(rng.integers(10, 90, 14))
-    life = Life.of(sales(rng).assign(total_users=total) for total in totals)
+    life = Replay.of(sales(rng).assign(total_users=total) for total in totals)
     assert life.letters == "w" * 7 + "." * 7
     results = [life.judges(sales(rng).assign(total_users=totals[-1] + step)) for step in (0, 120, -40)]
     assert [each.status for each in results] == ["ok", "ok", "drift"]
@@ -57,7 +58,7 @@ def test_a_running_total_may_grow_and_not_fall(rng):
 
 
 def test_one_row_a_day_may_repeat_by_chance(rng):
-    life = Life.of(pd.DataFrame({"signups": [count]}) for count in rng.poisson(30, 25))
+    life = Replay.of(pd.DataFrame({"signups": [count]}) for count in rng.poisson(30, 25))
     assert life.letters == "w" * 7 + "." * 18
     assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
 
@@ -67,7 +68,7 @@ def test_one_row_a_day_follows_the_week_and_a_trend(rng):
         revenue *= (1 + number / 100) * (0.6 if number % 7 > 4 else 1) * rng.normal(1, 0.03)
         return pd.DataFrame({"day": [DAYS[number]], "revenue": revenue, "errors": 0})
 
-    life = Life.of(map(day, range(23)), time_column="day", period="1D")
+    life = Replay.of(map(day, range(23)), time_column="day", period="1D")
     assert life.letters == "w" * 7 + "." * 16
     assert told(life.judges(day(23, 500))) == [("revenue", "shift", None)]
     assert told(life.judges(day(23, np.nan))) == [("revenue", "nulls", None)]
@@ -82,7 +83,7 @@ def departments(rng, season=1.0):
 
 
 def test_each_key_has_its_own_series(rng):
-    life = Life.of((departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23)), roles={"department": "level"})
+    life = Replay.of((departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23)), roles={"department": "level"})
     assert life.letters[9:] == "." * 14
     today = departments(rng)
     doubled = today.assign(revenue=today["revenue"] * np.where(today.index == 8, 2, 1))
@@ -92,7 +93,7 @@ def test_each_key_has_its_own_series(rng):
 
 
 def test_a_key_that_may_not_be_quoted_is_a_token(rng):
-    life = Life.of(departments(rng) for _ in range(9))
+    life = Replay.of(departments(rng) for _ in range(9))
     [finding] = life.judges(departments(rng)[1:]).findings
     assert finding.segment.startswith("department = §")
     assert b"dept " not in zlib.decompress(life.receipts[-1].outcome.sample)
@@ -101,7 +102,7 @@ def test_a_key_that_may_not_be_quoted_is_a_token(rng):
 def test_a_key_of_two_columns_is_evident(rng):
     keys = pd.MultiIndex.from_product([list("uvwx"), list("ABCDEFGHIJ")], names=["shop", "aisle"]).to_frame(index=False)
     sizes = rng.lognormal(5, 1, len(keys))
-    life = Life.of(keys.assign(units=sizes * rng.normal(1, 0.05, len(keys))) for _ in range(10))
+    life = Replay.of(keys.assign(units=sizes * rng.normal(1, 0.05, len(keys))) for _ in range(10))
     [finding] = life.judges(keys.assign(units=sizes * np.where(keys.index == 11, 3, 1))).findings
     assert [each.column for each in finding.within] == ["shop", "aisle"]
 
@@ -112,7 +113,7 @@ def test_a_store_that_sends_cents_is_named(rng):
             amount=rng.lognormal(3, 1.5, 1500), store=rng.choice(50, 1500).astype(str) + "th"
         )
 
-    life, today = Life.of(day() for _ in range(9)), day()
+    life, today = Replay.of(day() for _ in range(9)), day()
     result = life.judges(today.assign(amount=today["amount"] * np.where(today["store"] == "7th", 100, 1)))
     assert life.letters[7:] == ".."
     assert told(result) == [("amount", "shift", "store = 7th")]
@@ -125,6 +126,6 @@ def test_a_load_s_stamp_is_one_observation(rng):
     def day(number, hours, seconds):
         return sales(rng).assign(loaded_at=DAYS[number] + pd.Timedelta(hours=hours, seconds=seconds))
 
-    life = Life.of(day(number, 26, 1 + number) for number in range(10))
+    life = Replay.of(day(number, 26, 1 + number) for number in range(10))
     assert life.judges(day(10, 28, 0)).status == "ok"
     assert told(life.judges(day(9, 26, 10))) == [("loaded_at", "form", None)]
