@@ -47,7 +47,7 @@ class Breakdowns:
             if (levelled.has_period & ~panel.is_anchor)[:-1].sum() < max(MIN_PERIODS, 0.3 * (~panel.is_anchor).sum()):
                 continue
             # In a handful of rows, any column may look like a key.
-            if Total.OF_KEY in own.figures and levelled.has_period[~panel.is_anchor].mean() < _KEYED_FROM:
+            if Total.OF_KEY in own.figures and levelled.has_total(Total.OF_KEY)[~panel.is_anchor].mean() < _KEYED_FROM:
                 continue
             names = {total: [name for name in each if name in columns] for total, each in own.figures.items()}
             for name in names.get(Total.TYPICAL, ()):

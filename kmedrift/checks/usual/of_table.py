@@ -33,7 +33,7 @@ def row_count_series(panel: Panel) -> Swings:
     chance = 1 / np.sqrt(np.nan_to_num(from_count_scale(forecasts)) + _POISSON_ROWS)
     steady = 3 * np.sqrt(np.mean(side_variances((values - forecasts)[None, sound]))) if sound.sum() >= 10 else np.inf
     steps = np.diff(values[sound])
-    rhythm = np.clip(0.3 * np.sqrt(np.square(steps).mean()) if len(steps) else 1, 0.012, 0.06)
+    rhythm = np.clip(0.35 * np.sqrt(np.square(steps).mean()) if len(steps) else 1, 0.012, 0.06)
     noise = np.hypot(np.where(chance < 0.1, np.minimum(chance, steady), chance), rhythm)
 
     def tell(_: int) -> Account:

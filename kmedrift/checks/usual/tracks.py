@@ -57,6 +57,9 @@ class Levelled:
     def has_period(self) -> np.ndarray:
         return np.array([each is not None for each in self._breakdowns])
 
+    def has_total(self, total: str) -> np.ndarray:
+        return np.array([each is not None and total in each.figures for each in self._breakdowns])
+
     def figures(self, total: str, column: str) -> np.ndarray:
         table = np.full(self.held.shape, np.nan)
         for period, (each, groups) in enumerate(zip(self._breakdowns, self._positions, strict=True)):
