@@ -28,7 +28,8 @@ def series_of_labels(panel: Panel, column: str) -> Iterator[Series]:
     is_closed = _is_closed(panel, column, counts)
     yield from flaw_series(panel, column)
     if cells and (turnover := Turnover.of(panel, column)):
-        yield from (turnover.series(), *_shares(panel, column, Facet.SHAPE).breaches(family=column))
+        yield turnover.series()
+        yield from _shares(panel, column, Facet.SHAPE).breaches(family=column)
         return
     if cells:
         yield from _of_levels(panel, column, is_closed)

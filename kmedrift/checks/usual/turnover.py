@@ -36,12 +36,13 @@ class Turnover:
         """
         levels, counts = panel.counts(column, Facet.LEVEL)
         held, rows = counts[:, :-1] > 0, counts.sum(axis=0)
-        is_old = held[:, np.flatnonzero(rows[:-1])[:_FIRST_PERIODS]].any(axis=1)
-        if not (has_come := held.any(axis=1) & ~is_old).any() or panel.unlisted(column, Facet.LEVEL).any():
+        was_held = np.asarray(held.any(axis=1))
+        is_old: np.ndarray = held[:, np.flatnonzero(rows[:-1])[:_FIRST_PERIODS]].sum(axis=1) > 0
+        if not (has_come := was_held & ~is_old).any() or panel.unlisted(column, Facet.LEVEL).any():
             return None
         first, shares = (counts > 0).argmax(axis=1), counts / rows.clip(1)
         versions = [_version(panel.label(column, each)) for each in levels]
-        known = [each for each, was_held in zip(versions, held.any(axis=1), strict=True) if each and was_held]
+        known = [each for each, is_known in zip(versions, was_held, strict=True) if each and is_known]
         is_version = np.array([bool(each) for each in versions])
         if known and counts[is_version, :-1].sum() > 0.8 * rows[:-1].sum():
             newest = max(known)

@@ -106,7 +106,7 @@ class Comparison:
     @property
     def _occasion(self) -> Occasion | None:
         first = self._before_late_rows
-        late = first and Occasion.of_late_rows(len(self.batch) / max(first.batch_rows, 1), first.passes)
+        late = Occasion.of_late_rows(len(self.batch) / max(first.batch_rows, 1), first.passes) if first else None
         return self._occasions.at(self.time) or self._occasions.in_part or late
 
     def _embedding(self, result: Verdict) -> dict[str, bytes]:

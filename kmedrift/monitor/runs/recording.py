@@ -8,7 +8,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from kmedrift.alerts import Channel, ChannelSpec, Connections, DeliveryError, check_channels, parse_channels, send
+from kmedrift.alerts import (
+    Alert,
+    Channel,
+    ChannelSpec,
+    Connections,
+    DeliveryError,
+    check_channels,
+    parse_channels,
+    send,
+)
 from kmedrift.errors import ConfigurationError, StoreError
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
@@ -50,7 +59,9 @@ def run(
             _refuse_future(time)
         if batch is None and (until := inputs.held_until(monitor, time)):
             return Receipt(outcome=Outcome.of_waiting(monitor, until, key, time), held_until=until)
-        rechecked, alerts, error = [], [], None
+        rechecked: list[Receipt] = []
+        alerts: list[Alert] = []
+        error = None
         rereads = monitor.recheck and batch is None and not backfill and monitor.period
         if rereads and inputs.varies_by_batch(monitor) and opened_store and opened_store.exists():
             from kmedrift.monitor.runs.late_rows import recheck

@@ -126,7 +126,7 @@ def remembered(
 
 def still_counts(start: datetime, versions: Sequence[ReferenceVersion], time: datetime) -> bool:
     """Whether, by `time`, no person has promoted a later normal than that of the batch at `start`, or refused it."""
-    own, present = (each.origin if (each := in_force(versions, at)) else FIRST_NORMAL for at in (start, time))
+    own, present = ((held and held.origin) or FIRST_NORMAL for held in (in_force(versions, at) for at in (start, time)))
     promoted = [each.since for each in versions if each.action == PROMOTE and each.version <= present and each.since]
     return own <= present and (not promoted or start >= promoted[-1])
 
