@@ -8,13 +8,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median, side_variances
 from kmedrift.checks.usual.series import Account, Swings
 from kmedrift.reference.profiles.profile import Breakdown
-from kmedrift.tables.text import PLACEHOLDERS
+from kmedrift.tables.text import PLACEHOLDERS, is_token
 from kmedrift.verdicts import Condition
 
 MIN_PERIODS = 5  # with a value, for a track to be judged
@@ -32,7 +33,9 @@ class Levelled:
         self._breakdowns = breakdowns
         self._latest = {id: (each, at) for each in breakdowns if each for at, id in enumerate(each.ids)}
         self.ids = np.array(sorted(self._latest), int)
-        self._latest |= {id: (each, at) for each in namers for at, id in enumerate(each.ids)}
+        for each in namers:
+            named = np.flatnonzero(~is_token(pd.Index(each.names[0], dtype=object).fillna("")))
+            self._latest |= {each.ids[at]: (each, at) for at in named.tolist()}
         self._positions = [self.ids.searchsorted(each.ids if each else []) for each in breakdowns]
 
     def conditions(self, group: int) -> tuple[Condition, ...]:

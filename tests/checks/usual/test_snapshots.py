@@ -98,6 +98,12 @@ def test_a_region_is_named_beside_a_tail_of_rare_ones():
     assert told(Replay.of(days[:-1]).judges(frozen)) == [("logins", "stale", "region = the r7")]
 
 
+def test_the_sum_of_a_placeholder_may_fall():
+    days = [each.assign(region=each["region"].mask(each.index < 12, "Unknown")) for each in PAST[:11]]
+    assigned = days[-1].assign(logins=days[-1]["logins"].mask(days[-1].index < 12, 35))
+    assert Replay.of(days[:-1]).judges(assigned).status == "ok"
+
+
 def test_a_misalignment_stays_drift_until_it_is_put_right():
     days = list(accounts(14, 500))
     wrong = [each.assign(balance=np.roll(each["balance"], 1)) for each in days[9:12]]
