@@ -52,7 +52,8 @@ def _tables(source: SqlSource) -> list[Dataset]:
         parts = ".".join(filter(None, (source.schema, source.table))).replace('"', "").split(".")
         query, dialect = "SELECT * FROM " + ".".join(f'"{part}"' for part in parts), "generic"
     parser = SQLParser(dialect=dialect, default_schema=schema)
-    return parser.generate_openlineage_metadata_from_sql(query, None, database, use_connection=False).inputs
+    hook: Any = None  # only a connection would use it
+    return parser.generate_openlineage_metadata_from_sql(query, hook, database, use_connection=False).inputs
 
 
 def _database(location: Any) -> tuple[DatabaseInfo, str, str | None]:

@@ -147,8 +147,9 @@ def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
         beyond_anchor = against_anchor.status == Status.DRIFT
         result = against_anchor if beyond_anchor and memory.beyond_anchor else result
     if beyond_anchor and result.status == Status.DRIFT:
-        span = f" ({memory.anchor[0].batch_key} to {memory.anchor[-1].batch_key})" if memory.anchor else ""
-        result = replace(result, reason=f"A slow drift, seen against the anchor{span}. {result.reason}")
+        anchor = memory.anchor
+        base = f"the anchor ({anchor[0].batch_key} to {anchor[-1].batch_key})" if anchor else "the earliest batches"
+        result = replace(result, reason=f"A slow drift, seen against {base}. {result.reason}")
     adopts_since = None
     if result.status == Status.DRIFT and memory.drifting and (adopted := _adopted(comparison, memory, result)):
         result, used, adopts_since = adopted, memory.drifting, memory.drifting.entries[0].batch_time

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.profile import Breakdown, Profile
@@ -24,6 +25,7 @@ _MOST_ROWS = 0.7
 _MAX_GROUPINGS = 6
 _NEVER_NAMED = (Role.IDENTIFIER, Role.TEXT, Role.TIMESTAMP)
 _ID_SHIFT = np.uint64(42)  # leaves 22 bits
+_SHORT_CODE = r"^(.{1,3}|[A-Za-z]{0,8}[ _-]?\d{1,4})$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,8 @@ def _shown(levels: Levels, rows: np.ndarray, is_category: bool, is_stated: bool)
     counts = np.bincount(levels.codes + 1, rows, len(levels.labels) + 1)[1:]
     counts = np.maximum(counts, _MIN_NAMING_ROWS * is_stated)
     quotable = partial(text.quotable, levels.labels, counts, is_category=is_category)
-    allowed = quotable() | (quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS))
+    # Hundreds of labels may be customers, unless they are short codes such as S017.
+    is_code = pc.match_substring_regex(levels.text, _SHORT_CODE).to_numpy(zero_copy_only=False)
+    allowed = quotable() | (quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS) & is_code)
     shown = np.where(allowed, np.asarray(levels.labels, object), text.tokens(levels.labels))
     return np.append(shown, np.array([None]))[levels.codes].tolist()
