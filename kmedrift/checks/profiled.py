@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
+from kmedrift import wording
 from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.mmd.segments import placed
 from kmedrift.checks.mmd.tolerances import Tolerated
@@ -30,9 +31,11 @@ from kmedrift.tables.alignment import BY_FORM
 from kmedrift.tables.columns import Numbers, named_columns
 from kmedrift.tables.large import sample_of
 from kmedrift.tables.segments import segments_of
+from kmedrift.tables.selection import parents_of
 from kmedrift.verdicts import Finding, FindingKind, Measure, Metric
 
 _TOO_SELDOM = "a segment in too few periods to be tested by itself"
+_NEW_KEY_SHARE = 0.2
 _WHOLE_COLUMN = (FindingKind.SHIFT, FindingKind.SPREAD)
 
 
@@ -75,11 +78,22 @@ class Profiled:
         held, present = set(inputs.baseline.names if inputs.baseline else ()), set(map(str, inputs.batch.columns))
         changes = {each.columns[0]: each for each in inputs.aligned.schema_findings}
         lost, new = changes.keys() & held - present, changes.keys() & present - held
-        return [
+        found = [
             replace(each, is_damage=name in lost and len(lost) > len(new))
             for name, each in changes.items()
             if not (name in new and name in known)
         ]
+        return [*found, *(self._new_keys(known) if known and inputs.context.profile else ())]
+
+    def _new_keys(self, known: Collection[str]) -> Iterator[Finding]:
+        """A key that many of a nested column's cells have gained. A rare one may merely have become less rare."""
+        profile, held = self.profile, {parent for name in known for parent in parents_of(name)}
+        new = {name for name in profile.roles if name not in known and not held.isdisjoint(parents_of(name))}
+        for name in sorted(each for each in new if new.isdisjoint(parents_of(each))):
+            share = 1 - profile.counts[name, Facet.NULL.value, ""] / profile.counted
+            if share >= _NEW_KEY_SHARE:
+                text = f"{name}: new in the batch, in {wording.percent(share)} of rows"
+                yield Finding((name,), FindingKind.SCHEMA, None, None, text)
 
     @cached_property
     def roles(self) -> dict[str, Role]:

@@ -257,5 +257,5 @@ def test_a_monitor_of_an_id_a_time_and_json(tmp_path):
 
     assert all(judged(day).passes for day in range(9))
     for day, part in enumerate(["order.amount", "order.*", "order.coupon"], 9):
-        assert judged(day, FAULTS[part]).findings[0].columns[0] == part
+        assert judged(day, FAULTS[part]).findings[0].columns[0] == part.replace("*", "channel")
     assert judged(12).status == "ok"
