@@ -148,6 +148,7 @@ def interface(request, tmp_path, monkeypatch):
     return through, options_of(Settings) if through is by_compare else OPTIONS
 
 
+@pytest.mark.slow
 def test_each_option_reaches_each_interface(interface):
     through, options = interface
     for name, option in options.items():
@@ -204,6 +205,7 @@ def test_compare_refuses_a_wrong_type_as_a_monitor_does(name):
     assert str(in_compare.value) == str(in_a_monitor.value)
 
 
+@pytest.mark.slow
 def test_compare_takes_a_frame_s_labels_and_numpy_s_numbers():
     options = {"columns": FRAME.columns[:2], "roles": {1: "level"}, "n_resamples": np.int64(199), "volume": np.True_}
     settings = by_compare(options | {"tolerances": None, "rng": np.int64(3)})

@@ -47,6 +47,7 @@ def stamps_around(change, period, zone):
 
 
 @pytest.mark.parametrize(("zone", "change"), CHANGES)
+@pytest.mark.slow
 def test_a_backtest_a_backfill_a_live_run_and_a_table_have_the_same_periods(zone, change):
     for period in PERIODS:
         stamps = stamps_around(change, period, zone)
@@ -81,6 +82,7 @@ def test_a_backtest_a_backfill_a_live_run_and_a_table_have_the_same_periods(zone
 
 
 @pytest.mark.parametrize(("zone", "change"), CHANGES)
+@pytest.mark.slow
 def test_no_row_of_a_column_without_a_zone_falls_between_two_batches(zone, change):
     for period in PERIODS:
         zoned = stamps_around(change, period, zone)

@@ -98,6 +98,7 @@ def test_opsgenie_and_jira_open_an_alert_of_any_severity_and_close_it_by_alias(s
         send(replace(alert, kind="resolved"), Channel("pager", url))
 
 
+@pytest.mark.slow
 def test_a_pager_gets_each_incident_of_a_digest_and_resolves_each(service, tmp_path):
     channels, store = ["pagerduty://integration@apikey", service.url], tmp_path / "store.db"
     monitors = [Monitor(name=name, channels=channels, n_resamples=199, volume=False) for name in ("a", "b")]

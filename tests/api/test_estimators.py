@@ -51,6 +51,7 @@ def test_one_block_leaves_out_only_the_coupled_pairs(rng):
 @pytest.mark.parametrize(
     ("estimator", "null"), [*((each, null) for each in CHEAP for null in NULLS), ("unbiased", "asymptotic")]
 )
+@pytest.mark.slow
 def test_level(estimator, null, rng):
     how = {"kernel": Gaussian(1), "estimator": estimator, "null": null, "n_resamples": 99, "rng": rng}
     pvalues = np.array([mmd_test(rng.exponential(size=90), rng.exponential(size=64), **how).pvalue for _ in range(250)])

@@ -74,6 +74,7 @@ def test_one_given_kernel_is_paired_with_a_gaussian(rng):
 
 
 @pytest.mark.parametrize("rows", [60, 2100], ids=["shuffles", "swaps"])
+@pytest.mark.slow
 def test_the_default_holds_its_level_with_ties_nulls_long_tails_and_sorted_rows(rows):
     names = ["null-ties", "null-long-tail", "null-sorted"]
     pvalues = pd.concat(problems.pvalues(name, rows, 70, n_resamples=39) for name in names)["kmedrift"]
@@ -81,6 +82,7 @@ def test_the_default_holds_its_level_with_ties_nulls_long_tails_and_sorted_rows(
     assert 0.15 < (pvalues <= 0.25).mean() < 0.33
 
 
+@pytest.mark.slow
 def test_landmarks_do_not_tie_the_two_sides_together(rng):
     pvalues = [hsic_test(*rng.normal(size=(2, 100, 8)), n_resamples=19, rng=rng).pvalue for _ in range(60)]
     assert 0.4 < np.mean(pvalues) < 0.65
@@ -91,6 +93,7 @@ def test_the_default_beats_the_published_power_on_the_perturbed_uniform():
 
 
 @pytest.mark.parametrize("name", sorted(problems.TUNED | problems.HELD_OUT))
+@pytest.mark.slow
 def test_the_default_finds_each_kind_of_dependence_with_more_rows(name):
     assert problems.pvalues(name, 6000, 1, n_resamples=99)["kmedrift"][0] == 0.01
 

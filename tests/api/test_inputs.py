@@ -64,6 +64,7 @@ def test_mostly_zeros():
 
 
 @pytest.mark.parametrize("appearing", [2.5, "text", pd.Timestamp("2024-01-01"), [1.0, 2.0]])
+@pytest.mark.slow
 def test_a_column_that_was_all_null(reference, batch, appearing):
     reference["note"] = None
     assert compare(reference, batch.assign(note=np.nan)).status == "ok"
@@ -74,6 +75,7 @@ def test_a_column_that_was_all_null(reference, batch, appearing):
 
 @pytest.mark.parametrize("column", ["price", "items", "city", "gift"])
 @pytest.mark.parametrize("share", [0.03, 0.5, 1])
+@pytest.mark.slow
 def test_nulls_appear(reference, batch, column, share):
     result = compare(reference, plant(batch, column, share, None))
     assert [(finding.columns, finding.kind) for finding in result.findings] == [((column,), "nulls")]
@@ -94,6 +96,7 @@ def test_nulls_in_columns_that_are_not_monitored(reference, batch):
 
 @pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
 @pytest.mark.parametrize("column", ["price", "city"])
+@pytest.mark.slow
 def test_every_spelling_of_missing(reference, batch, column, missing):
     reference, batch = plant(reference, column, 0.2, None), plant(batch, column, 0.2, None, seed=1)
     spelt = batch.assign(**{column: pd.Series([missing if pd.isna(v) else v for v in batch[column]], dtype=object)})
@@ -103,6 +106,7 @@ def test_every_spelling_of_missing(reference, batch, column, missing):
 @pytest.mark.parametrize(
     "dtype", ["int64", "Int64", "uint8", "float64", "float32", "Float32", "int32[pyarrow]", "category"]
 )
+@pytest.mark.slow
 def test_whole_numbers_in_any_type(reference, batch, dtype):
     assert evidence(compare(reference, batch.astype({"items": dtype}))) == evidence(compare(reference, batch))
 
@@ -142,6 +146,7 @@ def test_small_changes_in_large_numbers():
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-35, 1e35, 1e200])
+@pytest.mark.slow
 def test_any_scale(reference, batch, scale):
     reference["price"] *= scale
     assert compare(reference, batch.assign(price=batch.price * scale)).status == "ok"
@@ -149,6 +154,7 @@ def test_any_scale(reference, batch, scale):
 
 
 @pytest.mark.parametrize("dtype", ["boolean", object, "int8", "float64", "bool[pyarrow]", str])
+@pytest.mark.slow
 def test_booleans_in_any_type(reference, batch, dtype):
     assert evidence(compare(reference, batch.astype({"gift": dtype}))) == evidence(compare(reference, batch))
     assert compare(reference.astype({"gift": dtype}), batch).status == "ok"
@@ -160,6 +166,7 @@ def test_booleans_as_levels_and_segments(reference, batch, dtype):
 
 
 @pytest.mark.parametrize("extreme", [np.inf, -np.inf, 1e300])
+@pytest.mark.slow
 def test_extreme_values_hide_nothing(reference, batch, extreme):
     reference.loc[3, "weight"] = batch.loc[7, "price"] = extreme
     assert compare(reference, batch).status == "ok"
@@ -182,6 +189,7 @@ def test_a_level_appears_or_vanishes(reference, batch):
     "dtype",
     [object, "string", pd.ArrowDtype(pa.string()), pd.CategoricalDtype(["Pune", "unused", "Kyiv", "Oslo", "Lima"])],
 )
+@pytest.mark.slow
 def test_levels_are_matched_by_label(reference, batch, dtype):
     result = compare(reference.astype({"city": "category"}), batch.astype({"city": dtype}))
     assert evidence(result) == evidence(compare(reference, batch))
@@ -245,6 +253,7 @@ def with_time_passing(frame, start, first_row):
     )
 
 
+@pytest.mark.slow
 def test_time_passing_is_no_drift(reference, batch):
     before, after = with_time_passing(reference, "2023-12-25", 0), with_time_passing(batch, "2024-01-01", 1000)
     result = compare(before, after)
@@ -313,6 +322,7 @@ def test_sorted_rows(reference, batch):
         (lambda frame: frame.assign(items=dt.date(2024, 1, 1)), "items", "numbers became timestamps"),
     ],
 )
+@pytest.mark.slow
 def test_a_changed_schema(reference, batch, change, column, words):
     result = compare(reference, change(batch))
     assert blamed(result) == (column, "schema")
@@ -327,6 +337,7 @@ def test_no_column_in_common(reference, batch):
     assert (result.status, result.pvalue) == ("drift", None)
 
 
+@pytest.mark.slow
 def test_very_unequal_sides(reference):
     assert compare(reference, shop(10, 2)).status == "ok"
     assert blamed(compare(reference, shop(10, 2).assign(city="Nuuk")))[0] == "city"
@@ -356,6 +367,7 @@ def test_errors_name_their_cause(reference, batch):
             compare(*arguments, **options)
 
 
+@pytest.mark.slow
 def test_chunk_size_and_threads_do_not_matter(monkeypatch):
     before, after = shop(40_000, 1), plant(shop(30_000, 2), "price", 0.002, 5.0)
     expected = compare(before, after)
@@ -377,6 +389,7 @@ def test_naive_against_zoned_timestamps(reference, batch):
 @pytest.mark.parametrize(
     "convert", [list, np.ndarray.tolist, lambda m: pd.array(m.tolist(), pd.ArrowDtype(pa.list_(pa.float32())))]
 )
+@pytest.mark.slow
 def test_a_vector_in_each_cell(convert):
     vectors = np.random.default_rng(0).normal(size=(3, 600, 40))
     vectors[2] += 0.1

@@ -49,6 +49,7 @@ def mixed(rows, seed):
         (locations_test, {}),
     ],
 )
+@pytest.mark.slow
 def test_level_though_training_overfits(test, options):
     draws = [(shop(90, seed), shop(40, 1000 + seed)) for seed in range(80)]
     pvalues = np.array([test(x, y, n_resamples=99, rng=i, **options).pvalue for i, (x, y) in enumerate(draws)])
@@ -57,6 +58,7 @@ def test_level_though_training_overfits(test, options):
 
 
 @pytest.mark.parametrize("test", [learned_kernel_test, deep_kernel_test])
+@pytest.mark.slow
 def test_power_where_the_median_bandwidth_has_none(test):
     draws = [mixture(2, 500)(np.random.default_rng(seed)) for seed in range(12)]
     assert sum(test(x, y, n_resamples=99).pvalue <= 0.05 for x, y in draws) >= 9
@@ -64,6 +66,7 @@ def test_power_where_the_median_bandwidth_has_none(test):
 
 
 @pytest.mark.parametrize("test", TESTS)
+@pytest.mark.slow
 def test_the_stored_kernel_repeats_the_result_on_a_mixed_table(test):
     x, y = mixed(500, 0), plant(mixed(300, 1), "city", 0.4, "Bern")
     result = test(x, y, n_resamples=199, rng=3)
@@ -77,6 +80,7 @@ def test_the_stored_kernel_repeats_the_result_on_a_mixed_table(test):
     assert mmd_test(*fresh, kernel=kernels.from_dict(stored), n_resamples=99).pvalue == 0.01
 
 
+@pytest.mark.slow
 def test_only_training_imports_pytorch_or_scikit_learn(tmp_path, rng):
     x, y = rng.normal(size=(2, 100, 2))
     results = {test.__name__: test(x, y) for test in (deep_kernel_test, classifier_test)}
@@ -157,6 +161,7 @@ def test_any_other_model_is_recorded_and_repeats_by_its_seed(model):
 
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.slow
 def test_odd_columns(test, rng):
     constant = pd.DataFrame({"a": np.full(60, 0.1), "b": "same", "c": np.nan})
     assert test(constant, constant.astype({"a": "float32"}), n_resamples=99).pvalue == 1

@@ -15,6 +15,8 @@ from kmedrift.monitor.backtest import backtest
 from kmedrift.sources import SqlSource
 from tests.support.tables import shop
 
+pytestmark = pytest.mark.slow
+
 GAUSSIAN = kernels.Gaussian(1.0)
 
 

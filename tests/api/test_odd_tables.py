@@ -41,6 +41,7 @@ def odd_table(kinds, rng):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(120))
+@pytest.mark.slow
 def test_any_table_gets_a_verdict(seed):
     rng = np.random.default_rng(seed)
     kinds = rng.integers(len(COLUMNS), size=rng.integers(1, 8))

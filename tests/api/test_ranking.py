@@ -30,6 +30,7 @@ def test_dependent_columns_come_first_and_focus_a_monitor():
     assert [outcome.result.status for outcome in shifted] == ["ok", "drift"]
 
 
+@pytest.mark.slow
 def test_columns_are_chosen_by_chance_no_more_often_than_the_level():
     wrong = 0
     for seed in range(80):

@@ -194,6 +194,7 @@ PROOFS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("option", options_of(Settings))
+@pytest.mark.slow
 def test_an_option_works_or_is_refused(option, kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if kind in REFUSED.get(option, ()):

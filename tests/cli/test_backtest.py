@@ -11,6 +11,7 @@ def table():
     return troubled_readings()
 
 
+@pytest.mark.slow
 def test_the_command_prints_and_plots(table, tmp_path, capsys):
     table.rename(columns={"site": "[b]$site$"}).to_parquet(tmp_path / "readings.parquet")
     assert (

@@ -33,6 +33,7 @@ def compare(samples, tmp_path, monkeypatch, capsys):
     ("batch", "status", "verdict"),
     [("clean", 0, "OK"), ("faulty", 1, "DRIFT  Drift in distance"), ("empty", 3, "INCONCLUSIVE")],
 )
+@pytest.mark.slow
 def test_the_verdict_comes_first_and_sets_the_exit_status(compare, tmp_path, batch, status, verdict):
     actual, out, err = compare(batch)
     assert (actual, out[: len(verdict)], err) == (status, verdict, "")
@@ -58,6 +59,7 @@ def test_json_is_the_result_of_the_same_call_in_python(compare, samples):
     assert json.loads(out) == result.to_dict()
 
 
+@pytest.mark.slow
 def test_a_batch_saved_by_a_spreadsheet_gets_the_same_verdict(compare, samples):
     batch = pd.read_parquet(samples / "clean.parquet").rename(columns=str.upper)
     batch.to_csv("batch.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", encoding="utf-8-sig")
@@ -65,6 +67,7 @@ def test_a_batch_saved_by_a_spreadsheet_gets_the_same_verdict(compare, samples):
     assert (saved["status"], saved["pvalue"]) == ("ok", clean["pvalue"])
 
 
+@pytest.mark.slow
 def test_the_same_key_twice_gives_one_result_and_one_alert(compare, webhook):
     options = ["--store", "drift.db", "--monitor", "flights", "--batch-key", "2024-03-01", "--alert", webhook.url]
     assert [compare("faulty", *options)[0] for _ in range(2)] == [1, 1]
@@ -136,6 +139,7 @@ def test_long_work_shows_progress(monkeypatch, is_terminal):
     assert "40%" in stream.getvalue()
 
 
+@pytest.mark.slow
 def test_a_cold_comparison_imports_only_what_it_needs(samples):
     script = """
 import sys

@@ -2,9 +2,12 @@ import re
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from kmedrift.cli import main
 
 
+@pytest.mark.slow
 def test_the_demo_tells_its_story_and_its_suggestions_work(tmp_path, monkeypatch, capsys, today):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kmedrift-demo" / "demo-monitors").mkdir(parents=True)

@@ -39,6 +39,7 @@ def rows_read(capsys, *options):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql", "mariadb"])
+@pytest.mark.slow
 def test_each_kind_of_table_gets_a_monitor_that_runs(init, kind, tmp_path, capsys, monkeypatch):
     tables = {"orders": orders(), "stock": stock(), "revenue": revenue(), "customers": customers()}
     url = load(new_database(kind, tmp_path), tables | {"empty": revenue()[:0]})
@@ -53,6 +54,7 @@ def test_each_kind_of_table_gets_a_monitor_that_runs(init, kind, tmp_path, capsy
     assert rows_read(capsys) == {"orders": 150, "stock": 80, "revenue": 1, "customers": 300}
 
 
+@pytest.mark.slow
 def test_the_period_follows_the_pace(init, monkeypatch):
     monkeypatch.setattr(survey, "_HOURLY_ROWS", 2000)
     by_city = pd.concat([revenue().assign(city=city) for city in ("Oslo", "Lima")])
@@ -79,6 +81,7 @@ def test_declared_keys_and_indexes_are_evidence(init, kind, tmp_path):
 
 
 @pytest.mark.parametrize(("table", "kind"), [(orders(30, 400), "events"), (stock(30, 400), "snapshots")])
+@pytest.mark.slow
 def test_a_large_table_is_read_within_a_budget(init, monkeypatch, table, kind):
     monkeypatch.setattr(recent, "MAX_ROWS", 800)
     monkeypatch.setattr(survey, "_GLANCE_ROWS", 100)
@@ -136,6 +139,7 @@ def test_nothing_is_overwritten_and_a_second_source_keeps_its_own_url(init, caps
     assert rows_read(capsys) == {"orders": 150, "revenue": 1}
 
 
+@pytest.mark.slow
 def test_odd_names_are_safe_as_files_and_in_yaml(init, capsys):
     names = ["../up", "a b", "a_b", "_defaults", "no", "2024", 'say "hi": #1', "two\nlines: x", "a.b", "表", "x" * 300]
     table = customers(30).rename(columns={"customer_id": "key: #\n id"})
@@ -195,6 +199,7 @@ def test_a_table_beyond_the_budget_is_replayed_from_its_source(monkeypatch, caps
     assert [each["rows"] for each in table["backtest"]["batches"]] == [150] * 11
 
 
+@pytest.mark.slow
 def test_it_prints_a_backtest_and_next_steps_that_work(capsys):
     events = orders(16).drop(columns=["updated_at", "weight", "items", "gift"])
     events.loc[events.created_at.dt.normalize() == last_days(3)[0], "price"] = None

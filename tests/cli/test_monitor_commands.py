@@ -44,6 +44,7 @@ def kmedrift(tmp_path, monkeypatch, capsys, webhook):
     return command
 
 
+@pytest.mark.slow
 def test_the_life_of_an_incident(kmedrift, webhook):
     status, printed = kmedrift("run orders.yaml --from 2024-03-01 --to 2024-03-10")
     assert (status, len(printed.splitlines())) == (0, 10)

@@ -42,6 +42,7 @@ def test_compare_writes_a_report_and_an_error_replaces_it():
     assert "Atlantis" not in read("out.html")
 
 
+@pytest.mark.slow
 def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F811
     store = ["--store", store_url]
     assert main(["run", "shop.yaml", "faulty.csv", "--batch-key", "2024-01-01", "--html", "run.html", *store]) == 1
@@ -55,6 +56,7 @@ def test_a_stored_report_has_the_plots_but_not_the_keys(store_url):  # noqa: F81
     assert "No drift found" in read("shop-2024-01-02.html")
 
 
+@pytest.mark.slow
 def test_a_stored_reports_command_gets_the_rows():
     main(["run", "shop.yaml", "faulty.csv", "--batch-key", "a b"])
     main(["report", "shop", "--html", "out.html"])
@@ -63,6 +65,7 @@ def test_a_stored_reports_command_gets_the_rows():
     assert set(pd.read_csv("rows.csv").city) == {"Atlantis"}
 
 
+@pytest.mark.slow
 def test_an_incident_is_labelled_also_after_it_has_ended(capsys):
     main(["run", "shop.yaml", "faulty.csv", "--batch-key", "2024-01-01"])
     main(["run", "shop.yaml", "clean.csv", "--batch-key", "2024-01-02"])
@@ -82,6 +85,7 @@ def test_a_comparisons_report_names_its_files_and_its_day():
 
 
 @pytest.mark.parametrize("wrong", [["--colums", "price"], ["--alpha", "x"], ["--alpha", "7"], ["--store", "s.db"]])
+@pytest.mark.slow
 def test_a_wrong_option_leaves_no_green_page(wrong):
     words = ["compare", "reference.csv", "clean.csv"]
     assert main([*words, "--html", "out.html"]) == 0
@@ -92,6 +96,7 @@ def test_a_wrong_option_leaves_no_green_page(wrong):
 
 
 @pytest.mark.parametrize("victim", ["clean.csv", "reference.csv", "shop.yaml", "kmedrift.db", "link.html"])
+@pytest.mark.slow
 def test_a_report_never_replaces_data(victim, capsys):
     main(["run", "shop.yaml", "clean.csv", "--batch-key", "a"])
     Path("link.html").symlink_to("clean.csv")
@@ -124,6 +129,7 @@ def test_a_site_is_written_and_replaces_only_its_own_index(capsys):
         (["shop", "--store", "other.db"], "nothing has been stored"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_gets_one_line(words, message, capsys):
     main(["run", "shop.yaml", "clean.csv", "--batch-key", "a", "--html", "run.html"])
     assert Path("run.html").exists()

@@ -53,6 +53,7 @@ def test_the_witness_finds_rows_that_no_condition_describes():
 
 @pytest.mark.parametrize("is_large", [False, True])
 @pytest.mark.parametrize("key", ["unique_key: order_id", "exclude: order_id"])
+@pytest.mark.slow
 def test_every_copy_of_a_repeated_key_or_row_is_found(request, key, is_large):
     if is_large:
         request.getfixturevalue("little_memory")
@@ -61,6 +62,7 @@ def test_every_copy_of_a_repeated_key_or_row_is_found(request, key, is_large):
     assert sorted(found.order_id) == sorted([*batch.order_id[:600]] * 2)
 
 
+@pytest.mark.slow
 def test_a_summarys_row_is_found_by_the_token_of_its_key():
     by_city = pd.concat([revenue(16).assign(city=city) for city in ("Oslo", "Lima", "Pune")], ignore_index=True)
     by_city.loc[len(by_city) - 1, "revenue"] *= 100
@@ -85,6 +87,7 @@ def test_text_stays_text_in_a_spreadsheet():
     assert '"a;=b"' in Path("rows.csv").read_text()
 
 
+@pytest.mark.slow
 def test_an_alert_says_since_when_links_to_its_report_and_its_command_gets_the_rows(
     webhook, tmp_path, monkeypatch, capsys
 ):
@@ -122,6 +125,7 @@ def test_an_alert_says_since_when_links_to_its_report_and_its_command_gets_the_r
         (["m", "--out", "rows.csv"], "the store holds no rows"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_loses_nothing(capsys, words, message):
     suspects(plant(numbered(500, 1), "price", 0.2, np.nan))
     assert main(["rows", *words]) == 2

@@ -35,6 +35,7 @@ def share_of_top(scores, planted):
 
 
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.slow
 def test_planted_rows_score_highest_and_are_herded(fault):
     batch, planted = faulty(*FAULTS[fault])
     result = kmedrift.compare(REFERENCE, batch)
@@ -116,6 +117,7 @@ def test_without_a_finding_the_witness_is_zero_and_a_restored_result_has_none():
         restored.herd()
 
 
+@pytest.mark.slow
 def test_a_result_keeps_a_bounded_copy_and_lets_the_tables_go():
     arrays = [np.random.default_rng(seed).normal(size=(3, 150_000)) for seed in (0, 1)]
     arrays[1][0] += 0.2
@@ -171,6 +173,7 @@ def test_every_number_gets_one_of_a_few_bins_in_order(shape, scale):
     assert len(set(labels)) == len(labels) > 1
 
 
+@pytest.mark.slow
 def test_a_new_level_is_pointed_to_although_a_column_that_predicts_it_has_a_fault_too(flights):
     reference, batch = (flights[flights.month == 9].sample(rows, random_state=rows) for rows in (3000, 1000))
     rng = np.random.default_rng(0)

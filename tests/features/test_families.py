@@ -105,6 +105,7 @@ DRIFTS = {
 
 
 @pytest.mark.parametrize("family", ALL, ids=lambda family: family.__name__)
+@pytest.mark.slow
 def test_a_family_finds_a_drift_that_the_others_miss(family, monkeypatch):
     rng = np.random.default_rng(0)
     sides = [DRIFTS[family.__name__](rng, drifted) for drifted in (False, True)]

@@ -50,12 +50,14 @@ def reference(request, days):
     return stored(days[0]) if request.param == "stored table" else of_batches(by_day(days[0]))
 
 
+@pytest.mark.slow
 def test_every_kind_of_reference_passes_a_usual_day_and_finds_a_fault(reference, days):
     result = judge(reference, days[1], SETTINGS)
     assert (result.status, result.rule, result.periods, result.reference_rows) == ("ok", "usual", 14, 14 * 240)
     assert judge(reference, days[1].assign(cost=days[1]["cost"] * 2), SETTINGS).findings[0].columns[0] == "cost"
 
 
+@pytest.mark.slow
 def test_half_a_load_a_doubled_load_and_yesterday_again(reference, days):
     before, batch = days
     assert kinds(judge(reference, batch[:120], SETTINGS))[0] == "row count"
@@ -64,6 +66,7 @@ def test_half_a_load_a_doubled_load_and_yesterday_again(reference, days):
     assert "repeats an earlier one, 2024-01-14" in judge(reference, restamped[::-1], SETTINGS).reason
 
 
+@pytest.mark.slow
 def test_a_column_that_changes_its_role_is_a_finding(reference, days):
     for change in {"reading_id": "r-0"}, {"ts": "soon"}:
         assert judge(reference, days[1].assign(**change), SETTINGS).findings[0].columns == tuple(change)

@@ -43,6 +43,7 @@ def assert_read_alike(source):
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv", "t.csv.gz", "t.jsonl", "t.jsonl.xz"])
+@pytest.mark.slow
 def test_each_format(saved, table, name):
     assert len(assert_read_alike(saved(table, name))) == ROWS
 
@@ -63,6 +64,7 @@ def test_object_storage(little_memory, table):
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv"])
+@pytest.mark.slow
 def test_a_window(saved, table, name):
     path = saved(table, name, **({"row_group_size": 1000} if "parquet" in name else {}))
     assert len(assert_read_alike(FileSource(path, window=Window("created", "2024-03-05", "2024-03-25")))) == 20 * 480
@@ -78,6 +80,7 @@ def test_row_groups_far_from_the_window_are_not_read(saved, table):
         read_table(path)
 
 
+@pytest.mark.slow
 def test_cells_far_down_a_text_file_settle_the_types(saved, table):
     late = table.assign(
         items=[*table["items"][:-1], 2.5],
@@ -90,6 +93,7 @@ def test_cells_far_down_a_text_file_settle_the_types(saved, table):
     assert [kinds[name].kind for name in ("items", "zip", "note", "weight")] == ["f", "O", "O", "O"]
 
 
+@pytest.mark.slow
 def test_day_first_dates_and_decimal_commas_that_only_later_rows_reveal(saved, table):
     path = saved(table, "t.csv", sep=";", decimal=",", date_format="%d/%m/%Y %H:%M")
     pd.testing.assert_frame_equal(assert_read_alike(path), table, check_dtype=False)
@@ -123,6 +127,7 @@ def test_json_fields_that_appear_late(little_memory, tmp_path):
         ("t.parquet", lambda data: data[:-40], "cut short"),
     ],
 )
+@pytest.mark.slow
 def test_damage_at_the_end_is_an_error(saved, table, name, damage, cause):
     path = saved(table, name)
     path.write_bytes(damage(path.read_bytes()))
@@ -138,6 +143,7 @@ def test_a_file_that_changes_between_two_passes_is_an_error(saved, table, rows):
         all_rows(large)
 
 
+@pytest.mark.slow
 def test_the_spool_has_no_name_and_ends_with_its_table(saved, table, tmp_path, monkeypatch):
     path, folder = saved(table, "t.csv"), tmp_path / "temporary"
     folder.mkdir()

@@ -175,6 +175,7 @@ def test_sources_from_a_monitor_file():
 
 
 @pytest.mark.parametrize("ending", [".parquet", ".csv", ".csv.gz", ".jsonl"])
+@pytest.mark.slow
 def test_empty_parts_and_folder_markers_are_skipped(table, tmp_path, ending):
     (tmp_path / "day=1").mkdir()
     save(table, tmp_path / f"day=1/1{ending}")

@@ -29,6 +29,7 @@ def overwritten(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_removed_files_are_not_read(overwritten):
     result = compare(OLD, overwritten)
     assert (result.status, result.batch_rows, result.findings[0].columns) == ("drift", 200, ("price",))
@@ -66,6 +67,7 @@ def test_renamed_columns_and_deletion_vectors(tmp_path):
 
 
 @pytest.mark.parametrize("column", ["at", "day", "iso", "day number", "millis"])
+@pytest.mark.slow
 def test_files_far_from_a_window_are_not_read(tmp_path, column):
     for day in (1, 10, 20):
         at = pd.Series(pd.date_range(f"2024-03-{day}", periods=48, freq="h", tz="UTC", unit="us"))

@@ -90,6 +90,7 @@ SAME = {
 
 
 @pytest.mark.parametrize("way", SAME)
+@pytest.mark.slow
 def test_every_way_of_saving_gives_the_same_table(read, way):
     assert values(read(SAME[way])) == TABLE
     assert values(read(SAME[way], like=read(CLEAN))) == TABLE

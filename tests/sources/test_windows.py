@@ -111,6 +111,7 @@ def test_a_row_whose_time_cannot_be_read_is_not_left_out_silently(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["day_number", "millis", "named", "spaced"])
+@pytest.mark.slow
 def test_a_monitor_cuts_its_batches_by_them(tmp_path, form):
     TABLE[[form]].assign(price=np.random.default_rng(0).normal(size=len(TABLE))).to_csv(tmp_path / "t.csv", index=False)
     options = {"time_column": form, "period": "1D", "timezone": str(ZONE)}

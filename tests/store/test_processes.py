@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 
+import pytest
 import sqlalchemy as sa
 
 from kmedrift.monitor import flush, record
@@ -23,6 +24,7 @@ def finished(process):
     return process.exitcode
 
 
+@pytest.mark.slow
 def test_eight_processes_on_a_new_store_lose_and_duplicate_nothing(store_url, webhook):
     barrier = PROCESSES.Barrier(8)
     writers = [PROCESSES.Process(target=record_together, args=(store_url, webhook.url, n, barrier)) for n in range(8)]
@@ -40,6 +42,7 @@ def test_eight_processes_on_a_new_store_lose_and_duplicate_nothing(store_url, we
     assert sorted(message["monitor"] for message in webhook.messages) == ["different", "same"]
 
 
+@pytest.mark.slow
 def test_a_process_killed_at_any_statement_loses_and_duplicates_nothing(store_url, webhook, wait):
     """Each process is killed one statement later than the last, on a monitor of its own, until one survives."""
     with Store(store_url) as store:

@@ -85,6 +85,7 @@ def test_a_promoted_reference_goes_on_working(old):
     assert [each.status for each in results] == ["ok", "drift"]
 
 
+@pytest.mark.slow
 def test_a_view_built_on_ours_survives(old):
     joined = "kmedrift_results r JOIN kmedrift_incidents i ON i.incident_id = r.incident_id"
     execute(old, f"CREATE VIEW theirs AS SELECT r.batch_key, i.kind FROM {joined}")
@@ -101,6 +102,7 @@ def test_a_damaged_sample_costs_only_its_batch(old, damage, caplog):
     assert "is damaged" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_killed_upgrade_leaves_the_store_as_it_was_or_done(old, store_url):
     before, rows = records(old), samples(old)
     for step in itertools.count(0, 3):

@@ -48,6 +48,7 @@ def test_flaws(cell, flaw):
 
 @given(st.lists(st.text("abXY01-. ", max_size=8), unique=True, max_size=20))
 @settings(derandomize=True, max_examples=50)
+@pytest.mark.slow
 def test_shapes_agree_with_regular_expressions(cells):
     def shape(cell):
         return re.sub(r"(.)\1+", r"\1", re.sub(r"\d", "9", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cell))))

@@ -98,6 +98,7 @@ def labels(read):
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_every_source_gives_the_same_parts_with_the_same_values(way, tmp_path):
     frame = table(orders(0))
     schema, expected = Schema.fit_and_read(frame, Settings())
@@ -119,6 +120,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("part", FAULTS)
+@pytest.mark.slow
 def test_a_fault_is_found_in_its_part(part):
     reference, batch = table(orders(0)), table(changed(orders(1), FAULTS[part], 0.6))
     result = compare(as_text(reference), batch)
@@ -139,6 +141,7 @@ def test_a_change_of_type_is_one_schema_finding(change, finding):
     assert [each.description for each in compare(reference, batch).findings] == [f"{finding} in 0.5% of rows"]
 
 
+@pytest.mark.slow
 def test_the_level_holds_with_rare_keys_and_lists():
     def events(seed):
         rng = np.random.default_rng(seed)
@@ -149,6 +152,7 @@ def test_the_level_holds_with_rare_keys_and_lists():
 
 
 @pytest.mark.parametrize("saved_as", ["dicts", "map", "pairs"])
+@pytest.mark.slow
 def test_a_map_keyed_by_ids_is_tested_as_keys_and_values(saved_as):
     def scores(seed, factor=1):
         rng = np.random.default_rng(seed)
@@ -166,6 +170,7 @@ def test_a_map_keyed_by_ids_is_tested_as_keys_and_values(saved_as):
     assert compare(scores(0), scores(1, 10)).findings[0].columns[0] == "scores.value"
 
 
+@pytest.mark.slow
 def test_depth_and_keys_are_bounded():
     deep = 1
     for _ in range(50):
@@ -186,6 +191,7 @@ def test_lists_of_one_length_are_vectors_in_text_too():
 
 
 @pytest.mark.parametrize("way", ["dicts", "parquet", "csv", "json lines"])
+@pytest.mark.slow
 def test_options_take_the_name_of_a_parent_or_of_a_part(way, tmp_path):
     reference, batch = table(orders(0)), WAYS[way](table(changed(orders(1), FAULTS["order.amount"])), tmp_path)
     for options, status in [
@@ -217,6 +223,7 @@ def test_jsonb_and_arrays_are_read_as_python_s_objects_are(postgres):
     assert labels(schema.read(opened)) == labels(expected)
 
 
+@pytest.mark.slow
 def test_any_cells_get_a_verdict():
     rng = np.random.default_rng(0)
     plain = [None, np.nan, 1, 2.5, True, "a", "", "{", "[]", b"\xff", 2**70, pd.NA, pd.Timestamp(0), Decimal("1.5")]
@@ -246,6 +253,7 @@ def test_a_large_table_is_read_in_chunks(saved):
     assert (result.findings[0].columns[0], result.batch_rows_used) == ("order.amount", 8000)
 
 
+@pytest.mark.slow
 def test_a_monitor_of_an_id_a_time_and_json(tmp_path):
     monitor = Monitor(name="events", store=tmp_path / "store.db", n_resamples=199)
 

@@ -85,6 +85,7 @@ WAYS = {
 
 
 @pytest.mark.parametrize("way", WAYS)
+@pytest.mark.slow
 def test_every_source_gives_the_same_roles_and_verdicts(way, tmp_path):
     def saved(frame, name):
         return WAYS[way](frame, tmp_path / name)
@@ -98,6 +99,7 @@ def test_every_source_gives_the_same_roles_and_verdicts(way, tmp_path):
     assert compare(reference, saved(dearer, "c")).findings[0].columns[0] == "cents"
 
 
+@pytest.mark.slow
 def test_a_stored_reference_reads_a_batch_as_it_read_its_own_rows(tmp_path):
     monitor = Monitor(name="m", reference={"kind": "fixed"}, store=tmp_path / "s.db", n_resamples=199, rule="plain")
     create_reference(monitor, csv(cells(0).drop(columns="day"), tmp_path / "a"))
@@ -168,6 +170,7 @@ def test_a_batch_of_one_ambiguous_day_takes_the_format_of_its_reference():
 @pytest.mark.parametrize("name", ["zip", "area"])
 @pytest.mark.parametrize("way", ["frame", "csv"])
 @pytest.mark.parametrize("strays", [range(0, 14, 3), range(9, 14, 2)], ids=["from the start", "later"])
+@pytest.mark.slow
 def test_a_stray_word_among_codes_pages_nobody(name, way, strays, tmp_path):
     monitor, rng = Monitor(name="m", store=tmp_path / "s.db", n_resamples=199), np.random.default_rng(0)
     for number, day in enumerate(DAYS[:11]):
@@ -196,6 +199,7 @@ def test_a_stray_word_among_codes_pages_nobody(name, way, strays, tmp_path):
     ids=["compare", "summarise", "rank", "first batch", "stored reference", "hsic"],
 )
 @pytest.mark.parametrize("role", ["number", "vector", "timestamp"])
+@pytest.mark.slow
 def test_a_role_that_cannot_hold_is_one_error_everywhere(attempt, role, tmp_path):
     with pytest.raises(kmedrift.ConfigurationError, match=f"column 'country' holds text, so its role cannot be {role}"):
         attempt(cells(0), {"country": role}, tmp_path / "s.db")
@@ -207,6 +211,7 @@ def test_the_vector_limit_holds_for_a_monitor_s_first_batch(tmp_path):
         evaluate(Monitor(name="m", store=tmp_path / "s.db"), wide)
 
 
+@pytest.mark.slow
 def test_a_lone_surrogate_is_no_crash(tmp_path):
     def table(seed, shift):
         rng = np.random.default_rng(seed)
@@ -224,6 +229,7 @@ def test_a_lone_surrogate_is_no_crash(tmp_path):
     assert statuses[1:] == ["ok", "drift"]
 
 
+@pytest.mark.slow
 def test_time_passing_pages_no_monitor(tmp_path):
     monitor, rng = Monitor(name="m", store=tmp_path / "s.db", n_resamples=199), np.random.default_rng(0)
     for number, day in enumerate(DAYS):

@@ -26,6 +26,7 @@ def lines(seed, invoices=150, shift=0.0, name="invoice_no"):
 
 
 @pytest.mark.parametrize("name", ["invoice_no", "beleg"])
+@pytest.mark.slow
 def test_whole_invoices_are_permuted_and_the_result_says_so(name):
     results = [compare(lines(2 * seed, name=name), lines(2 * seed + 1, name=name)) for seed in range(12)]
     assert 0.3 < np.mean([result.pvalue for result in results]) < 0.75

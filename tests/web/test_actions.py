@@ -68,6 +68,7 @@ def test_closing_resolves_the_page_that_was_sent(store, post, webhook, monkeypat
     assert webhook.events == ["opened", "resolved"]
 
 
+@pytest.mark.slow
 def test_accepting_needs_the_right_on_every_monitor_of_the_reference(store, post, get):  # noqa: F811
     own, other = (Monitor(name=name, reference=Fixed(name="shared"), store=store) for name in ("shop", "other"))
     create_reference(own, shop(500, 0))
@@ -101,6 +102,7 @@ def test_accepting_needs_the_right_on_every_monitor_of_the_reference(store, post
     ],
 )
 @pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_a_request_without_the_right_or_from_another_site_changes_nothing(drifting, post, incident, headers, status):
     before = incident()
     assert [post(order, headers).status_code for order in ORDERS] == [status] * len(ORDERS)
@@ -138,6 +140,7 @@ def test_a_reader_gets_no_buttons_and_is_told_whom_to_ask(drifting, get):
     ("kind", "instead"),
     [("silent", "check the job"), ("untested", "run them again"), ("given", "put the new normal in that table")],
 )
+@pytest.mark.slow
 def test_where_accepting_does_not_apply_the_page_says_what_to_do(store, post, get, wait, kind, instead):  # noqa: F811
     if kind == "given":
         run(Monitor(name="orders"), shop(300, 1).assign(price=0), reference=shop(300, 0), key="a", store=store)

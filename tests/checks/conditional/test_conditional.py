@@ -46,6 +46,7 @@ def test_more_evening_flights_are_drift_only_without_their_context(flights, rng)
 
 
 @pytest.mark.parametrize("sizes", [(400, 400), (600, 30)])
+@pytest.mark.slow
 def test_the_level_holds_when_only_the_context_moves(rng, sizes):
     draws = [(rentals(sizes[0], rng), rentals(sizes[1], rng, rush=4, warmth=3)) for _ in range(100)]
     pvalues = np.array([given(*draw, rng=seed).pvalue for seed, draw in enumerate(draws)])
@@ -138,6 +139,7 @@ def test_mistakes_are_named(rng):
         Monitor(name="hires", given=["hour"])
 
 
+@pytest.mark.slow
 def test_a_monitor_learns_how_much_days_differ_and_keeps_its_calendar_context(rng, tmp_path):
     def day(start, factor=1.0):
         rows = rentals(400, rng, rush=rng.uniform(1, 3)).assign(weekend=int(start.weekday() > 4), note="private")

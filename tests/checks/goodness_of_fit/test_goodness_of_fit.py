@@ -54,6 +54,7 @@ def test_a_described_mixture_has_the_gradient_of_its_log_density(rng):
 
 
 @pytest.mark.parametrize("kernel", [None, kernels.Gaussian()])
+@pytest.mark.slow
 def test_level_and_power_on_a_skewed_model(rng, kernel):
     def pvalues(draw, count):
         options = {"kernel": kernel, "n_resamples": 199}
@@ -102,6 +103,7 @@ def test_a_function_gets_the_given_columns_and_nulls_are_reported(rng):
     assert "the model rules out" in evaluate(positive, batch).result.reason
 
 
+@pytest.mark.slow
 def test_a_monitor_file_learns_how_wrong_its_model_usually_is(rng, tmp_path):
     path = tmp_path / "fit.yaml"
     path.write_text(f"name: fit\ncolumns: [volts, skew]\ntest: {{kind: goodness_of_fit, model: {MODEL}}}\n")

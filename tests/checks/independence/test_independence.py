@@ -64,6 +64,7 @@ def test_each_kind_of_dependence_is_put_in_words(x, y, words):
     assert words in result.findings[0].description
 
 
+@pytest.mark.slow
 def test_findings_hold_their_level_beside_a_real_dependence():
     rng, wrong = np.random.default_rng(0), 0
     for seed in range(60):
@@ -74,6 +75,7 @@ def test_findings_hold_their_level_beside_a_real_dependence():
     assert wrong <= 6
 
 
+@pytest.mark.slow
 def test_the_effect_size_agrees_with_its_definition_and_its_interval_covers_it():
     rng = np.random.default_rng(0)
     x, y = correlated(0.5, 300_000, rng)
@@ -151,6 +153,7 @@ def awkward_column(n, rng):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_awkward_columns_give_finite_results_and_few_alarms():
     rng, statuses = np.random.default_rng(0), []
     for seed in range(150):

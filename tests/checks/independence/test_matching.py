@@ -18,6 +18,7 @@ def compare(reference, batch, test=(), **options):
     return kmedrift.compare(reference, batch, test=TEST | dict(test), **{"n_resamples": 199} | options)
 
 
+@pytest.mark.slow
 def test_the_level_holds_under_shifted_marginals_and_ties():
     rng = np.random.default_rng(0)
     pvalues = [

@@ -23,6 +23,7 @@ def day(number):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_result_is_stored_and_its_kernel_repeats_it(kind, webhook, tmp_path):
     reference, batch = shop(600, 0), plant(shop(400, 1), "city", 0.4, "Bern")
     monitor = Monitor(name="m", test=kind, store=tmp_path / "store.db", channels=[webhook.url], seed=5)
@@ -40,6 +41,7 @@ def test_a_result_is_stored_and_its_kernel_repeats_it(kind, webhook, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["kernel", "locations"])
+@pytest.mark.slow
 def test_a_rolling_monitor_learns_what_is_usual_for_its_test(kind):
     monitor, days = Monitor(name="m", test=kind, columns=["price", "city"]), pd.date_range("2024-01-01", periods=13)
     with Store("sqlite://") as store:

@@ -56,6 +56,7 @@ def faults(values):
 
 @pytest.mark.parametrize("is_local", [False, True])
 @pytest.mark.parametrize("column", ["price", "items", "city", "coupon", "rating", "ratio"])
+@pytest.mark.slow
 def test_figures_are_those_of_the_tables(column, is_local):
     reference, sound = table(4000, 1), table(2500, 2)
     checked = located = 0
@@ -84,6 +85,7 @@ def test_a_share_is_of_all_rows_however_many_are_null():
 
 
 @pytest.mark.parametrize("options", [{}, {"segments": ["store"]}])
+@pytest.mark.slow
 def test_a_numbered_segment_reaches_the_witness_and_the_plot(options):
     batch = table(4000, 2)
     inside = batch.store == 2002
@@ -127,6 +129,7 @@ def test_a_joint_change_names_rows_that_can_be_counted():
     ("column", "values"),
     [("origin", lambda b: "LGA"), ("carrier", lambda b: b.carrier.str.lower()), ("air_time", lambda b: b.air_time * 0)],
 )
+@pytest.mark.slow
 def test_a_gross_fault_does_not_blame_the_columns_that_it_helps_to_predict(flights, column, values):
     rows = flights.sample(16_000, random_state=0).reset_index(drop=True)
     batch = rows[12_000:].assign(**{column: values})
@@ -144,6 +147,7 @@ def test_two_scaled_columns_do_not_blame_a_third():
     assert sorted(finding.columns[0] for finding in findings) == ["discount", "total"]
 
 
+@pytest.mark.slow
 def test_a_drift_in_a_predictor_does_not_hide_a_bad_join(flights):
     rows = flights.sample(12_000, random_state=0).reset_index(drop=True)
     batch = rows[6000:].query("distance < 2000 or index % 2 == 0")
@@ -156,6 +160,7 @@ def test_nulls_that_were_filled_are_one_finding():
     assert re.fullmatch(r"rating: the value 0: 0% to \d\d% of rows; nulls \d\d% to 0%", finding.description)
 
 
+@pytest.mark.slow
 def test_every_changed_column_is_named():
     reference, batch = np.random.default_rng(0).normal(size=(2, 400, 140))
     batch[:, :130] += 3

@@ -34,6 +34,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("words", FAULTS)
+@pytest.mark.slow
 def test_one_fault_is_one_finding_in_the_columns_units(sides, words):
     result = compare(sides[0], FAULTS[words](sides[1]))
     assert len(result.findings) == 1

@@ -62,6 +62,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("words", FAULTS)
+@pytest.mark.slow
 def test_a_fault_of_form_is_one_finding_that_quotes_no_cell(sides, words):
     column, (reference, sound) = words.split(":")[0], sides
     batch = sound.assign(**{column: FAULTS[words](sound)})
@@ -86,6 +87,7 @@ def test_a_fault_of_form_is_one_finding_that_quotes_no_cell(sides, words):
         ("2025-01-01 15:00", "100h", 10**5),
     ],
 )
+@pytest.mark.slow
 def test_time_that_passes_is_no_drift(start, span, first_id):
     reference = day(6000, 1, "2024-03-04 13:00", "155h", first_id=4000)
     result = compare(reference, day(3000, 2, start, span, first_id), rule="plain", volume=False)
@@ -131,6 +133,7 @@ def test_a_verdict_says_what_it_covered(sides):
 
 
 @pytest.mark.parametrize("share", [1, 0.05])
+@pytest.mark.slow
 def test_rows_that_are_loaded_twice_are_one_finding(sides, share):
     batch = pd.concat([sides[1], sides[1].sample(frac=share, random_state=0)])
     (finding,) = compare(sides[0], batch, rule="plain", volume=False).findings
@@ -144,6 +147,7 @@ def test_the_usual_share_of_duplicates_is_no_drift(sides):
 
 
 @pytest.mark.parametrize(("share", "status"), [(0.05, "ok"), (1, "drift")])
+@pytest.mark.slow
 def test_duplicates_are_judged_alike_where_the_reference_is_a_sample(share, status):
     def sent(rows, seed, share):
         table = pd.DataFrame(np.random.default_rng(seed).normal(size=(rows, 2)), columns=["a", "b"])
@@ -178,6 +182,7 @@ def test_a_label_is_quoted_only_from_a_plain_category():
 
 
 @pytest.mark.parametrize("words", [words for words in FAULTS if re.search("word|NONE|same value|lag|disagree", words)])
+@pytest.mark.slow
 def test_chunks_find_the_same(words, saved):
     reference, sound = day(12_000, 1, span="7D"), day(12_000, 2, "2024-03-11", first_id=12_000)
     batch = sound.assign(**{words.split(":")[0]: FAULTS[words](sound)})

@@ -10,6 +10,7 @@ from testbed.null_cases import CASES, customers, false_alarms
 from testbed.problems import RARE, TUNING
 
 
+@pytest.mark.slow
 def test_false_alarms_stay_at_the_level():
     quick = [name for name, (_, *rows, _) in CASES.items() if sum(rows) < 10_000]
     draws = {name: false_alarms(name, 40, n_resamples=99) for name in quick}
@@ -30,11 +31,13 @@ def test_clustered_rows_need_their_group():
 
 
 @pytest.mark.parametrize("name", [name for name in TUNING if "wide" not in name and "category" not in name])
+@pytest.mark.slow
 def test_planted_faults_are_found(name):
     reference, batch = TUNING[name](4000, np.random.default_rng(0))
     assert compare(reference, batch, n_resamples=199).status == "drift"
 
 
+@pytest.mark.slow
 def test_a_fault_in_one_row_of_2000():
     reference, batch = RARE["sensors: one sticks"](100_000, np.random.default_rng(0))
     result = compare(reference, batch)
@@ -50,6 +53,7 @@ def test_the_effect_size_is_the_mmd_under_the_recorded_bandwidth():
     assert result.effect_size == pytest.approx(np.sqrt(exact.statistic), rel=0.03)
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_effect():
     rng = np.random.default_rng(0)
     truth = np.sqrt(2 * 0.1**2)  # under the delta kernel, when one level of two gains 10 points

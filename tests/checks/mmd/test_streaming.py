@@ -30,6 +30,7 @@ def days(count, rows, seed, first="2024-03-01"):
 
 
 @pytest.mark.parametrize("ending", ["parquet", "csv", "jsonl"])
+@pytest.mark.slow
 def test_every_row_is_tested_and_the_verdict_is_that_of_the_frames(saved, ending):
     reference, batch = shop(ROWS, 0), plant(shop(ROWS + 7, 1), "price", 0.03, np.nan)
     shares = []
@@ -43,6 +44,7 @@ def test_every_row_is_tested_and_the_verdict_is_that_of_the_frames(saved, ending
     assert "price" in result.to_html()
 
 
+@pytest.mark.slow
 def test_a_fault_too_rare_for_the_sample_is_found(saved):
     reference, batch = shop(100_000, 0), plant(shop(100_000, 1), "weight", 0.0008, 99.0)
     paths = saved(reference, "a.parquet"), saved(batch, "b.parquet")
@@ -51,6 +53,7 @@ def test_a_fault_too_rare_for_the_sample_is_found(saved):
 
 
 @pytest.mark.parametrize("reference_rows", [6000, 150], ids=["equal", "a capped batch"])
+@pytest.mark.slow
 def test_the_level_holds_on_sorted_rows(saved, reference_rows):
     pvalues = []
     for seed in range(40):
@@ -71,6 +74,7 @@ def test_chunks_row_groups_and_threads_change_nothing(saved, monkeypatch):
     assert second.pvalue == pytest.approx(first.pvalue, abs=0.002)
 
 
+@pytest.mark.slow
 def test_a_stream_meets_a_frame_in_every_kind_of_column(saved):
     def odd(seed):
         rng, start = np.random.default_rng(seed), seed * ROWS
@@ -103,11 +107,13 @@ def with_word(frame):
     return frame.assign(weight=[*frame["weight"][:-3], "heavy", *frame["weight"][-2:]])
 
 
+@pytest.mark.slow
 def test_one_word_far_down_among_numbers_is_a_schema_finding(saved):
     result = compare(saved(shop(ROWS, 0), "a.csv"), saved(with_word(shop(ROWS, 1)), "b.csv"))
     assert [finding.description for finding in result.findings] == ["weight: numbers became text in 0.005% of rows"]
 
 
+@pytest.mark.slow
 def test_a_word_outside_the_sample_of_the_reference_excuses_those_of_the_batch(saved):
     result = compare(saved(with_word(shop(ROWS, 0)), "a.csv"), saved(with_word(shop(500, 1)), "b.csv"))
     assert result.status == "ok"
@@ -123,6 +129,7 @@ def test_one_vector_of_another_width(saved):
 
 
 @pytest.mark.parametrize("key", [["order_id"], ["city", "line"]])
+@pytest.mark.slow
 def test_repeated_keys_are_counted_exactly(saved, key):
     reference, batch = (shop(ROWS, seed).assign(order_id=np.arange(ROWS) + 2**60) for seed in (0, 1))
     reference, batch = (each.assign(line=each["order_id"].astype(str)) for each in (reference, batch))
@@ -141,6 +148,7 @@ def clustered(groups, size, seed, shift=0.0):
 
 
 @pytest.mark.parametrize(("groups", "size"), [(3000, 4), (60, 200)], ids=["small groups", "large groups"])
+@pytest.mark.slow
 def test_groups_are_permuted_whole(saved, groups, size):
     def test(seed, shift=0.0):
         sides = clustered(groups, size, 2 * seed), clustered(groups, size, 2 * seed + 1, shift)
@@ -159,6 +167,7 @@ def test_a_sample_holds_whole_groups_and_too_many_groups_are_cut(saved, monkeypa
     assert (result.batch_rows, result.batch_rows_used) == (12_000, 8000)
 
 
+@pytest.mark.slow
 def test_periods_segments_and_row_counts_of_a_large_reference(saved):
     history, day = days(10, 4000, 0), days(1, 4000, 1, "2024-03-11")
     reference = saved(history, "a.parquet")
@@ -217,6 +226,7 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_the_row_count(tmp_path):
     def megabytes(rows):
         path = tmp_path / "t.parquet"

@@ -7,6 +7,8 @@ from kmedrift.monitor import run
 from kmedrift.store import Store
 from tests.support.living import DAYS, Life, about, sales
 
+pytestmark = pytest.mark.slow
+
 
 def orders(day):
     rows = sales(about(1500, day), day)

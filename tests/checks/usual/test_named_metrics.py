@@ -41,6 +41,7 @@ def of_metrics(result):
     return [(each.columns[0], each.segment) for each in result.findings if each.kind == "metric"]
 
 
+@pytest.mark.slow
 def test_the_view_has_each_value_and_its_band(life):
     query = "SELECT metric, value, usual_low, usual_high FROM kmedrift_metrics WHERE batch_key LIKE '2024-01-14%'"
     with life.store.read() as connection:

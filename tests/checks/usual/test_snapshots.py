@@ -46,6 +46,7 @@ def told(result):
     return [(each.columns[0] if each.columns else None, each.kind, each.segment) for each in result.findings]
 
 
+@pytest.mark.slow
 def test_sound_snapshots_pass_although_a_count_grows(life):
     assert life.letters == "w" * 7 + "." * 7
     assert life.judges(TODAY.sample(frac=1, random_state=0)).status == "ok"
@@ -104,12 +105,14 @@ def test_the_sum_of_a_placeholder_may_fall():
     assert Replay.of(days[:-1]).judges(assigned).status == "ok"
 
 
+@pytest.mark.slow
 def test_a_misalignment_stays_drift_until_it_is_put_right():
     days = list(accounts(14, 500))
     wrong = [each.assign(balance=np.roll(each["balance"], 1)) for each in days[9:12]]
     assert Replay.of([*days[:9], *wrong, *days[12:]]).letters[7:] == "..DDD.."
 
 
+@pytest.mark.slow
 def test_a_table_may_stand_still_on_the_days_that_it_always_does():
     days = list(accounts(16, 500, is_open=lambda day: day.weekday() < 5))
     life = Replay.of(days)
@@ -118,6 +121,7 @@ def test_a_table_may_stand_still_on_the_days_that_it_always_does():
 
 
 @pytest.mark.parametrize("added", [0, 2])
+@pytest.mark.slow
 def test_a_catalogue_may_be_unchanged(added):
     sizes = 400 + np.cumsum(np.random.default_rng(1).integers(0, added + 1, 12))
     assert Replay.of(TODAY[:size].assign(account=range(size)) for size in sizes).letters == "w" * 7 + "." * 5

@@ -27,6 +27,7 @@ def told(result):
     return [(each.columns[0], each.kind, each.segment) for each in result.findings]
 
 
+@pytest.mark.slow
 def test_an_exchange_rate_wanders(rng):
     rates = (1.1 * walk(rng, 25)).round(4)
     life = Replay.of(sales(rng).assign(rate=rate) for rate in rates)
@@ -36,6 +37,7 @@ def test_an_exchange_rate_wanders(rng):
     assert [each[0] for each in told(life.judges(partly))] == ["rate"]
 
 
+@pytest.mark.slow
 def test_each_currency_s_rate_wanders(rng):
     rates = pd.DataFrame({name: size * walk(rng, 21, 0.02) for name, size in {"a": 1.49, "b": 0.76, "c": 127}.items()})
 
@@ -47,6 +49,7 @@ def test_each_currency_s_rate_wanders(rng):
     assert told(life.judges(day(rates.iloc[-1] * [1, 1 / 0.76**2, 1]))) == [("rate", "shift", "kind = b")]
 
 
+@pytest.mark.slow
 def test_a_running_total_may_grow_and_not_fall(rng):
     totals = 5000 + np.cumsum(rng.integers(10, 90, 14))
     life = Replay.of(sales(rng).assign(total_users=total) for total in totals)
@@ -82,6 +85,7 @@ def departments(rng, season=1.0):
     return pd.DataFrame({"department": [f"dept {each}" for each in "ABCDEFGHIJKL"], "revenue": revenue})
 
 
+@pytest.mark.slow
 def test_each_key_has_its_own_series(rng):
     life = Replay.of((departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23)), roles={"department": "level"})
     assert life.letters[9:] == "." * 14

@@ -9,6 +9,8 @@ from kmedrift import ConfigurationError, InputError
 from testbed.histories import Shop, edit, shop_faults, with_bad_days
 from tests.support.histories import readings, split_last_day
 
+pytestmark = pytest.mark.slow
+
 FAULTS = shop_faults(0.05)
 GROSS = ["unit", "nulls", "default", "new level", "lost level"]
 

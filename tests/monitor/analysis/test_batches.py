@@ -79,6 +79,7 @@ def test_the_joint_features_see_a_broken_relation():
     assert broken > 20 * fresh
 
 
+@pytest.mark.slow
 def test_the_nearest_incident_had_the_same_fault(history):
     latest = similar_batches("shop", store=history[0])
     assert (latest.batch_key, latest.batches[0].batch_key) == (KEYS[39], KEYS[10])

@@ -8,6 +8,8 @@ from kmedrift.monitor.backtest import backtest
 from kmedrift.store import Store
 from tests.support.histories import readings, troubled_readings
 
+pytestmark = pytest.mark.slow
+
 MONITOR = Monitor(name="readings", time_column="ts", period="1D", n_resamples=199)
 
 

@@ -53,6 +53,7 @@ def test_a_database_is_asked_once_for_the_periods_wanted(table, tmp_path, little
     engine.dispose()
 
 
+@pytest.mark.slow
 def test_a_large_file_gets_the_verdicts_of_its_frame(saved):
     table = readings(days=9, rows=600)
     table.loc[table["ts"] >= pd.Timestamp("2024-01-09"), "load"] *= 10

@@ -209,6 +209,7 @@ PLACES = [
 ]
 
 
+@pytest.mark.slow
 def test_a_value_of_any_type_under_any_key_is_taken_or_refused_in_one_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame({"a": [1, 2], "b": [3, 4], "at": ["2024-03-01", "2024-03-02"]})

@@ -98,6 +98,7 @@ def test_a_channel_that_got_an_alert_does_not_get_it_again_when_another_failed(s
     assert flaky.events == webhook.events == ["opened"]
 
 
+@pytest.mark.slow
 def test_concurrent_flushes_send_each_alert_once(store, store_url, webhook, monkeypatch):
     for number in range(6):
         record(outcome(number, ["drift", "ok"][number % 2]), store=store, channels="${HOOK}")
@@ -189,6 +190,7 @@ def test_a_webhook_that_is_slower_than_apprise_expects_gets_each_alert_once(file
     assert webhook.events == ["opened", "resolved"]
 
 
+@pytest.mark.slow
 def test_a_webhook_that_never_answers_in_time_still_hears_of_the_end(file_store, webhook, monkeypatch):
     monkeypatch.setattr("kmedrift.alerts.sending.TIMEOUT_SECONDS", 0.3)
     webhook.on_request = lambda: time.sleep(1)
@@ -198,6 +200,7 @@ def test_a_webhook_that_never_answers_in_time_still_hears_of_the_end(file_store,
     assert states(file_store) == ["discarded", "pending"]
 
 
+@pytest.mark.slow
 def test_a_short_retry_after_is_waited_out_even_without_a_store(webhook):
     asked = []
 
@@ -225,6 +228,7 @@ def test_nothing_is_sent_before_a_long_retry_after_is_over(store, webhook, wait,
 
 
 @pytest.mark.parametrize(("status", "tries"), [(400, 2), (413, 2), (500, 3)])
+@pytest.mark.slow
 def test_a_message_that_is_refused_for_good_does_not_block_its_channel(file_store, webhook, status, tries):
     def refuse_the_opening():
         webhook.status = status if webhook.requests[-1][2]["event"] == "opened" else 200
@@ -237,6 +241,7 @@ def test_a_message_that_is_refused_for_good_does_not_block_its_channel(file_stor
 
 
 @pytest.mark.parametrize("status", [400, 401, 404, 500, 503])
+@pytest.mark.slow
 def test_a_channel_that_refuses_everything_loses_nothing(file_store, webhook, status):
     webhook.status = status
     drift_and_recover(file_store, webhook)

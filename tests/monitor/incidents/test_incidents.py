@@ -37,6 +37,7 @@ def spans(store):
         ("eeD", {1: "opened", 2: "updated"}),
     ],
 )
+@pytest.mark.slow
 def test_alerts_of_a_story(store, story, alerts):
     assert play(store, story) == alerts
 
@@ -133,6 +134,7 @@ def test_batches_of_one_time_count_as_they_arrive(store):
     assert spans(store) == [("a", "a", 1, "open")]
 
 
+@pytest.mark.slow
 def test_random_reruns_keep_incidents_true_and_alerts_paired():
     rng = random.Random(0)
     with Store("sqlite://") as store:

@@ -49,6 +49,7 @@ def pages(receipts):
     ("period", "timezone", "column_zone"),
     [("1h", ZONE, None), ("1h", None, None), ("30min", ZONE, None), ("2h", ZONE, ZONE)],
 )
+@pytest.mark.slow
 def test_a_change_of_the_clocks_pages_nobody(tmp_path, change, period, timezone, column_zone):
     table = orders(change, period, column_zone)
     monitor = monitor_of(table, tmp_path, period=period, timezone=timezone)
@@ -65,6 +66,7 @@ def test_a_change_of_the_clocks_pages_nobody(tmp_path, change, period, timezone,
 
 @pytest.mark.parametrize("change", [FORWARD, BACK])
 @pytest.mark.parametrize("is_given", [True, False])
+@pytest.mark.slow
 def test_a_caller_may_name_every_hour_on_the_wall(tmp_path, change, is_given):
     table = orders(change)
     monitor, hours = monitor_of(table, tmp_path, period="1h", timezone=ZONE), table["at"].dt.floor("h")

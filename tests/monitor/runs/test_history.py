@@ -46,6 +46,7 @@ def warmed():
 
 
 @pytest.mark.parametrize("purged", [sales(0, rows=0), gone], ids=["empty", "error"])
+@pytest.mark.slow
 def test_rerunning_days_that_the_source_has_purged_keeps_their_verdicts_and_their_memory(warmed, purged):
     before = statuses(warmed)
     receipts = [run(MONITOR, purged, time=day(number), store=warmed) for number in range(8)]
@@ -55,12 +56,14 @@ def test_rerunning_days_that_the_source_has_purged_keeps_their_verdicts_and_thei
     assert (result.status, result.periods) == ("drift", 8)
 
 
+@pytest.mark.slow
 def test_a_rerun_against_a_given_reference_keeps_the_memory(warmed):
     for number in range(3):
         run(MONITOR, sales(number), time=day(number), reference=sales(99), store=warmed)
     assert live(warmed, [8])[0].periods == 8
 
 
+@pytest.mark.slow
 def test_a_rerun_that_succeeds_after_an_error_is_remembered_once(warmed):
     for batch in (gone, sales(70)):
         run(MONITOR, batch, time=day(7), store=warmed)
@@ -83,6 +86,7 @@ def test_a_gate_that_once_passed_shows_its_error_and_pages_on_the_third(store):
     ]
 
 
+@pytest.mark.slow
 def test_the_retries_of_one_airflow_run_fail_once(store):
     record(outcome(0), store=store)
     runs = "aaaabbc"
@@ -97,6 +101,7 @@ def test_an_error_leaves_a_drift_and_its_incident_standing(store):
 
 
 @pytest.mark.parametrize("scheduled_before", [0, 1])
+@pytest.mark.slow
 def test_the_scheduled_batches_after_a_run_by_hand_page(store, scheduled_before):
     yesterday, given = times.now() - timedelta(days=1), {"reference": sales(99), "store": store}
     for number in range(scheduled_before):
@@ -133,6 +138,7 @@ def promoted(store):
     live(store, range(9, 25), factor=100)
 
 
+@pytest.mark.slow
 def test_a_rollback_after_a_prune_still_refuses_the_fault(warmed):
     promoted(warmed)
     prune(warmed, day(100))
@@ -141,6 +147,7 @@ def test_a_rollback_after_a_prune_still_refuses_the_fault(warmed):
 
 
 @pytest.mark.parametrize("lost", [4, 8])
+@pytest.mark.slow
 def test_a_rollback_to_batches_that_are_gone_is_refused(warmed, lost):
     live(warmed, [8], factor=100)
     promote(MONITOR, reason="thought to be intended", store=warmed)
@@ -151,6 +158,7 @@ def test_a_rollback_to_batches_that_are_gone_is_refused(warmed, lost):
     assert len(list_references(warmed)) == 1
 
 
+@pytest.mark.slow
 def test_pruning_a_monitor_that_has_failed_for_weeks_keeps_its_memory(warmed):
     for number in range(8, 24):
         run(MONITOR, gone, time=day(number), store=warmed)

@@ -10,6 +10,8 @@ from kmedrift.cli import main
 from kmedrift.monitor import Monitor, list_incidents, run
 from tests.support.living import DAYS, sales
 
+pytestmark = pytest.mark.slow
+
 WHOLE = pd.concat([sales(300, day) for day in DAYS[:16]], ignore_index=True)
 
 

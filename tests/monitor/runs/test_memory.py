@@ -66,6 +66,7 @@ def seasoned(quiet_days, tmp_path):
 
 
 @pytest.mark.parametrize("rows", [300, 50_000])
+@pytest.mark.slow
 def test_a_few_rows_of_a_new_kind_are_found_however_many_others_there_are(rows):
     with Store("sqlite://") as store:
         replay(store, range(8), lambda number: orders(number, rows))
@@ -77,6 +78,7 @@ def test_a_few_rows_of_a_new_kind_are_found_however_many_others_there_are(rows):
         assert len(evaluate(MONITOR, batch, time=day(8), store=store).sample) < 60_000
 
 
+@pytest.mark.slow
 def test_ten_rows_that_are_all_null_do_not_pass(seasoned):
     monitor = Monitor(name="orders", volume=False)
     assert named(replay(seasoned, [14], lambda n: orders(n, 10).assign(price=np.nan), monitor)[0]) == ["price"]
@@ -107,10 +109,12 @@ def test_damage_is_reported_in_the_warm_up_and_a_bad_first_day_hides_nothing(sql
     ],
     ids=["nulls", "cents", "placeholder", "lost column"],
 )
+@pytest.mark.slow
 def test_damage_waits_for_a_person(seasoned, damage):
     assert {each.status for each in replay(seasoned, range(14, 23), lambda n: damage(orders(n)))} == {"drift"}
 
 
+@pytest.mark.slow
 def test_adoption_takes_only_the_change_that_the_batches_share(seasoned):
     def changed(number):
         frame = orders(number).eval("weight = weight + 15")
@@ -119,6 +123,7 @@ def test_adoption_takes_only_the_change_that_the_batches_share(seasoned):
     assert [named(each) for each in replay(seasoned, range(14, 23), changed)[7:]] == [[], ["price"]]
 
 
+@pytest.mark.slow
 def test_an_added_column_is_reported_once_and_then_tested(seasoned):
     def wider(number):
         return orders(number).assign(fee=np.random.default_rng(number).gamma(2, 1, 300) * (100 if number == 24 else 1))
@@ -126,6 +131,7 @@ def test_an_added_column_is_reported_once_and_then_tested(seasoned):
     assert [named(each) for each in replay(seasoned, range(14, 25), wider)] == [["fee"], *[[]] * 9, ["fee"]]
 
 
+@pytest.mark.slow
 def test_nulls_that_grow_by_a_point_a_day_are_seen_early(sqlite):
     results = replay(sqlite, range(24), lambda n: with_first(orders(n), "weight", 3 * n, np.nan))
     assert any(named(each) == ["weight"] for each in results)
@@ -153,6 +159,7 @@ def people(number, rows=300):
 
 @pytest.mark.parametrize("options", [{}, {"rule": "plain"}, {"segments": "a"}, {"test": "learned"}], ids=str)
 @pytest.mark.parametrize("is_given", [False, True], ids=["rolling", "given"])
+@pytest.mark.slow
 def test_no_personal_data_reaches_the_store_or_an_alert(sqlite, options, is_given):
     monitor = Monitor(name="people", n_resamples=199, **options)
     batches = [people(number) for number in range(9)]

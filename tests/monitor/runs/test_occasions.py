@@ -16,6 +16,8 @@ from kmedrift.monitor import Monitor, end_mute, evaluate, flush, list_incidents,
 from kmedrift.store import Store
 from tests.support.living import DAYS, Life, sales
 
+pytestmark = pytest.mark.slow
+
 KING_DAY = pd.Timestamp("2024-01-15")
 
 

@@ -8,6 +8,8 @@ from kmedrift.monitor import label_incident
 from kmedrift.store import Store
 from tests.support.living import DAYS, Life, about, sales
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def life():

@@ -13,6 +13,8 @@ from kmedrift.store import Store
 from kmedrift.store.retention import prune
 from tests.support.outcomes import day
 
+pytestmark = pytest.mark.slow
+
 
 def monitor_with(**reference):
     return Monitor(name="orders", n_resamples=199, reference={"kind": "rolling", "batches": 14, **reference})

@@ -66,6 +66,7 @@ def test_an_empty_first_batch_pages_though_the_monitor_is_warming_up(store):
     assert (receipt.result.passes, receipt.alerts[0].kind) == (False, "opened")
 
 
+@pytest.mark.slow
 def test_a_given_reference_leaves_no_rows_in_the_store_yet_volume_is_watched(store):
     def check(number, batch):
         return run(FIXED, batch, time=day(number), reference=orders(0), store=store).result
@@ -84,6 +85,7 @@ def test_an_hsic_monitor_stores_like_any_other(store):
     assert store.query("SELECT * FROM kmedrift_kernels")
 
 
+@pytest.mark.slow
 def test_a_stored_reference_outlives_its_source_and_versions_follow_batch_time(store, tmp_path):
     assert "no reference 'orders'" in run(FIXED, orders(1), time=day(0), store=store).result.reason
     orders(0).to_csv(tmp_path / "good.csv", index=False)
@@ -100,6 +102,7 @@ def test_a_stored_reference_outlives_its_source_and_versions_follow_batch_time(s
         roll_back(FIXED, store=store, to=9)
 
 
+@pytest.mark.slow
 def test_promoting_a_fixed_reference_never_includes_the_batch_it_judges(store):
     create_reference(FIXED, orders(0), store=store)
     assert [verdict(store, number, 13)[0] for number in (1, 2, 3)] == ["drift"] * 3
@@ -125,6 +128,7 @@ def test_a_fixed_reference_of_a_few_periods_does_not_warm_up_for_ever(store):
     assert [dated(store, 3, 10), dated(store, 4, 13)] == [("ok", "plain"), ("drift", "plain")]
 
 
+@pytest.mark.slow
 def test_a_few_promoted_batches_are_completed_by_those_that_follow(store):
     create_reference(FIXED, history(8), store=store)
     assert [dated(store, number, 13) for number in range(8, 13)] == [("drift", "usual")] * 5
@@ -134,6 +138,7 @@ def test_a_few_promoted_batches_are_completed_by_those_that_follow(store):
 
 
 @pytest.mark.parametrize("kind", ["fixed", "rolling"])
+@pytest.mark.slow
 def test_excluded_columns_and_identifiers_never_enter_the_store(store, kind):
     def private(seed):
         frame = orders(seed, price=10 + 3 * (seed == 2))
@@ -156,6 +161,7 @@ def test_excluded_columns_and_identifiers_never_enter_the_store(store, kind):
     assert "private" not in held
 
 
+@pytest.mark.slow
 def test_a_run_without_a_store_does_not_import_sqlalchemy():
     code = """
 import sys, numpy
@@ -176,6 +182,7 @@ def against_days(store, number, days):
     return str(result.rule), result.passes
 
 
+@pytest.mark.slow
 def test_a_short_table_warms_up_only_while_it_may_grow(store):
     assert against_days(None, 3, [0, 1, 2]) == ("warming_up", True)
     assert against_days(None, 7, [0, 1, 2]) == ("plain", False)
@@ -183,6 +190,7 @@ def test_a_short_table_warms_up_only_while_it_may_grow(store):
     assert sliding == [("warming_up", True)] * 7 + [("plain", False)]
 
 
+@pytest.mark.slow
 def test_stamps_of_the_load_page_nobody(store):
     monitor = Monitor(name="orders", n_resamples=199)
     for number in range(9):
