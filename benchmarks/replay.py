@@ -20,6 +20,7 @@ from benchmarks.real_tables import TABLES, RealTable
 from kmedrift.monitor import Monitor, evaluate, run
 from kmedrift.periods import Calendar
 from kmedrift.settings import LIMIT_SCALES
+from kmedrift.store import Store
 from kmedrift.tables.calendar import Clock
 from kmedrift.tables.dates import read_times
 from testbed.incidents import incidents_of
@@ -44,19 +45,19 @@ def trials(table: RealTable, number: int, batch: pd.DataFrame, every: int) -> It
 
 def monitored(table: RealTable, batches: list, every: int, sensitivity: str, tell: bool) -> Iterator[dict]:
     """Scores are in units of the normal limits. Incidents are tried at the highest sensitivity, and not recorded."""
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"time_column": "at", "period": table.period, "timezone": table.timezone, "store": f"{folder}/s.db"}
+    with Store.scratch() as store:
+        options = {"time_column": "at", "period": table.period, "timezone": table.timezone}
         monitor, keen = (Monitor(name="m", sensitivity=each, **options) for each in (sensitivity, "high"))
         for number, (start, batch) in enumerate(batches):
             for incident, faulty in trials(table, number, batch, every):
-                findings = evaluate(keen, faulty, time=start).result.findings
+                findings = evaluate(keen, faulty, time=start, store=store).result.findings
                 named = [each.unusualness or 99 for each in findings if incident.column in (None, *each.columns)]
                 yield {
                     "family": incident.family,
                     "incident": incident.name,
                     "score": max(named, default=0) * LIMIT_SCALES["high"],
                 }
-            receipt = run(monitor, batch, time=start)
+            receipt = run(monitor, batch, time=start, store=store)
             if receipt.error:
                 raise receipt.error
             paged = any(alert.kind in ("opened", "updated") for alert in receipt.alerts)

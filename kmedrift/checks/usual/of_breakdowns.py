@@ -18,6 +18,7 @@ from kmedrift.verdicts import Figures, FindingKind, Measure
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
 _OF_A_SPREAD = 0.65  # and more by the spread of its rows' logarithms, up to a factor of about 40
 _KEYED_FROM = 0.7  # of the periods
+_MIN_TYPICAL_ROWS = 10
 _LOCATED = 30.0  # the clarity of an account that says where the fault is
 _MIN_RISES, _FALLS_AT_MOST = 8, 0.02  # of the changes in a count that only grows
 
@@ -102,7 +103,8 @@ class Breakdowns:
         # That gives a least factor, and no noise, or the wider limits of the first weeks would miss even cents.
         least = LIMITS.swing * np.hypot(errors[kept, -1], np.clip(_OF_A_SPREAD * spread, _OF_A_UNIT, 2 * _OF_A_UNIT))
         values = np.log(figures[kept])
-        values[gaps[kept] < least, -1] = np.nan
+        is_thin = errors[kept, -1] > spread / np.sqrt(_MIN_TYPICAL_ROWS)  # such as one invoice for freight
+        values[(gaps[kept] < least) | is_thin, -1] = np.nan
         return [Swings((name,), values, np.hypot(errors[kept], _OF_A_UNIT), tell, cause=Cause.FAULT)]
 
     def _shift(

@@ -123,6 +123,9 @@ def test_a_store_that_sends_cents_is_named(rng):
     assert told(result) == [("amount", "shift", "store = 7th")]
     assert result.findings[0].is_damage
     assert 50 < result.findings[0].figures.factor < 200
+
+    few = today[(today["store"] != "7th") | (today.groupby("store").cumcount() < 3)]
+    assert told(life.judges(few.assign(amount=few["amount"].mask(few["store"] == "7th", [3000.0] * len(few))))) == []
     assert told(life.judges(today.assign(amount=today["amount"] * 100))) == [("amount", "shift", None)]
 
 
