@@ -19,7 +19,7 @@ REQUIREMENTS = {
     "evidently": ["evidently==0.7.23", "pandas<3"],
     "goodpoints": ["goodpoints==0.6.3", "scipy"],
     "hyppo": ["hyppo==0.5.2"],
-    "nannyml": ["nannyml==0.13.1"],
+    "nannyml": ["nannyml==0.13.1", "statsmodels", "pandas<3"],
     "sentence-transformers": ["sentence-transformers==6.3.0", "torch==2.13.0"],
 }
 TWO_SAMPLE_TESTS = {"alibi-detect": "alibi_mmd", "goodpoints": "compress_then_test"}

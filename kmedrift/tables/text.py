@@ -37,7 +37,8 @@ PLACEHOLDERS = (
     *("not available", "not provided", "[object object]", "[]", "{}", "#value!", "#ref!", "#div/0!", "#name?"),
 )
 SOUND = "sound"
-FLAWS = (SOUND, "blank", "placeholder", "misdecoded", "escaped", "padded")
+PLACEHOLDER = "placeholder"
+FLAWS = (SOUND, "blank", PLACEHOLDER, "misdecoded", "escaped", "padded")
 CASES = ("no letters", "all capitals", "all small letters", "mixed case", "mixed, a small letter first")
 # The kinds of character. A shape writes every digit as 9, and every character beyond ASCII as é.
 SYMBOLS = "Aa9 é\t" + "-_.,:;/\\@#$%&*+=|!?\"'()[]<"

@@ -12,7 +12,7 @@ from kmedrift.checks.usual.rule import LIMITS, median
 from kmedrift.checks.usual.series import RISES, Account, Cause, Swings
 from kmedrift.checks.usual.tracks import MEASURED, MIN_PERIODS, SET_BY_HAND, Levelled, Tracks, last_known, values_before
 from kmedrift.reference.profiles.breakdowns import SAMPLE_ROWS
-from kmedrift.reference.profiles.cells import TABLE, Total
+from kmedrift.reference.profiles.cells import TABLE, Facet, Total
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
 _OF_A_UNIT = 0.4  # the least noise of a level's logarithm, so that it takes a factor of 6 or more
@@ -80,6 +80,8 @@ class Breakdowns:
     def _of_typical(self, levelled: Levelled, name: str) -> list[Swings]:
         """Levels' typical values swing with their business, so only a factor such as a unit gives is unusual."""
         panel = self._panel
+        if panel.typical(panel.figure(name, Facet.QUANTILE, 0.75)[0], name) == 0:
+            return []  # the few other values come in clumps
         figures, errors = (levelled.figures(total, name) for total in (Total.TYPICAL, Total.ERROR))
         sound = np.where(panel.sound(name), figures, np.nan)
         steps = np.abs(np.diff(sound))

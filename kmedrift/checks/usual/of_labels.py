@@ -14,7 +14,7 @@ from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Breaches
 from kmedrift.checks.usual.turnover import Turnover
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, SPELLING_BITS
-from kmedrift.tables.text import PLACEHOLDERS
+from kmedrift.tables.text import PLACEHOLDER, PLACEHOLDERS
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 _TURNOVER = 0.35  # of recent periods: if more bring a new level, the set of levels is open
@@ -26,7 +26,7 @@ def series_of_labels(panel: Panel, column: str) -> Iterator[Series]:
     """A closed set of levels is judged level by level. Other text is also judged by how it is spelt."""
     cells, counts = panel.counts(column, Facet.LEVEL)
     is_closed = _is_closed(panel, column, counts)
-    yield from flaw_series(panel, column)
+    yield from flaw_series(panel, column, is_closed=is_closed)
     if cells and (turnover := Turnover.of(panel, column)):
         yield turnover.series()
         yield from _shares(panel, column, Facet.SHAPE).breaches(family=column)
@@ -44,8 +44,11 @@ def series_of_labels(panel: Panel, column: str) -> Iterator[Series]:
     yield from words.swings(least=0.015, unlisted=np.append(panel.unlisted(column, Facet.WORD)[:-1], 0), side=RISES)
 
 
-def flaw_series(panel: Panel, column: str, facet: Facet = Facet.FLAW) -> Iterator[Series]:
+def flaw_series(panel: Panel, column: str, facet: Facet = Facet.FLAW, *, is_closed: bool = False) -> Iterator[Series]:
+    """In a closed set of levels, a placeholder that keeps coming up is a level like the others."""
     for flaw in replace(_shares(panel, column, facet), damaging=RISES, clarity=3).each():
+        if is_closed and flaw.cells[0] == PLACEHOLDER and np.count_nonzero(flaw.counts[0, panel.sound(column)]) > 1:
+            continue
         yield from flaw.swings(cause=Cause.FAULT, may_ramp=True, width=1 if flaw.is_rare else 1.2)
         yield from flaw.breaches()
 

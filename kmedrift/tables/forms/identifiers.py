@@ -15,7 +15,7 @@ from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, as_le
 from kmedrift.tables.hashing import cell_hashes
 from kmedrift.tables.numbers import read_amounts
 
-PLACEHOLDER = "placeholder"  # an aspect: which one a cell is
+PLACEHOLDER = text.PLACEHOLDER  # an aspect: which one a cell is
 _MIN_VALUES = 20  # with fewer, an identifier stamps whole loads, and its rows say no more than one of them does
 _LOOKED_AT = 20_000  # rows
 _ALPHANUMERIC = re.compile("[Aa9]")

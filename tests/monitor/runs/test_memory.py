@@ -187,3 +187,13 @@ def unpacked(cell):
     with suppress(zlib.error, TypeError):
         cell = zlib.decompress(cell, 47)
     return cell.replace(b"\0", b"").decode(errors="ignore") if isinstance(cell, bytes) else cell
+
+
+@pytest.mark.slow
+def test_a_placeholder_that_is_a_familiar_level_swings_like_any_other(sqlite):
+    def with_unknowns(number):
+        return with_first(orders(number), "country", [1, 0, 2, 0, 1, 0, 0][number % 7] + 22 * (number == 14), "unknown")
+
+    assert all(each.passes for each in replay(sqlite, range(15), with_unknowns))
+    [result] = replay(sqlite, [15], lambda number: with_first(orders(number), "country", 150, "unknown"))
+    assert named(result) == ["country"]
