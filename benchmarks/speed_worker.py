@@ -191,19 +191,15 @@ def nannyml_scores(folder):
     os.environ.update(NML_DISABLE_USAGE_LOGGING="1", NML_DISABLE_USER_ANALYTICS="1")
     import nannyml
     import pandas as pd
-    from nannyml.chunk import Chunk, Chunker
-    from nannyml.thresholds import StandardDeviationThreshold
 
-    class ByPeriod(Chunker):
-        def _split(self, data):
-            return [
-                Chunk(key=str(key), data=rows, start_index=rows.index[0], end_index=rows.index[-1])
-                for key, rows in data.groupby("chunk")
-            ]
-
+    by_day = {"timestamp_column_name": "chunk", "chunk_period": "D"}
     scores = []
     for families in sorted(Path(folder).glob("*-families"), key=lambda path: int(path.name.split("-")[0])):
         past, judged = (pd.read_csv(str(families).replace("families", f"{side}.csv")) for side in ("past", "judged"))
+        past["chunk"], judged["chunk"] = (
+            pd.to_datetime(past["chunk"], unit="D"),
+            pd.to_datetime(judged["chunk"] + 1000, unit="D"),
+        )
         names = [name for name in past if name != "chunk"]
         labels = [name for name in names if object in (past[name].dtype, judged[name].dtype)]
         past, judged = (
@@ -211,10 +207,9 @@ def nannyml_scores(folder):
             for side in (past, judged)
         )
         tested = [name for name in names if name not in labels or past[name].nunique() <= 100]
-        thresholds = {"jensen_shannon": StandardDeviationThreshold()}
         calculators = (
-            nannyml.UnivariateDriftCalculator(tested, chunker=ByPeriod(), thresholds=thresholds),
-            nannyml.MissingValuesCalculator(names, chunker=ByPeriod()),
+            nannyml.UnivariateDriftCalculator(tested, **by_day),
+            nannyml.MissingValuesCalculator(names, **by_day),
         )
         values = pd.concat(
             [each.fit(past).calculate(judged).to_df().xs("value", axis=1, level=-1) for each in calculators], axis=1
