@@ -206,7 +206,9 @@ def nannyml_scores(folder):
             side.astype(dict.fromkeys(labels, "string")).astype(dict.fromkeys(labels, "category"))
             for side in (past, judged)
         )
-        tested = [name for name in names if name not in labels or past[name].nunique() <= 100]
+        # As its user would, leave out identifiers, free text, and the calendar, which each period has one value of.
+        varies = past.groupby("chunk")[names].nunique().median() > 1
+        tested = [name for name in names if varies[name] and (name not in labels or past[name].nunique() <= 100)]
         calculators = (
             nannyml.UnivariateDriftCalculator(tested, **by_day),
             nannyml.MissingValuesCalculator(names, **by_day),
