@@ -25,9 +25,11 @@ def measure(inputs: Inputs, settings: Settings) -> Measurement:
     examinations = _examine([inputs.samples, *parts.values()], settings, inputs.context.progress)
     main, test, aligned = examinations[0], examinations[0].test, inputs.aligned
     pvalue = min(each.test.pvalue for each in examinations)
-    # Rows that repeat are a finding, but no distance between the two distributions.
+    # Whole rows that repeat are a finding, but no distance between the two distributions.
     changes = [suspect.change for suspect in (main.suspects if main.rejects else ())]
-    effects = test.effects() + [each.effect for each in changes if each.kind is not FindingKind.DUPLICATES]
+    effects = test.effects() + [
+        each.effect for each in changes if each.columns or each.kind is not FindingKind.DUPLICATES
+    ]
     effect = max(effects, key=lambda each: each.squared)
 
     def findings(_: Sequence[int]) -> Sequence[Finding]:
