@@ -49,7 +49,7 @@ def binning_of(
     levels, in_order = as_levels(pooled), isinstance(sides[0], Numbers)
     is_spelt = np.ones(len(levels.labels), bool)
     if is_private and not in_order:
-        is_spelt = quotable_levels(levels, as_levels(sides[0])) | levels.labels.isin(named)
+        is_spelt = quotable_levels(name, levels, as_levels(sides[0])) | levels.labels.isin(named)
     return _level_binning(name, levels, len(sides[0]), named, is_spelt, in_order=in_order)
 
 

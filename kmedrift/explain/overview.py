@@ -65,7 +65,7 @@ def from_bytes(content: bytes) -> tuple[Difference, ...]:
 def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: Role) -> Iterator[Difference]:
     figures = [_figures(side, rows, role) for side, rows in zip(sides, samples, strict=True)]
     if role is Role.LEVEL and all(isinstance(side, Levels) for side in sides):
-        for own, levels in zip(figures, _level_shares(sides), strict=True):  # type: ignore[arg-type]
+        for own, levels in zip(figures, _level_shares(name, sides), strict=True):  # type: ignore[arg-type]
             own |= levels
             if levels:
                 own.pop("distinct share", None)
@@ -107,7 +107,7 @@ def _figures(column: Column, rows: np.ndarray, role: Role) -> _Figures:
     return figures
 
 
-def _level_shares(sides: list[Levels]) -> list[_Figures]:
+def _level_shares(name: str, sides: list[Levels]) -> list[_Figures]:
     """The commonest levels, and those that moved most. A fault that makes a column look like a category is not one."""
     if not all(text.is_plain_category(side.counts) for side in sides):
         return [{} for _ in sides]
@@ -115,7 +115,7 @@ def _level_shares(sides: list[Levels]) -> list[_Figures]:
     labels = list(by_label[0] | by_label[-1])
     counts = np.array([[own.get(label, 0) for label in labels] for own in by_label])
     shares = counts / np.array([[len(side)] for side in sides])
-    allowed = np.flatnonzero(text.quotable(pd.Index(labels, dtype=object), counts.sum(axis=0)))
+    allowed = np.flatnonzero(text.quotable(name, pd.Index(labels, dtype=object), counts.sum(axis=0)))
     moved = np.abs(np.sqrt(shares[-1]) - np.sqrt(shares[0]))
     common = allowed[np.argsort(-shares[0, allowed], kind="stable")[:_COMMON_LEVELS]]
     chosen = [*common, *allowed[np.argsort(-moved[allowed], kind="stable")[:_MOVED_LEVELS]]]

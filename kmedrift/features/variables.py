@@ -123,7 +123,7 @@ class LevelVariable:
         kept = order[pooled.counts[order] >= (1 if len(pooled.labels) <= 64 else 3)]
         counts = pooled.counts[kept]
         rest = [pooled.counts.sum() - counts.sum(), pooled.missing().sum()]
-        is_quotable = np.ones(len(kept), bool) if aspect else quotable_levels(pooled, sides[0])[kept]
+        is_quotable = np.ones(len(kept), bool) if aspect else quotable_levels(name, pooled, sides[0])[kept]
         return cls(name, pooled.labels[kept], np.append(counts, rest), is_quotable, aspect)
 
     @property
@@ -145,10 +145,14 @@ class LevelVariable:
 Variable = NumberVariable | LevelVariable
 
 
-def quotable_levels(pooled: Levels, reference: Levels) -> np.ndarray:
-    """A fault that fills a column of names with one name does not make it a category, so the reference must be one."""
-    is_category = text.is_plain_category(reference.counts) or not reference.counts.any()
-    return text.quotable(pooled.labels, pooled.counts, is_category=is_category)
+def quotable_levels(name: str, pooled: Levels, reference: Levels) -> np.ndarray:
+    """A fault that fills a column of names with one name does not make it a category, so the reference must be one.
+
+    Nor does a segment in which it has few: the labels of the whole table count too.
+    """
+    has_few = len(reference.labels) <= min(text.MAX_PLAIN_LEVELS, len(reference) / 4)
+    is_category = (has_few and text.is_plain_category(reference.counts)) or not len(reference.labels)
+    return text.quotable(name, pooled.labels, pooled.counts, is_category=is_category)
 
 
 def mid_ranks(counts: np.ndarray) -> np.ndarray:

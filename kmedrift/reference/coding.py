@@ -29,7 +29,7 @@ class Coding:
         digits = {name: _digits(each) for name, each in table.items() if isinstance(each, Numbers | Vectors)}
         levels = {name: each for name, each in table.items() if isinstance(each, Levels)}
         return cls(
-            digits, {name: each.labels[text.quotable(each.labels, each.counts)] for name, each in levels.items()}
+            digits, {name: each.labels[text.quotable(name, each.labels, each.counts)] for name, each in levels.items()}
         )
 
     @classmethod

@@ -42,8 +42,8 @@ def segments_of(table: Mapping[str, pd.Series], names: Sequence[str], *, limit: 
         raise InputError(f"{wording.listed(names)} would make {count:,} segments, and the limit is {MAX_SEGMENTS}")
     tokens = [text.tokens(column.labels) for column in columns]
     shown = [
-        np.where(text.quotable(column.labels, column.counts, max_levels=MAX_SEGMENTS), column.labels, own)
-        for column, own in zip(columns, tokens, strict=True)
+        np.where(text.quotable(name, column.labels, column.counts, max_levels=MAX_SEGMENTS), column.labels, own)
+        for name, column, own in zip(names, columns, tokens, strict=True)
     ]
 
     def segment(rows: np.ndarray) -> Segment:

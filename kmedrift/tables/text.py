@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kmedrift.tables.people import may_be_people
 from kmedrift.text import TOKEN_MARK
 
 # What programs and people write where they have no value, in lower case.
@@ -149,9 +150,9 @@ def is_plain_category(counts: np.ndarray, max_levels: int = MAX_PLAIN_LEVELS) ->
 
 
 def quotable(
-    labels: pd.Index, counts: np.ndarray, *, is_category: bool = True, max_levels: int = MAX_PLAIN_LEVELS
+    column: str, labels: pd.Index, counts: np.ndarray, *, is_category: bool = True, max_levels: int = MAX_PLAIN_LEVELS
 ) -> np.ndarray:
-    """Which labels may be stored or shown: common placeholders, and the shared levels of a plain category.
+    """Which labels may be stored or shown: common placeholders, and the shared levels of a plain category of things.
 
     This is the one gate between a column's text and a store, an alert or a report. `is_category` is whether the
     column's role is `level`: a fault that fills a column of names with one name does not make it a category.
@@ -165,7 +166,7 @@ def quotable(
         is_open = np.count_nonzero(counts == 1) > 2 + _MAX_LONE_SHARE * counts.sum()
         is_short = pc.less_equal(pc.utf8_length(texts), _CODE_LENGTH if is_open else MAX_QUOTED_LENGTH)
         is_plain = pc.and_not(is_short, pc.match_substring_regex(texts, _PERSONAL))
-        allowed[shared] |= is_plain.to_numpy(zero_copy_only=False)
+        allowed[shared] |= is_plain.to_numpy(zero_copy_only=False) & ~may_be_people(column, texts)
     return allowed
 
 

@@ -60,10 +60,10 @@ def test_shapes_agree_with_regular_expressions(cells):
 def test_only_placeholders_and_the_shared_levels_of_a_plain_category_are_quotable():
     labels = pd.Index(["card", "cash", "Jane Doe", "jane@example.org", "+33 6 12 34 56 78", "n/a"], dtype=object)
     counts = np.array([500, 300, 1, 40, 40, 9])
-    assert list(labels[text.quotable(labels, counts)]) == ["card", "cash", "n/a"]
-    assert list(labels[text.quotable(labels, counts, is_category=False)]) == ["n/a"]
+    assert list(labels[text.quotable("method", labels, counts)]) == ["card", "cash", "n/a"]
+    assert list(labels[text.quotable("method", labels, counts, is_category=False)]) == ["n/a"]
     people = pd.Index([f"Person {i}" for i in range(150)], dtype=object)
-    assert not text.quotable(people, np.append(150, np.full(149, 3))).any()
+    assert not text.quotable("x", people, np.append(150, np.full(149, 3))).any()
 
 
 def test_identifiers_that_are_numbers():

@@ -45,7 +45,7 @@ def _causes(name: str, old: Column, new: Column) -> Iterator[tuple[np.ndarray, s
         unseen = new.counts * ~new.labels.isin(old.labels[old.counts > 0])
         if unseen.any():
             at = unseen.argmax()
-            shown = wording.short(new.labels[at]) if text.quotable(new.labels, new.counts)[at] else "a new label"
+            shown = wording.short(new.labels[at]) if text.quotable(name, new.labels, new.counts)[at] else "a new label"
             yield new.spread(unseen > 0, False), f"{name} is {shown}"
     elif isinstance(old, Numbers) and isinstance(new, Numbers) and np.isfinite(old.values).any():
         values = old.values[np.isfinite(old.values)].astype("float64")

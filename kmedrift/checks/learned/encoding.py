@@ -93,7 +93,7 @@ def _cells(column: Column) -> np.ndarray | pd.Categorical:
 def _encoder(name: str, column: Column, rows: np.ndarray) -> OfColumn:
     if isinstance(column, Levels):
         frequent = np.argsort(-column.counts, kind="stable")[:_MAX_LEVELS]
-        frequent = frequent[text.quotable(column.labels, column.counts)[frequent]]  # a trained kernel is stored
+        frequent = frequent[text.quotable(name, column.labels, column.counts)[frequent]]  # a trained kernel is stored
         return OneHot(name, tuple(column.labels[frequent[column.counts[frequent] >= _MIN_ROWS_OF_A_LEVEL]]))
     assert isinstance(column, Numbers | Vectors)
     values, nulls = column.values[rows].reshape(len(rows), -1).astype(np.float64), bool(column.missing().any())

@@ -42,7 +42,7 @@ def add_levels(profile: Profile, name: str, levels: Counter[str]) -> None:
         hashed[short_hash(label)] += count
     keep_commonest(profile, name, Facet.LEVEL, hashed)
     labels, rows = pd.Index(list(levels), dtype=object), np.array(list(levels.values()), int)
-    for label in labels[text.quotable(labels, rows)]:
+    for label in labels[text.quotable(name, labels, rows)]:
         profile.labels.setdefault((name, Facet.LEVEL.value, short_hash(label)), label)
 
 

@@ -16,6 +16,7 @@ from kmedrift.settings import Role, Settings
 from kmedrift.tables import text
 from kmedrift.tables.columns import Levels, Table, as_levels, named_columns, read_column
 from kmedrift.tables.hashing import cell_hashes, combined_hashes
+from kmedrift.tables.people import is_named_for_things
 from kmedrift.tables.schema import Schema
 
 MAX_GROUPS = 250
@@ -55,7 +56,8 @@ class Grouping:
     def breakdown(
         self, roles: Mapping[str, Role], settings: Settings, rows: np.ndarray | None = None, *, is_lasting: bool = False
     ) -> Breakdown:
-        """Without figures. A column that the user has stated to be a level needs no rows that share its labels.
+        """Without figures. A level needs no rows that share it if the user has stated the role, or if it is a small
+        table's key in a column such as `department`: each period brings it another row.
 
         It `is_lasting` if its labels are not stored, and shown only once the same keys have shared them for days.
         Then a tail of rare labels does not hide those that most of the table has.
@@ -63,10 +65,14 @@ class Grouping:
         rows, roles = self.totals() if rows is None else rows, {**roles, **settings.roles}
         if is_lasting and rows[rows >= _MIN_NAMING_ROWS].sum() >= _MOST_ROWS * rows.sum():
             rows = rows * (rows >= _MIN_NAMING_ROWS)
-        names = [
-            _shown(each, rows, roles.get(name) not in _NEVER_NAMED, settings.roles.get(name) is Role.LEVEL)
-            for name, each in zip(self.by, self.labels, strict=True)
-        ]
+        is_key = len(self.codes) == len(self.ids) <= MAX_GROUPS
+
+        def shown(name: str, levels: Levels) -> list[str | None]:
+            stated = settings.roles.get(name)
+            recurs = stated is Role.LEVEL or (is_key and stated is None and is_named_for_things(name))
+            return _shown(name, levels, rows, recurs or roles.get(name) not in _NEVER_NAMED, recurs)
+
+        names = list(map(shown, self.by, self.labels))
         return Breakdown(self.by, self.ids.tolist(), names, {})
 
 
@@ -92,12 +98,12 @@ def columns_of(frame: pd.DataFrame, schema: Schema, names: Collection[str]) -> T
     return read | {name: read_column(series[name]) for name in names if name in series and name not in read}
 
 
-def _shown(levels: Levels, rows: np.ndarray, is_category: bool, is_stated: bool) -> list[str | None]:
+def _shown(name: str, levels: Levels, rows: np.ndarray, is_category: bool, recurs: bool) -> list[str | None]:
     """Each group's label if it may be quoted, or else its token. None is null."""
     levels = levels.compacted()
     counts = np.bincount(levels.codes + 1, rows, len(levels.labels) + 1)[1:]
-    counts = np.maximum(counts, _MIN_NAMING_ROWS * is_stated)
-    quotable = partial(text.quotable, levels.labels, counts, is_category=is_category)
+    counts = np.maximum(counts, _MIN_NAMING_ROWS * recurs)
+    quotable = partial(text.quotable, name, levels.labels, counts, is_category=is_category)
     # Hundreds of labels may be customers, unless they are short codes such as S017.
     is_code = pc.match_substring_regex(levels.text, _SHORT_CODE).to_numpy(zero_copy_only=False)
     allowed = quotable() | (quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS) & is_code)
