@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kmedrift.checks.usual import judging
@@ -45,8 +45,7 @@ class Assessor:
         periods = _periods_with_rows(panel.periods[:-1])
         if periods < MIN_BREACH_PERIODS:
             return Assessment()
-        series: Iterable[Series] = judging.series_of(panel, self.roles, self.units)
-        series = list(shaped(panel, series, self.roles, self.units, self.formulas))
+        series = list(shaped(panel, self.roles, self.units, self.formulas))
         if periods < FEWEST_PERIODS:
             series = [each for each in series if isinstance(each, Breaches) and each.cause is Cause.FAULT]
             return self._assessed(panel, series, only_damage=True)

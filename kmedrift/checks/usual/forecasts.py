@@ -22,9 +22,9 @@ _YOUNG = 3 * DAY
 def forecast(values: np.ndarray, starts: Sequence[datetime | None], reported: np.ndarray | None = None) -> np.ndarray:
     """For each period and, last, the batch, from the other periods, by the model that forecasts them best.
 
-    The models are the median of the latest few periods; the same within a weekend, weekday or hour, with or without
-    the median error of the latest five; and the last value with the usual step. Periods that were `reported` as drift
-    take no part in them.
+    The models are the median of the latest few periods; the same within a weekend, weekday or hour, as it is, with
+    the median error of the latest five, or along the median slope; and the last value with the usual step. Periods that
+    were `reported` as drift take no part in them.
 
     What the model misses is expected once seen. If the last period on the same weekday, hour or turn of the month was
     over 3.5 standard deviations off its forecast, this one may be off by anything up to as much. Where that period
@@ -73,10 +73,15 @@ def _candidates(values: np.ndarray, known: np.ndarray, rhythm: Rhythm) -> Iterat
         step, last = np.median(np.diff(values[known]) / np.diff(position[known])), peers[:, 0]
         yield values[last] + step * (position - last)
     for phase, count in rhythm.cycles:
-        seasonal = among(_nearest(np.equal.outer(phase, phase) & known, count))
+        alike = _nearest(np.equal.outer(phase, phase) & known, count)
+        seasonal = among(alike)
         yield seasonal
         latest = peers[:, :_LEVEL_PERIODS], exist[:, :_LEVEL_PERIODS]
         yield seasonal + among(latest, values - seasonal)
+        if len(paired := position[known & alike[1][:, 0]]) > 3:
+            nearest = alike[0][paired, 0]
+            trend = np.median((values[paired] - values[nearest]) / (paired - nearest)) * position
+            yield trend + among(alike, values - trend)
 
 
 def _nearest(may_serve: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

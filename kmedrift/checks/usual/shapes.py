@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from kmedrift.checks.usual.judging import departures
+from kmedrift.checks.usual.judging import departures, series_of
 from kmedrift.checks.usual.of_breakdowns import Breakdowns
 from kmedrift.checks.usual.of_changes import Changes
 from kmedrift.checks.usual.of_metrics import NamedMetric
 from kmedrift.checks.usual.of_single_values import single_row_series, single_value_series
+from kmedrift.checks.usual.of_table import null_series
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import Limits
 from kmedrift.checks.usual.series import Cause, Series, Swings
+from kmedrift.checks.usual.to_date import ToDate
 from kmedrift.checks.usual.tracks import values_before
 from kmedrift.formulas import Formula
 from kmedrift.settings import Role
@@ -36,7 +38,6 @@ def may_repeat(panel: Panel, limits: Limits, scale: float) -> bool:
 
 def shaped(
     panel: Panel,
-    series: Iterable[Series],
     roles: Mapping[str, Role],
     units: Mapping[str, str | None],
     formulas: Mapping[str, Formula],
@@ -48,10 +49,15 @@ def shaped(
     """
     if not panel.rows[-1]:
         return
+    totals = [own for name, role in roles.items() if role is Role.NUMBER and (own := ToDate.of(panel, name))]
+    for own in totals:
+        yield from null_series(panel, own.column)
+        yield from own.series(units.get(own.column))
+    roles = {name: role for name, role in roles.items() if all(name != own.column for own in totals)}
     changes = Changes.of(panel)
     breakdowns = Breakdowns(panel, roles, units, changes.has_changed if changes else lambda _: False)
     carries_on = changes is not None and changes.has_lasting_values
-    for each in series:
+    for each in series_of(panel, roles, units):
         is_fault, grows = each.cause is Cause.FAULT, each.columns[0] in breakdowns.growing
         if not is_fault and (grows or (each.columns[0] in breakdowns.tracked and isinstance(each, Swings))):
             continue

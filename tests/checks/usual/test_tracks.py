@@ -87,7 +87,7 @@ def departments(rng, season=1.0):
 
 @pytest.mark.slow
 def test_each_key_has_its_own_series(rng):
-    life = Replay.of((departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23)), roles={"department": "level"})
+    life = Replay.of(departments(rng, 0.4 if day % 7 > 4 else 1) for day in range(23))
     assert life.letters[9:] == "." * 14
     today = departments(rng)
     doubled = today.assign(revenue=today["revenue"] * np.where(today.index == 8, 2, 1))
@@ -97,9 +97,10 @@ def test_each_key_has_its_own_series(rng):
 
 
 def test_a_key_that_may_not_be_quoted_is_a_token(rng):
-    life = Replay.of(departments(rng) for _ in range(9))
-    [finding] = life.judges(departments(rng)[1:]).findings
-    assert finding.segment.startswith("department = §")
+    days = [departments(rng).rename(columns={"department": "who"}) for _ in range(10)]
+    life = Replay.of(days[:9])
+    [finding] = life.judges(days[9][1:]).findings
+    assert finding.segment.startswith("who = §")
     assert b"dept " not in zlib.decompress(life.receipts[-1].outcome.sample)
 
 
@@ -136,3 +137,26 @@ def test_a_load_s_stamp_is_one_observation(rng):
     life = Replay.of(day(number, 26, 1 + number) for number in range(10))
     assert life.judges(day(10, 28, 0)).status == "ok"
     assert told(life.judges(day(9, 26, 10))) == [("loaded_at", "form", None)]
+
+
+@pytest.mark.parametrize("is_keyed", [False, True])
+@pytest.mark.slow
+def test_a_month_to_date_total_starts_afresh_and_may_not_fall_otherwise(rng, is_keyed):
+    sums = pd.DataFrame([departments(rng)["revenue"] for _ in range(38)], DAYS[:38])
+    sums = sums.groupby(sums.index.month).cumsum().round(2).to_numpy()
+
+    def day(totals):
+        return departments(rng).assign(revenue=totals) if is_keyed else sales(rng).assign(revenue=totals[0])
+
+    life = Replay.of(map(day, sums[:-1]))
+    assert life.letters == "w" * 7 + "." * 30
+    assert life.judges(day(sums[-1])).status == "ok"
+    for factor in 0, 0.1, 3:
+        assert {each[0] for each in told(life.judges(day(sums[-1] * factor)))} == {"revenue"}
+
+
+@pytest.mark.slow
+def test_a_lifetime_total_may_not_start_afresh_with_the_month(rng):
+    totals = 5000 + np.cumsum(rng.integers(40, 60, 31))
+    life = Replay.of(sales(rng).assign(total_users=total) for total in totals)
+    assert life.judges(sales(rng).assign(total_users=50)).status == "drift"

@@ -92,6 +92,17 @@ def test_growth_is_expected_and_a_loss_of_15_percent_is_not(life):
     assert [each.kind for each in table.judge(whole[:935], DAYS[20]).findings] == ["row count"]
 
 
+@pytest.mark.slow
+def test_fast_growth_under_a_weekly_cycle_hides_no_loss(life):
+    def day_of(day, kept=1.0):
+        return sales(round(kept * 400 * 1.03 ** (day - DAYS[0]).days * (0.5 if day.weekday() > 4 else 1)), day)
+
+    table = life()
+    table.run(DAYS[:30], day_of)
+    assert table.stopped == []
+    assert [each.kind for each in table.judge(day_of(DAYS[30], 0.7), DAYS[30]).findings] == ["row count"]
+
+
 @pytest.mark.parametrize(
     ("names", "last_stop"), [([f"2.{minor}.0" for minor in range(9, 14)], 7), (["red", "owl", "sun", "fig", "sea"], 17)]
 )
