@@ -23,6 +23,7 @@ from kmedrift.store import Store, reruns
 from kmedrift.store.reruns import Reading
 from kmedrift.store.timeline import Entry, Timeline
 from kmedrift.tables.large import sampled_at_source
+from kmedrift.verdicts import FindingKind
 
 _BATCHES_STUDIED = 28
 _HABIT = 2  # of those batches
@@ -77,8 +78,11 @@ def _changed(
             why = str(error) if isinstance(error, KmedriftError) else type(error).__name__
             logging.getLogger("kmedrift").warning("batch %s could not be checked again: %s", key, why)
             continue
+        is_as_long = before and outcome.result.batch_rows == before.batch_rows
+        if is_as_long and any(each.kind is FindingKind.SCHEMA for each in outcome.result.findings):
+            continue  # a column that is added to a table or dropped is so in all periods, and the newest reports it
         # A text file reads as it did only with the reference's types.
-        if not before or (outcome.result.batch_rows, outcome.fingerprint) != (before.batch_rows, before.fingerprint):
+        if not (before and is_as_long and outcome.fingerprint == before.fingerprint):
             yield outcome, before
 
 

@@ -69,6 +69,12 @@ def test_late_rows_cure_an_incident(seasoned, hours):
     assert [each.resolution for each in list_incidents(seasoned.monitor.store, resolved_too=True)] == ["corrected"]
 
 
+def test_an_added_column_is_no_rewritten_history(seasoned):
+    receipt = run(seasoned.at(10, WHOLE.assign(fee=WHOLE["price"] / 10)))
+    assert receipt.rechecked == ()
+    assert ["fee" in each.body for each in receipt.alerts] == [True]
+
+
 def test_rewritten_history_alerts_once_and_stops_no_new_batch(seasoned, capsys, webhook):
     rewritten = WHOLE[~on(8)].assign(price=WHOLE["price"].mask(on(7), WHOLE["price"] + 0.01))
     receipt = run(replace(seasoned.at(10, rewritten), channels=[webhook.url]))
