@@ -158,6 +158,9 @@ class Finding:
         """The other columns of a relation only predict the one that changed."""
         return self.columns[:1] if self.kind is FindingKind.RELATION else self.columns
 
+    def to_dict(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self), allow_nan=False))
+
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Finding:
         figures = fields.get("figures")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kmedrift import wording
 from kmedrift.checks.measurement import Measurement
@@ -41,6 +41,11 @@ def warming_up(periods: int) -> str:
     )
 
 
+def set_aside(warm_up: Mapping[str, Sequence[Finding]]) -> str:
+    batches = "; ".join(f"batch {key} had {summary(findings)}" for key, findings in warm_up.items())
+    return f"What stood out in the warm-up does not count as usual: {batches}."
+
+
 def unproven(measured: Measurement) -> str:
     rows = wording.counted(measured.rows_used[1], "row")
     return f"The {measured.what} {measured.where} is required, and {rows} are too few to tell it from chance."
@@ -68,6 +73,4 @@ def within_bounds(measured: Measurement, alpha: float) -> str:
 
 
 def _changed(findings: Sequence[Finding]) -> list[str]:
-    """The other columns of a relation only predict its first."""
-    columns = (each.columns[:1] if each.kind is FindingKind.RELATION else each.columns for each in findings)
-    return list(dict.fromkeys(name for names in columns for name in names))
+    return list(dict.fromkeys(name for each in findings for name in each.changed_columns))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass, field, fields, replace
 from datetime import datetime
 from typing import Any
@@ -16,7 +16,7 @@ from kmedrift.monitor.definition.identity import identify
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.results import Result
 from kmedrift.text import encodable
-from kmedrift.verdicts import EMBEDDING, Metric, Status, Verdict
+from kmedrift.verdicts import EMBEDDING, Finding, Metric, Status, Verdict
 
 PICTURES, OVERVIEW, ROWS_COMMAND = "pictures", "overview", "rows command"  # the artifacts of a stored report
 _TIMES = ("batch_time", "reference_from", "reference_to", "anchor_from", "anchor_to", "adopts_since")
@@ -48,6 +48,7 @@ class Outcome:
     anchor_to: datetime | None = None
     beyond_anchor: bool = False
     adopts_since: datetime | None = None  # the batches from this time on have become the new normal
+    hindsight: Mapping[str, Sequence[Finding]] = field(default_factory=dict)  # of the warm-up's batches, by key
 
     # The two that may hold data rows.
     sample: bytes | None = field(default=None, repr=False)
@@ -109,6 +110,7 @@ class Outcome:
         return plain | {
             **{name: plain[name].isoformat() for name in _TIMES if plain[name]},
             "result": self.result.to_dict(),
+            "hindsight": {key: [each.to_dict() for each in own] for key, own in self.hindsight.items()},
             "metrics": [list(astuple(each)) for each in self.result.metrics],
             "sample": _encode(self.sample) if rows and self.sample else None,
             "artifacts": {name: _encode(content) for name, content in artifacts.items()},
@@ -121,6 +123,7 @@ class Outcome:
         typed = {
             **{name: times.parse_time(plain[name]) for name in _TIMES if plain[name]},
             "result": replace(Result.from_dict(plain["result"]), metrics=metrics),
+            "hindsight": {key: list(map(Finding.from_dict, own)) for key, own in plain.get("hindsight", {}).items()},
             "sample": plain["sample"] and base64.b64decode(plain["sample"]),
             "artifacts": {name: base64.b64decode(content) for name, content in plain["artifacts"].items()},
         }

@@ -30,21 +30,22 @@ def add(connection: sa.Connection, result: Verdict, artifacts: Mapping[str, byte
     """Store a result. `batch` holds the other columns of its row."""
     fields = result.to_dict()
     parts = {name: fields.pop(name) for name in _PARTS}
-    for finding in parts["findings"]:
-        finding["column_name"] = next(iter(finding["columns"]), None)
     low, high = fields.pop("effect_interval") or (None, None)
     row = _to_row(fields, _RESULT_COLUMNS) | batch
     row |= {"effect_low": low, "effect_high": high, "passes": result.passes, "failing": not result.passes}
     row["unusualness"] = result.unusualness
     result_id: int = connection.execute(results.insert().returning(results.c.id), row).scalar_one()
-    for name, (table, typed) in _PARTS.items():
-        rows = [_to_row(part, typed) | {"result_id": result_id, "position": i} for i, part in enumerate(parts[name], 1)]
-        if rows:
-            connection.execute(table.insert(), rows)
+    for name, own in parts.items():
+        _add_parts(connection, result_id, name, own)
     metrics.add(connection, result_id, result.metrics)
     for name, content in artifacts.items():
         connection.execute(schema.artifacts.insert(), {"result_id": result_id, "name": name, "content": content})
     return result_id
+
+
+def replace_findings(connection: sa.Connection, result_id: int, findings: Sequence[Finding]) -> None:
+    connection.execute(schema.findings.delete().where(schema.findings.c.result_id == result_id))
+    _add_parts(connection, result_id, "findings", [each.to_dict() for each in findings])
 
 
 def supersede(connection: sa.Connection, result_id: int, now: datetime) -> None:
@@ -95,6 +96,14 @@ def findings_of(connection: sa.Connection, result_ids: Sequence[int]) -> dict[in
 def artifact(connection: sa.Connection, result_id: int, name: str) -> bytes | None:
     table = schema.artifacts
     return connection.scalar(sa.select(table.c.content).where(table.c.result_id == result_id, table.c.name == name))
+
+
+def _add_parts(connection: sa.Connection, result_id: int, name: str, parts: Sequence[Mapping[str, Any]]) -> None:
+    table, typed = _PARTS[name]
+    if name == "findings":
+        parts = [{**each, "column_name": next(iter(each["columns"]), None)} for each in parts]
+    if rows := [_to_row(part, typed) | {"result_id": result_id, "position": i} for i, part in enumerate(parts, 1)]:
+        connection.execute(table.insert(), rows)
 
 
 def _to_row(fields: Mapping[str, Any], typed: tuple[str, ...]) -> dict[str, Any]:

@@ -129,6 +129,9 @@ def _add_result(
     _insert(
         connection, outcome, now, arrived_at=earlier.arrived_at if earlier else now, incident_id=incident_id, **columns
     )
+    for key, findings in outcome.hindsight.items():
+        if judged := timeline.remembered(key):
+            results.replace_findings(connection, judged.id, findings)
     if outcome.adopts_since:
         add_adoption(connection, outcome, now)
     place = replaces or timeline.find(outcome.batch_key)

@@ -96,9 +96,9 @@ def remembered(
         since = members[0].batch_time if len(members) == count else None
         drifted = timeline.drifts(normal.held_in, since=since, **options)
         entries = sorted({*members, *drifted}, key=lambda each: (each.batch_time, each.arrived_at))
-        findings = results.findings_of(connection, [each.id for each in entries if each.status == Status.DRIFT])
+        findings = results.findings_of(connection, [each.id for each in entries if each.status != Status.OK])
         origin = next((each for each in versions if normal.version and each.version == normal.version.origin), None)
-        founders = [each for each in members if _founded(each, normal) and each.id in findings]
+        founders = [each for each in members if _founded(each, normal) and findings.get(each.id)]
         is_adopted = origin is not None and origin.action == ADOPT
         accepted = _accepted(founders, findings, is_adopted)
         found[:0] = [

@@ -12,7 +12,9 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from kmedrift.checks import describe
 from kmedrift.checks.context import Context
+from kmedrift.checks.usual.hindsight import damage_among
 from kmedrift.checks.usual.judging import RAMP_RUN
 from kmedrift.checks.usual.rhythms import Rhythm
 from kmedrift.monitor.definition.monitor import Monitor, Rolling
@@ -43,7 +45,7 @@ from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.store import incidents, references, results
 from kmedrift.store.references import ReferenceVersion
 from kmedrift.store.timeline import Entry, Timeline
-from kmedrift.verdicts import Status, Verdict
+from kmedrift.verdicts import Finding, Status, Verdict
 
 ANCHOR_BATCHES = 28
 _MIN_ANCHOR_SPAN = timedelta(hours=23)  # or the rest of each day would be a slow drift
@@ -139,7 +141,10 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
 
 
 def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
-    used = memory.window
+    used, hindsight = memory.window, _in_hindsight(comparison, memory)
+    if hindsight:
+        marked = [(replace(e, findings=hindsight.get(e.entry.batch_key, e.findings)), p) for e, p in memory.profiles]
+        memory = replace(memory, profiles=marked)
     result = comparison.against(used.rows if used else None, _context(comparison, memory))
     beyond_anchor = bool(result.findings) and all(each.is_slow for each in result.findings)
     if result.status == Status.OK and memory.anchor_rows:
@@ -153,8 +158,11 @@ def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
     adopts_since = None
     if result.status == Status.DRIFT and memory.drifting and (adopted := _adopted(comparison, memory, result)):
         result, used, adopts_since = adopted, memory.drifting, memory.drifting.entries[0].batch_time
+    if hindsight:
+        result = replace(result, reason=f"{result.reason} {describe.set_aside(hindsight)}")
     return comparison.outcome(
         result,
+        hindsight=hindsight,
         reference_kind=kind,
         reference_name=comparison.monitor.name,
         reference_version=memory.version,
@@ -165,6 +173,17 @@ def outcome_of(comparison: Comparison, memory: Memory, kind: str) -> Outcome:
         beyond_anchor=beyond_anchor,
         adopts_since=adopts_since,
     )
+
+
+def _in_hindsight(comparison: Comparison, memory: Memory) -> dict[str, list[Finding]]:
+    """Once a warm-up is complete: the damage that each of its batches shows against the others, by the batch's key."""
+    entries, monitor = memory.window.entries if memory.window else (), comparison.monitor
+    is_warm = len(entries) == FEWEST_PERIODS and all(each.status == Status.INCONCLUSIVE for each in entries)
+    if not (is_warm and monitor.test.judges_profiles and monitor.rule == "usual"):
+        return {}
+    warm_up = {each.entry.batch_key: Past(own) for each, own in memory.profiles if each.entry in entries}
+    found = damage_among(list(warm_up.values()), monitor.settings.limit_scale) if len(warm_up) == len(entries) else []
+    return {key: own for key, own in zip(warm_up, found, strict=False) if own}
 
 
 def _context(comparison: Comparison, memory: Memory) -> Context:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import kmedrift
 from kmedrift.monitor import Monitor, evaluate, run
 from kmedrift.store import Store, schema
 from tests.support.outcomes import day
@@ -99,6 +100,17 @@ def test_damage_is_reported_in_the_warm_up_and_a_bad_first_day_hides_nothing(sql
     assert (results[3].rule, named(results[3])) == ("warming_up", ["weight"])
 
 
+def test_the_warm_up_s_days_are_judged_by_each_other(sqlite):
+    def day_of(number):
+        return with_first(orders(number), "weight", 90 * (number in (0, 1, 7, 10)), np.nan)
+
+    results = replay(sqlite, range(11), day_of)
+    assert [number for number, each in enumerate(results) if not each.passes] == [7, 10]
+    assert ["does not count as usual" in each.reason for each in results[7:]] == [True, True, False, False]
+    with sqlite.read() as connection:
+        assert len(connection.execute(schema.findings.select().filter_by(column_name="weight")).all()) == 4
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -153,6 +165,8 @@ def people(number, rows=300):
         "d": [f"+44 7319 {each:06}" for each in who % 15],
         "e": [f"please call zq{each} about the order" for each in rng.integers(10**6, size=rows)],
         "f": [{"owner": f"zq{each}x", "size": int(each % 5)} for each in who],
+        "assigned_to_agent": [f"zq{each}x" for each in rng.integers(6, size=rows)],
+        "g": [f"{['Maria', 'John', 'Priya', 'Oluwaseun'][each % 4]} Zq{each}m" for each in rng.integers(8, size=rows)],
     }
     return orders(number, rows).drop(columns="basket_id").assign(**columns)
 
@@ -178,6 +192,18 @@ def test_no_personal_data_reaches_the_store_or_an_alert(sqlite, options, is_give
     held = f"{[unpacked(cell) for row in rows for cell in row]} {samples} {[each.alerts for each in receipts]}".lower()
     assert "country" in held or is_given
     assert re.findall(r"zq\d+[@x m].{0,30}|7319 0.{0,30}|731,?900,?(?!\d00)\d{3}\b(?!\.\d\d)", held)[:5] == []
+
+
+def test_a_name_that_fills_one_segment_is_not_quoted():
+    def day_of(seed, cut):
+        rng = np.random.default_rng(seed)
+        shop = rng.choice(["north", "south"], 4000)
+        who = np.where(shop == "north", rng.integers(cut, size=4000), rng.integers(1500, size=4000))
+        return pd.DataFrame({"shop": shop, "x": [f"zq{each}x" for each in who]})
+
+    result = kmedrift.compare(day_of(0, 4), day_of(1, 3), segments="shop", roles={"x": "level"})
+    assert result.findings[0].segment == "shop = north"
+    assert "zq" not in str(result.to_dict())
 
 
 def unpacked(cell):
