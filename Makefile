@@ -7,7 +7,8 @@ PIP = -m pip install --quiet --disable-pip-version-check
 # One release, so that pip can take a CPU build of it where it has one: the default build is several gigabytes.
 TORCH ?= torch==2.13.0
 # Tests run side by side, so each gets one thread.
-PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --quiet --numprocesses auto --dist loadfile
+PYTEST = OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --quiet --numprocesses auto --dist loadfile \
+	--no-loadscope-reorder
 
 .PHONY: help demo install test test-quick test-oldest lint format clean
 
@@ -70,5 +71,6 @@ $(VENV)/.all: pyproject.toml $(VENV)/pyvenv.cfg
 $(OLDEST)/.core: pyproject.toml .ci/lower_bounds.py $(OLDEST)/pyvenv.cfg
 	$(OLDEST)/bin/python .ci/lower_bounds.py > $(OLDEST)/constraints.txt
 	$(OLDEST)/bin/python $(PIP) --constraint $(OLDEST)/constraints.txt --editable '.[classifier,delta,demo,excel,postgres]' \
-		aiosmtpd duckdb-engine fsspec hypothesis openpyxl polars psutil pymysql 'pyparsing<3.3' pytest pytest-xdist trustme
+		aiosmtpd duckdb-engine fsspec hypothesis openpyxl polars psutil pymysql 'pyparsing<3.3' pytest pytest-timeout \
+		pytest-xdist trustme
 	@touch $@

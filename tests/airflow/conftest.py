@@ -40,6 +40,13 @@ class Airflow:
         spawn = multiprocessing.get_context("spawn")
         self.process = ProcessPoolExecutor(1, spawn, inside.start, (self.environment, self.log))
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        with self.process:
+            self.process.submit(inside.end_children).result()
+
     def set(self, **environment):
         self.process.submit(inside.set_environment, environment).result()
 
@@ -54,8 +61,7 @@ class Airflow:
 
 @pytest.fixture(scope="session")
 def shared_airflow(tmp_path_factory, samples):
-    airflow = Airflow(tmp_path_factory.mktemp("airflow"), samples)
-    with airflow.process:
+    with Airflow(tmp_path_factory.mktemp("airflow"), samples) as airflow:
         yield airflow
 
 

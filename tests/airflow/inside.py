@@ -1,5 +1,6 @@
 """What runs inside the one Airflow process that the tests share."""
 
+import multiprocessing
 import os
 import sys
 from functools import cache
@@ -10,6 +11,12 @@ def start(environment, log):
     descriptor = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     for stream in (sys.stdout, sys.stderr):
         os.dup2(descriptor, stream.fileno())
+
+
+def end_children():
+    """A listener's pool would otherwise be waited for at exit, before anything has told it to end."""
+    for child in multiprocessing.active_children():
+        child.terminate()
 
 
 def set_environment(values):

@@ -29,7 +29,7 @@ def test_events_name_what_a_task_read_and_hold_no_secret(tmp_path, samples, post
         LINEAGE_CHANNEL=webhook.url,
         LINEAGE_SECRET=SECRET,
     )
-    with airflow.process:
+    with airflow:
         assert airflow.run("lineage").states == {"table": "success", "query": "success", "files": "failed"}
 
     text = (tmp_path / "events.jsonl").read_text()
