@@ -77,7 +77,7 @@ def _examine(parts: list[Samples], settings: Settings, progress: Progress | None
     examinations = []
     for done, samples in enumerate(parts):
         # Equal segments would otherwise share their relabelings, and so their null statistics.
-        examinations.append(Examination.of(samples, replace(settings, seed=settings.seed + done)))
+        examinations.append(Examination.of(samples, replace(settings, seed=settings.seed + done), is_alone=False))
         if progress:
             progress((done + 1) / len(parts))
     calibrated = jointly([each.test.fused for each in examinations])

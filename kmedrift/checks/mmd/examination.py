@@ -22,7 +22,10 @@ class Examination:
     test: FusedTest
 
     @classmethod
-    def of(cls, samples: Samples, settings: Settings, progress: Progress | None = None) -> Examination:
+    def of(
+        cls, samples: Samples, settings: Settings, progress: Progress | None = None, *, is_alone: bool = True
+    ) -> Examination:
+        """A test that is not alone needs all its permutations, to be calibrated with the others."""
         test = fused_test(
             samples.reference,
             samples.batch,
@@ -31,6 +34,7 @@ class Examination:
             groups=samples.groups,
             streams=samples.streams,
             progress=progress,
+            alpha=settings.alpha if is_alone else None,
         )
         return cls(samples, settings, test)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 
@@ -18,6 +19,7 @@ from kmedrift.stats.blocks import Blocks, units_worth_using
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.evidence import Relabelings
 from kmedrift.stats.fusion import Fused
+from kmedrift.stats.stopping import stopping_early
 from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.columns import Table, row_count, take
 from kmedrift.verdicts import KernelChoice
@@ -67,10 +69,12 @@ def fused_test(
     groups: tuple[np.ndarray, np.ndarray] | None = None,
     streams: Sequence[Stream | None] = (None, None),
     progress: Progress | None = None,
+    alpha: float | None = None,
 ) -> FusedTest:
     """Test two aligned tables. `groups` numbers each side's groups of rows from 0; groups are permuted whole.
 
     A side that has a stream is a sample of it: the feature map is fitted on the sample, and sums the whole stream.
+    With an `alpha`, the permutations end early if the p-value is plainly above it.
     """
     rng = np.random.default_rng(seed)
     tables = [reference, batch]
@@ -108,8 +112,12 @@ def fused_test(
         share = costly_share(2 * min(rows))
         sketch = sketch_side(0).beside(sketch_side(1))
         view_sets = list(feature_map.views(sketch))
-        relabelings = Relabelings(blocks.relabelings(n_resamples, rng), sketch.rows, clustered=bool(groups))
-        fused = fuse(view_sets, relabelings, dimension=max(len(feature_map.means.locations), 1))
+
+        def permuted(count: int) -> Fused:
+            relabelings = Relabelings(blocks.relabelings(count, deepcopy(rng)), sketch.rows, clustered=bool(groups))
+            return fuse(view_sets, relabelings, dimension=max(len(feature_map.means.locations), 1))
+
+        fused = stopping_early(permuted, n_resamples, alpha)
 
     @cache
     def sample(side: int) -> Rows:
