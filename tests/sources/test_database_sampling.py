@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-import sqlalchemy as sa
 
 from kmedrift import ConfigurationError, InputError, Result, compare
 from kmedrift.settings import Settings
 from kmedrift.sources import SqlSource, Window, open_table, read_table, source_from_spec
+from tests.support.databases import database_fixture
 from tests.support.tables import shop
 
 ROWS = 20_000
@@ -18,17 +18,7 @@ SET_UP = f"""
 """
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql", "duckdb"])
-def url(request, tmp_path_factory):
-    if request.param == "postgresql":
-        url = request.getfixturevalue("postgres").new_database()
-    else:
-        url = f"{request.param}:///{tmp_path_factory.mktemp('sql') / 'shop.db'}"
-    engine = sa.create_engine(url)
-    with engine.begin() as connection:
-        connection.execute(sa.text(SET_UP))
-    engine.dispose()
-    return url
+url = database_fixture(SET_UP)
 
 
 @pytest.mark.parametrize("sample", [0.1, 2000])

@@ -4,6 +4,7 @@ from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 import pandas as pd
+import psycopg
 import pytest
 import sqlalchemy as sa
 
@@ -109,3 +110,51 @@ def test_a_mysql_timestamp_has_a_zone_and_a_zero_date_is_missing(mysql_times):
     frame = read_table(SqlSource(mysql_times, table="t"))
     assert frame.iloc[0, 1:].isna().all()
     assert list(frame.iloc[1, 1:]) == [pd.Timestamp("2024-03-01", tz="UTC"), *[pd.Timestamp(date(2024, 3, 1))] * 2]
+
+
+@pytest.mark.parametrize("rows", ["true", "n < 0", "n = 0"])
+def test_postgres_copy_gives_what_a_cursor_gives(postgres, monkeypatch, rows):
+    columns = {
+        "boolean": ["true", "false"],
+        "smallint": [-32768, 7],
+        "integer": [-1, 2**31 - 1],
+        "bigint": [2**63 - 1, -5],
+        "real": [19.99, "-Infinity"],
+        "float8": [0.1, 1e300],
+        "numeric": ["12345678901234567890.123", "-0.10"],
+        "text": ["", "né\t100%"],
+        "char(4)": ["a", "abcd"],
+        "json": ['{"a":  1}', "[]"],
+        "jsonb": ['{"b": [1,2]}', "null"],
+        "uuid": ["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"] * 2,
+        "mood": ["sad", "glad"],
+        "date": ["1999-12-31", "infinity"],
+        "timestamp": ["0044-03-15 BC", "2024-03-01 23:59:59.000001"],
+        "timestamptz": ["1969-07-20 20:17:40+00", "12000-01-01"],
+    }
+    cells = (f"CAST((ARRAY['{a}', '{b}'])[n % 3] AS {kind}) AS \"{kind}\"" for kind, (a, b) in columns.items())
+    url = execute(
+        postgres.new_database(),
+        "CREATE TYPE mood AS ENUM ('sad', 'glad')",
+        f"CREATE TABLE t AS SELECT n, {', '.join(cells)} FROM generate_series(0, 299) n".replace(":", "\\:"),
+    )
+    query = f"SELECT * FROM t WHERE {rows}"
+    fetched = read_table(SqlSource(url, query=sa.text(query).columns()))
+    monkeypatch.setattr("kmedrift.sources.sql.binary_copy._BLOCK_BYTES", 5000)
+    monkeypatch.delattr("kmedrift.sources.sql.reading._fetched")
+    copied = read_table(SqlSource(url, query=query))
+    pd.testing.assert_frame_equal(copied.isna(), fetched.isna())
+    if rows == "true":
+        pd.testing.assert_frame_equal(copied, fetched, check_exact=True)
+
+
+def test_postgres_failing_amid_the_rows_is_an_error(postgres):
+    query = "SELECT 1 / (50000 - n) AS share FROM generate_series(1, 60000) n"
+    with pytest.raises(InputError, match="DivisionByZero"):
+        read_table(SqlSource(postgres.new_database(), query=query))
+
+
+def test_a_postgres_that_refuses_copy_is_read_by_a_cursor(postgres, monkeypatch):
+    copy = psycopg.Cursor.copy
+    monkeypatch.setattr(psycopg.Cursor, "copy", lambda cursor, sql, params: copy(cursor, f"NO {sql}", params))
+    assert read_table(SqlSource(postgres.new_database(), query="SELECT 7 AS n"))["n"].tolist() == [7]

@@ -1,12 +1,15 @@
+import re
 from datetime import date
 
 import pandas as pd
+import psycopg
 import pytest
 import sqlalchemy as sa
 
 from kmedrift import ConfigurationError, InputError
 from kmedrift.sources import SqlSource, Window, read_table
 from testbed.postgres import PASSWORD
+from tests.support.databases import database_fixture
 
 TABLE = 'Order "lines"; 100%'
 SET_UP = """
@@ -25,18 +28,7 @@ SET_UP = """
 """
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql", "duckdb"])
-def url(request, tmp_path_factory):
-    if request.param == "postgresql":
-        url = request.getfixturevalue("postgres").new_database()
-    else:
-        url = f"{request.param}:///{tmp_path_factory.mktemp('sql') / 'shop.db'}"
-    engine = sa.create_engine(url)
-    with engine.begin() as connection:
-        for statement in SET_UP.split("---"):
-            connection.execute(sa.text(statement))
-    engine.dispose()
-    return url
+url = database_fixture(*SET_UP.split("---"))
 
 
 def test_names_are_quoted_and_values_keep_their_types(url):
@@ -69,15 +61,15 @@ def test_parameters_are_bound(url):
     assert list(frame["n"]) == [1, 2, 4]
 
 
-def test_only_the_needed_columns_and_rows_are_asked_for(url):
+def test_only_the_needed_columns_and_rows_are_asked_for(url, monkeypatch):
     engine, statements = sa.create_engine(url), []
-    sa.event.listen(engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append((sql, cursor)))
+    sa.event.listen(engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append(sql))
+    copy = psycopg.Cursor.copy
+    monkeypatch.setattr(psycopg.Cursor, "copy", lambda own, sql, rest: statements.append(sql) or copy(own, sql, rest))
     read_table(SqlSource(engine, table=TABLE, window=Window("day", "2024-03-02")), ["id"])
     engine.dispose()
-    sql, cursor = statements[-1]
-    assert sql.split()[:3] == ["SELECT", "id", "FROM"]
-    assert ">=" in sql
-    assert ("Server" in type(cursor).__name__) == url.startswith("postgresql")
+    assert re.match(r"(COPY \()?SELECT id( AS c0)?\s+FROM .*>=", statements[-1], re.DOTALL)
+    assert statements[-1].startswith("COPY") == url.startswith("postgresql")
 
 
 def test_names_take_the_case_of_the_reference(url):

@@ -1,5 +1,6 @@
 """Empty databases of each kind that the tests have."""
 
+import pytest
 import sqlalchemy as sa
 
 from tests.support import mariadb, postgres
@@ -18,4 +19,14 @@ def execute(url, *statements):
         for statement in statements:
             connection.execute(sa.text(statement))
     engine.dispose()
+    return url
+
+
+def database_fixture(*statements):
+    """A fixture that gives a module the URL of each of three kinds of database, in which these statements were run."""
+
+    @pytest.fixture(scope="module", params=["sqlite", "postgresql", "duckdb"])
+    def url(request, tmp_path_factory):
+        return execute(new_database(request.param, tmp_path_factory.mktemp("sql")), *statements)
+
     return url

@@ -12,7 +12,7 @@ from psycopg.types.string import TextLoader
 
 from kmedrift.sources.arrow_types import FIRST_INSTANT, LAST_INSTANT
 
-_LIMITS = {
+LIMITS = {
     "date": (date.min, date.max),
     "timestamp": (datetime.min, datetime(9999, 12, 31)),
     "timestamptz": (FIRST_INSTANT, LAST_INSTANT),
@@ -25,7 +25,7 @@ class _BoundedLoader(Loader):
     def __init__(self, oid: int, context: Any = None) -> None:
         super().__init__(oid, context)
         self._load = psycopg.adapters.get_loader(oid, Format.TEXT)(oid, context).load  # type: ignore[misc]
-        self._first, self._last = _LIMITS[psycopg.adapters.types[oid].name]
+        self._first, self._last = LIMITS[psycopg.adapters.types[oid].name]
 
     def load(self, data: Any) -> date:
         try:
@@ -36,7 +36,7 @@ class _BoundedLoader(Loader):
 
 
 def use_loaders(cursor: psycopg.Cursor) -> None:
-    for name in _LIMITS:
+    for name in LIMITS:
         cursor.adapters.register_loader(name, _BoundedLoader)
     for name in ("json", "jsonb"):
         cursor.adapters.register_loader(name, TextLoader)

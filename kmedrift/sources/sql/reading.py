@@ -38,7 +38,8 @@ def open_sql(source: SqlSource, selection: Selection, group: str | None, *, whol
             total = connection.scalar(query.add_columns(sa.func.count())) if source.sample else None
             share = source.sample / (total if source.sample > 1 else 1) if source.sample and total else 1
             sent = query if share >= 1 else _sampled(connection, query, share, columns.get(group or ""))
-            table = gather(_fetched(connection, relation, sent, chosen), where, whole=whole)
+            blocks = _blocks(connection, relation, sent, list(chosen), is_plain=isinstance(source.query, str | None))
+            table = gather((pa.table(each, list(chosen.values())) for each in blocks), where, whole=whole)
     if share >= 1 or whole or not total:
         return table
     if isinstance(table, pa.Table):
@@ -77,10 +78,22 @@ def _sampled(connection: sa.Connection, query: sa.Select, share: float, group: s
     return query.where(sa.case((group.is_(None), is_drawn), else_=group.in_(drawn)))
 
 
+def _blocks(
+    connection: sa.Connection, relation: Relation, rows: sa.Select, names: list[str], *, is_plain: bool
+) -> Iterator[list[pa.Array]]:
+    """At least one block of columns. COPY would bypass the types and options of a statement that SQLAlchemy built."""
+    if is_plain and (connection.dialect.name, connection.dialect.driver) == ("postgresql", "psycopg"):
+        from kmedrift.sources.sql.binary_copy import copied
+
+        blocks = copied(connection, rows, {name: relation.types[name] for name in names})
+        if first := next(blocks, None):
+            return chain([first], blocks)
+    return _fetched(connection, relation, rows, names)
+
+
 def _fetched(
-    connection: sa.Connection, relation: Relation, rows: sa.Select, names: dict[str, str]
-) -> Iterator[pa.Table]:
-    """At least one table."""
+    connection: sa.Connection, relation: Relation, rows: sa.Select, names: list[str]
+) -> Iterator[list[pa.Array]]:
     instants = {name for name in names if is_mysql_timestamp(connection, relation, name)}
     query = rows.add_columns(*(_microseconds(name) if name in instants else sa.column(name) for name in names))
     with connection.execution_options(yield_per=_FETCH_CELLS // len(names)).execute(query) as result:
@@ -88,7 +101,7 @@ def _fetched(
             cells = zip(*fetched, strict=True) if fetched else [()] * len(names)
             arrays = dict(zip(names, map(as_array, cells), strict=True))
             arrays |= {name: arrays[name].cast(pa.int64()).cast(pa.timestamp("us", "UTC")) for name in instants}
-            yield pa.table(list(arrays.values()), list(names.values()))
+            yield list(arrays.values())
 
 
 def _microseconds(name: str) -> sa.ColumnElement:
