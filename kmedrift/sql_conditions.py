@@ -41,6 +41,8 @@ def _term(condition: Condition) -> str | None:
 def _literal(value: str | float) -> str | None:
     if isinstance(value, str):
         return _quoted(value, "'")
+    if isinstance(value, bool):
+        return str(value).upper()
     if not math.isfinite(value):
         return None
     return str(int(value)) if float(value).is_integer() and abs(value) < 2**63 else repr(float(value))

@@ -3,7 +3,7 @@ import pytest
 import sqlalchemy as sa
 
 import kmedrift
-from kmedrift import sentences
+from kmedrift import Result, sentences
 from kmedrift.sql_conditions import where_clause
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, Measure
 from tests.support.databases import new_database
@@ -39,6 +39,16 @@ def test_the_clause_counts_the_rows_of_the_findings_share(count, column, value):
     found = kmedrift.compare(reference, batch, n_resamples=199).findings[0]
     assert found.columns[0] == column
     assert count(batch, where_clause(found)) == round(found.figures.after * len(batch)) > 100
+
+
+@pytest.mark.parametrize("dtype", [bool, object, "boolean", int])
+def test_a_boolean_is_compared_with_a_boolean(count, dtype):
+    reference, batch = (
+        shop(1000, seed).assign(gift=(np.arange(1000) % every == 0)).astype({"gift": dtype})
+        for seed, every in [(0, 50), (1, 5)]
+    )
+    found = Result.from_dict(kmedrift.compare(reference, batch, n_resamples=199).to_dict()).findings[0]
+    assert count(batch, where_clause(found)) == round(found.figures.after * len(batch)) in (200, 800)
 
 
 def test_ranges_lengths_and_segments(count):

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kmedrift import wording
 from kmedrift.checks import describe, integrity, signals
+from kmedrift.checks.booleans import with_booleans
 from kmedrift.checks.context import Context
 from kmedrift.checks.inputs import Inputs
 from kmedrift.checks.kind import Kind
@@ -62,6 +63,7 @@ def decide(
     if context.wants_metrics:
         decided = replace(decided, metrics=profiled.metrics())
     decided = with_overview(decided, inputs, settings)
+    decided = replace(decided, findings=tuple(with_booleans(each, sample_of(batch)) for each in decided.findings))
     if decided.rule is Rule.PLAIN:
         unjudged = {name: _NEEDS_PERIODS for name, each in settings.formulas.items() if not each.is_bounded}
         return replace(decided, left_out={**unjudged, **decided.left_out})
