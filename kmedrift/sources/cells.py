@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,15 +17,16 @@ from kmedrift.sources.names import Selection
 from kmedrift.tables import numbers
 from kmedrift.tables.dates import parse_dates
 from kmedrift.tables.fields import PANDAS_NULLS
+from kmedrift.tables.origin import NO_LABEL, TIDIED, normalised, tidied
 
-# Among words, only these always mean a missing value. NA may be Namibia, and None an answer.
-_NO_LABEL = ("", "\\N", "NULL", "null", "NaN", "nan", "<NA>", "#N/A")
 _PERHAPS_NO_LABEL = ("NA", "N/A", "n/a")
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 
 
 def type_columns(table: pa.Table, names: Sequence[str], source: FileSource, selection: Selection) -> pa.Table:
     """The table with its columns `names`, which hold text, read as numbers, booleans, timestamps or labels."""
+    if not names:
+        return table
     columns = [_Column.of(table, name, source, selection) for name in names]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         marks = list(pool.map(lambda column: column.decimal_marks, columns))
@@ -35,11 +35,12 @@ def type_columns(table: pa.Table, names: Sequence[str], source: FileSource, sele
     # A file that writes NA for a missing number writes it for a missing word too.
     valued = [column for column, values in zip(columns, typed, strict=True) if values is not None]
     markers = [marker for marker in _PERHAPS_NO_LABEL if any(column.marks_missing(marker) for column in valued)]
-    by_name = {
-        name: column.as_labels(markers) if values is None else values
-        for name, column, values in zip(names, columns, typed, strict=True)
-    }
-    return pa.table({name: by_name.get(name, table[name]) for name in table.column_names}) if names else table
+    by_name, notes = {name: table[name] for name in table.column_names}, {}
+    for name, column, values in zip(names, columns, typed, strict=True):
+        by_name[name] = column.as_labels(markers) if values is None else values
+        notes[name] = {TIDIED: ""} if values is None and column.is_untidy else None
+    fields = (pa.field(name, values.type, metadata=notes.get(name)) for name, values in by_name.items())
+    return pa.table(list(by_name.values()), schema=pa.schema(fields))
 
 
 def type_times(table: pa.Table, source: FileSource, selection: Selection) -> pa.Table:
@@ -114,16 +115,18 @@ class _Column:
 
     def as_labels(self, markers: list[str]) -> pa.ChunkedArray:
         """The words without padding, in one Unicode form. A label that the reference has is left as it is."""
-        labels = pc.unique(self.cells).drop_null()
-        missing = [*_NO_LABEL, *(markers if self.reference is None else PANDAS_NULLS)]
-        clean = _normalised(pc.utf8_trim_whitespace(labels), "NFC")
-        clean = pc.if_else(pc.is_in(clean, pa.array(missing)), None, clean)
+        labels = self._labels
+        clean = tidied(labels, [*NO_LABEL, *(markers if self.reference is None else PANDAS_NULLS)])
         if clean.equals(labels):
             return self.cells
         if self.reference is not None and self._reference_is_text:
             known = pa.array(self.reference.dropna().astype(str).unique(), pa.string())
             clean = pc.if_else(pc.is_in(labels, known), labels, clean)
         return clean.take(pc.index_in(self.cells, labels))
+
+    @property
+    def is_untidy(self) -> bool:
+        return not tidied(self._labels).equals(self._labels)
 
     def _as_amounts(self, mark: str | None) -> pa.ChunkedArray | None:
         """Text, since the unit is part of the value. It is respelt where only the file shows what 1,234 means."""
@@ -151,6 +154,10 @@ class _Column:
         return values
 
     @cached_property
+    def _labels(self) -> pa.Array:
+        return pc.unique(self.cells).drop_null()
+
+    @cached_property
     def _plain(self) -> pa.ChunkedArray | None:
         return numbers.parse_plain(self.cells)
 
@@ -171,7 +178,7 @@ class _Column:
     def _numerals(self) -> pa.ChunkedArray:
         cells = self._split[0]
         wide_digits = not pc.all(pc.string_is_ascii(cells)).as_py() and numbers.all_match(cells, r"[\pN\pP\pZ\pS]+")
-        return _normalised(cells, "NFKC") if wide_digits else cells
+        return normalised(cells, "NFKC") if wide_digits else cells
 
     @property
     def _has_values(self) -> bool:
@@ -192,10 +199,3 @@ def _refuse_day_numbers(values: pd.Series, title: str) -> None:
     """Where the other side has dates, these are the same dates without their format, and no drift."""
     if values.dropna().between(*_SPREADSHEET_DAYS).all():
         raise InputError(f"{title} holds a spreadsheet's day numbers: format it as dates and save again")
-
-
-def _normalised(texts: pa.Array | pa.ChunkedArray, form: str) -> pa.Array | pa.ChunkedArray:
-    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
-        return texts
-    normal = [text and unicodedata.normalize(form, text) for text in texts.to_pylist()]  # type: ignore[arg-type]
-    return pa.array(normal, pa.string())

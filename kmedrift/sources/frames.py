@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from kmedrift.errors import InputError
 from kmedrift.sources.arrow_types import plain, within_calendar
+from kmedrift.tables.origin import TIDIED, mark_as_read
 
 
 def read_frame(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
@@ -25,7 +26,7 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     columns = {at: as_series(column) for at, column in enumerate(table.columns)}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = table.column_names
-    return frame
+    return mark_as_read(frame, (field.name for field in table.schema if TIDIED.encode() in (field.metadata or ())))
 
 
 def _as_pandas(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from kmedrift.tables.columns import Forms, Levels, Numbers, Table, group_numbers
 from kmedrift.tables.fields import PANDAS_NULLS
 from kmedrift.tables.forms import Plan, plans_for
 from kmedrift.tables.large import AnyTable, sample_of
+from kmedrift.tables.origin import may_be_parsed_by_pandas
 from kmedrift.tables.schema import Schema
 from kmedrift.tables.selection import monitored_columns, require_columns
 from kmedrift.tables.ties import lie_on_one_side, numbered
@@ -95,7 +96,7 @@ def align(
     new, findings = schema.checked(batch)
     schema = schema.select(sorted(new))  # so that the order of the columns does not matter
     old, new = ({name: side[name] for name in schema.fields} for side in (old, new))
-    if nulled := _nulled_by_pandas(schema, old, new):
+    if may_be_parsed_by_pandas(sample_of(batch)) and (nulled := _nulled_by_pandas(schema, old, new)):
         schema = replace(schema, fields={**schema.fields, **nulled.fields})
         old |= nulled.read(sample_of(reference))
     left_out = {each.columns[0]: each.description.removeprefix(f"{each.columns[0]}: ") for each in findings}

@@ -23,10 +23,12 @@ from kmedrift.tables.columns import (
     as_levels,
     is_empty,
     only_nulls,
+    read_column,
     relabelled,
 )
 from kmedrift.tables.dates import date_formats, read_times
 from kmedrift.tables.nested import Cells
+from kmedrift.tables.origin import NO_LABEL, tidied
 from kmedrift.tables.paths import SHAPES, Step, name_of
 
 MAX_VECTOR_WIDTH = 8192
@@ -34,6 +36,7 @@ VALUES_TESTED = (Role.NUMBER, Role.LEVEL, Role.VECTOR)
 PANDAS_NULLS = ("NA", "N/A", "n/a", "None", "#NA")  # words that `pandas.read_csv` takes for nulls, and we may not
 
 _MOSTLY = 0.9  # of the distinct labels: beyond it, the others are strays
+_INT64_DIGITS = 19
 _DATE_LIKE = r"^\s*(\d{1,4}[-/. ]\w{1,9}[-/. ]|[A-Za-z]{3,9} \d\d?,? )\d"
 
 # The rows that do not fit a field, by what became of them.
@@ -71,6 +74,7 @@ class Field:
     date_format: str | None = None  # of text that is not ISO
     width: int = 0  # of a vector, or of codes that are padded with zeros
     null_labels: tuple[str, ...] = ()
+    is_tidied: bool = False  # the labels in the reference's file were, so those of any batch are
     path: tuple[str, ...] = ()  # of a part of a nested column: that column, and the steps from it
     known_keys: tuple[str, ...] = ()  # of the object whose other keys it holds
 
@@ -128,6 +132,14 @@ class Field:
         """Whether a two-sample test takes its values as they are."""
         return self.role in VALUES_TESTED
 
+    def typed(self, series: pd.Series) -> Column:
+        """`read_column`, but for long codes, which pandas reads as Python's integers, or with '' for a null."""
+        if self.content is not Content.TEXT or not self.has_strays:
+            return read_column(series)
+        if series.dtype == object and pd.api.types.infer_dtype(series) == "integer":
+            return read_column(series.map(lambda code: str(code).zfill(self.width), na_action="ignore"))
+        return read_column(series.mask(series.isin([""])) if self.width >= _INT64_DIGITS else series)
+
     def read_at(self, cells: Cells | Column, path: tuple[str, ...]) -> tuple[str, Column, Misfits]:
         """`read` of the part that the path leads to, after the name of what the misfits are cells of."""
         for step in path[1:]:
@@ -161,6 +173,8 @@ class Field:
         if isinstance(column, Levels):
             if self.content is Content.NUMBERS and not _some_went_through_a_float(column):
                 column = relabelled(column, numbers.as_labels(column.text, self.decimal_mark))
+            if self.is_tidied:
+                column = relabelled(column, tidied(column.text, NO_LABEL))
             if self.null_labels:
                 is_null = pc.is_in(column.text, pa.array(self.null_labels, column.text.type))
                 column = relabelled(column, pc.if_else(is_null, None, column.text))

@@ -14,6 +14,7 @@ from kmedrift.tables.columns import Column, Levels, Numbers, read_column
 from kmedrift.tables.evidence import Evidence, Timing
 from kmedrift.tables.fields import Content, Field
 from kmedrift.tables.nested import MAX_DEPTH, Cells
+from kmedrift.tables.origin import was_tidied
 from kmedrift.tables.paths import Step, name_of
 from kmedrift.tables.roles import rule_for
 from kmedrift.tables.selection import parents_of, stated_roles
@@ -107,6 +108,7 @@ class Fitting:
         field, typed = Field.fit(name, column)
         # A stored sample has the parts of a nested column as columns, and a batch will have them nested.
         field = replace(field, path=path if len(path) > 1 else self.earlier.get(name, field).path)
+        field = replace(field, is_tidied=True) if len(path) == 1 and was_tidied(self.columns[name]) else field
         if role is None and isinstance(typed, Numbers | Levels) and field.content is not Content.NOTHING:
             yield Parsed(field, typed, has_role=False)
         else:

@@ -16,7 +16,7 @@ from kmedrift import wording
 from kmedrift.errors import InputError
 from kmedrift.settings import Role, Settings
 from kmedrift.stats.threads import thread_map
-from kmedrift.tables.columns import Column, Table, Times, named_columns, only_nulls, read_column
+from kmedrift.tables.columns import Column, Table, Times, named_columns, only_nulls
 from kmedrift.tables.evidence import Timing
 from kmedrift.tables.fields import Content, Field, Misfits
 from kmedrift.tables.fitting import Fitting, Parsed, Path
@@ -185,7 +185,7 @@ class Schema:
             elif field.role is Role.VECTOR:
                 cells = Cells.of(series[column], as_vectors=True)
             else:
-                cells = read_column(series[column])
+                cells = field.typed(series[column])
             return {name: self.fields[name].read_at(cells, path) for name, path in paths[column].items()}
 
         parts = thread_map(parsed, paths, worthwhile=len(frame) > _THREADED_ROWS)

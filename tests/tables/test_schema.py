@@ -250,3 +250,37 @@ def test_time_passing_pages_no_monitor(tmp_path):
         result = run(monitor, batch, time=day).result
         assert result.passes, result.reason
     assert set(result.left_out) == set(batch) - {"x"}
+
+
+@pytest.mark.parametrize("way", ["csv", "parquet", "sql", "pandas' csv"])
+def test_namibia_becoming_null_is_drift_unless_pandas_may_have_done_it(way, tmp_path):
+    reference, batch = (cells(seed)[["country", "cents"]].replace("None", "NO") for seed in (0, 1))
+    result = compare(csv(reference, tmp_path / "a"), WAYS[way](batch.replace("NA", None), tmp_path / "b"))
+    assert [each.columns for each in result.findings] == ([] if way == "pandas' csv" else [("country",)])
+
+
+def saved_untidily(seed, path):
+    rng = np.random.default_rng(seed)
+    labels = {
+        "padded": ["DE  ", " FR", "FR", "NULL ", "   "],
+        "decomposed": ["Cafe\u0301", "Tea"],
+        "long": ["89490200001234567891", "89490200001234567892", None],
+        "zeros": ["0034043416109401234567", "0034043416109401234568"],
+        "unsigned": ["9934043416109401231", "9934043416109401232", None],
+        "tidy": ["red", "blue"],
+    }
+    return csv(pd.DataFrame({name: rng.choice(own, ROWS) for name, own in labels.items()}), path)
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_what_pandas_reads_from_a_file_matches_a_reference_that_was_saved_alike(is_stored, tmp_path):
+    reference, batch = saved_untidily(0, tmp_path / "a"), pd.read_csv(saved_untidily(1, tmp_path / "b"))
+    monitor = Monitor(name="m", reference={"kind": "fixed"}, store=tmp_path / "s.db", n_resamples=199, rule="plain")
+    create_reference(monitor, reference)
+
+    def blamed(frame):
+        result = evaluate(monitor, frame).result if is_stored else compare(reference, frame)
+        return {each.columns[0] for each in result.findings}
+
+    assert not blamed(batch)
+    assert blamed(batch.assign(tidy=batch["tidy"] + " ", zeros=batch["zeros"][0])) == {"tidy", "zeros"}
