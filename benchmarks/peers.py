@@ -4,6 +4,7 @@ They are only ever called through their public interfaces. An environment is mad
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -39,10 +40,13 @@ def python_of(peer: str | None, *, reinstall: bool = False) -> Path:
     return python
 
 
-def call(peer: str | None, function: str, **arguments):
-    """Runs a function of benchmarks/speed_worker.py in a fresh process. Arguments and the answer are JSON."""
-    command = [python_of(peer), "-m", "benchmarks.speed_worker", function, json.dumps(arguments)]
-    done = subprocess.run(command, cwd=HERE.parent, capture_output=True, text=True)
+def call(peer: str | None, function: str, *, checkout: Path = HERE.parent, **arguments):
+    """Runs a function of benchmarks/speed_worker.py in a fresh process. Arguments and the answer are JSON.
+
+    `checkout` is the folder from which it imports kmedrift.
+    """
+    command = [python_of(peer), "-P", HERE / "speed_worker.py", function, json.dumps(arguments)]
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(checkout)}, capture_output=True, text=True)
     if done.returncode:
         last_words = done.stderr.strip().rpartition("\n")[2]
         raise RuntimeError(f"{peer or 'kmedrift'} ended with status {done.returncode}: {last_words}")

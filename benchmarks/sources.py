@@ -2,6 +2,8 @@
 
     python -m benchmarks.sources                       everything; writes some 9 GB to the temporary folder
     python -m benchmarks.sources --only parquet spark  some sources
+    python -m benchmarks.sources --quick               only the reading, against its targets, in about a minute
+    python -m benchmarks.sources --quick --earlier F   also beside the checkout in the folder F
     python -m benchmarks.sources --scale 0.1           a tenth of the rows; writes no results
 
 Each side has 20 numeric columns. Each figure is one run in a fresh process, on files that the system has cached.
@@ -16,12 +18,17 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 from pyarrow import csv, parquet
+
+from benchmarks import speed_worker
+from benchmarks.speed import Job, Run, run_job
+from testbed.postgres import PostgresServer
 
 RESULTS = Path(__file__).resolve().parent / "results" / "sources.json"
 COLUMNS = 20
@@ -87,9 +94,7 @@ def insert(kind, connection, table):
 
 def merely_read(kind, place):
     if kind in DATABASES:
-        with sa.create_engine(place).connect() as connection:
-            chunks = connection.execution_options(yield_per=10_000).execute(sa.text("SELECT * FROM t")).partitions()
-            return sum(map(len, chunks))
+        return speed_worker.cursor(place)
     if kind == "parquet":
         return sum(map(len, parquet.ParquetFile(place, pre_buffer=False).iter_batches()))
     if kind == "jsonl":
@@ -199,19 +204,49 @@ def run(kind, rows, server):
     return figures
 
 
+def reading_jobs(folder, server, earlier):
+    from testbed.tables import orders
+
+    def reading(place, tool="read_table", label="kmedrift"):
+        return Run(label, tool, "no_data", 0, 0, (("place", str(place)),))
+
+    def of_earlier(place):
+        return replace(reading(place, label="the earlier checkout"), checkout=earlier.resolve())
+
+    text = write("csv", 2_000_000, 1, folder, server)
+    arrow = reading(text, "arrow_csv", "pyarrow.csv.read_csv")
+    yield Job("read_table, 2,000,000 rows of CSV", reading(text), [arrow], within=2)
+    yield Job("the same, spooled and sampled for compare", reading(text, "open_table"), [arrow], within=2)
+    url = write("postgresql", 500_000, 1, folder, server)
+    others = [reading(url, "cursor", "fetching from a cursor"), *([of_earlier(url)] if earlier else [])]
+    yield Job("read_table, 500,000 rows from PostgreSQL", reading(url), others, faster=4)
+    if earlier:
+        mixed = pa.table(orders(500_000, np.random.default_rng(0)))
+        for kind, save in ("csv", csv.write_csv), ("parquet", parquet.write_table):
+            save(mixed, path := folder / f"orders.{kind}")
+            for what, place in ("numbers", write(kind, 500_000, 1, folder, server)), ("orders", path):
+                yield Job(
+                    f"read_table, 500,000 rows of {what} as {kind}", reading(place), [of_earlier(place)], within=1
+                )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--earlier", type=Path, metavar="FOLDER")
     arguments = parser.parse_args()
+    if arguments.quick:
+        with tempfile.TemporaryDirectory() as folder, PostgresServer() as server:
+            for job in reading_jobs(Path(folder), server, arguments.earlier):
+                os.sync()
+                run_job(job)
+        return
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     for kind in arguments.only:
         with ExitStack() as stack:
-            server = None
-            if kind == "postgresql":
-                from testbed.postgres import PostgresServer
-
-                server = stack.enter_context(PostgresServer())
+            server = stack.enter_context(PostgresServer()) if kind == "postgresql" else None
             results[kind] = [run(kind, int(rows * arguments.scale), server) for rows in ROWS[kind]]
         if kind == "spark":
             results["spark, 10,000,000,000 rows"] = estimate = spark_estimate(*results[kind])

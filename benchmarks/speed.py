@@ -2,10 +2,12 @@
 
     python -m benchmarks.speed                      everything; installs the peers on first use, and keeps them
     python -m benchmarks.speed --only hsic cold     some jobs
+    python -m benchmarks.speed --quick              the main targets, in about three minutes
+    python -m benchmarks.speed --earlier FOLDER     also beside another checkout, such as that of the last release
     python -m benchmarks.speed --no-peers           kmedrift and SciPy alone
     python -m benchmarks.speed --smoke              tiny inputs, to see that every tool runs; writes nothing
 
-Run it on an idle machine. Each time is the median of up to seven runs in a fresh process, after a small warm-up.
+Run it on an idle machine. Each time is the median of up to 21 runs in a fresh process, after a small warm-up.
 """
 
 import argparse
@@ -40,6 +42,7 @@ class Run:
     columns: int
     options: tuple = ()
     peer: str | None = None
+    checkout: Path = peers.HERE.parent
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Job:
     faster: float | None = None
     within: float | None = None
     megabytes: int | None = None
+    seconds: float | None = None
     problems: dict = field(default_factory=dict)  # on each of which kmedrift must have at least the others' power
 
 
@@ -96,6 +100,12 @@ JOBS = {
         faster=2,
         megabytes=500,
     ),
+    "large-scipy": Job(
+        "compare, 1,000,000 rows a side, beside tests of one column",
+        compare(MILLION, 20),
+        [scipy_tests(MILLION, 20)],
+        faster=6,
+    ),
     "large-thinned": Job(
         "compare, 1,000,000 rows a side, beside a test that drops most of them",
         compare(MILLION, 20),
@@ -108,12 +118,34 @@ JOBS = {
         faster=10,
     ),
     "small-scipy": Job(
-        "compare, 1,000 rows a side, beside tests of one column", compare(1000, 20), [scipy_tests(1000, 20)]
+        "compare, 1,000 rows a side, beside tests of one column", compare(1000, 20), [scipy_tests(1000, 20)], within=3
+    ),
+    "small-drift": Job(
+        "the same with a shifted column, which takes every permutation and is explained",
+        compare(1000, 20, "shifted_tables"),
+        [scipy_tests(1000, 20, "shifted_tables")],
     ),
     "mixed": Job(
         "compare, 1,000,000 rows a side, 20 columns with text and nulls",
         compare(MILLION, 20, "mixed_tables"),
         [scipy_tests(MILLION, 20, "mixed_tables"), evidently(MILLION, 20, "mixed_tables")],
+    ),
+    "mixed-scipy": Job(
+        "compare, 1,000,000 rows a side with levels and nulls, beside tests of one column",
+        compare(MILLION, 20, "mixed_tables"),
+        [scipy_tests(MILLION, 20, "mixed_tables")],
+        faster=4,
+    ),
+    "text": Job(
+        "compare, 100,000 rows a side, two columns of free text",
+        compare(100_000, 2, "text_tables"),
+        [Run("Evidently's text drift", "evidently_text", "text_tables", 100_000, 2, peer="evidently")],
+        faster=20,
+    ),
+    "events": Job(
+        "compare, 1,000,000 rows a side, two columns of free text and one of JSON",
+        compare(MILLION, 3, "event_tables"),
+        seconds=10,
     ),
     "long": Job(
         "compare, 10,000,000 rows a side, 20 numeric columns",
@@ -167,13 +199,20 @@ JOBS = {
         within=2.5,
     ),
 }
+QUICK = ["large-scipy", "mixed-scipy", "small-scipy", "small-drift", "text", "events", "hsic-exact"]
+KEPT_UP = {  # with an earlier checkout
+    "1,000,000 rows of numbers": compare(MILLION, 20),
+    "1,000 rows of numbers": compare(1000, 20),
+    "100,000 flights": compare(100_000, 19, "flight_tables"),
+    "1,000 flights": compare(1000, 19, "flight_tables"),
+}
 
 
 @cache
 def _measure(run):
     arguments = {"tool": run.tool, "data": run.data, "rows": run.rows, "columns": run.columns}
     try:
-        return peers.call(run.peer, "measure", **arguments, options=dict(run.options))
+        return peers.call(run.peer, "measure", checkout=run.checkout, **arguments, options=dict(run.options))
     except RuntimeError as error:
         return {"error": str(error)}
 
@@ -200,6 +239,8 @@ def verdicts(job, ours, others):
             yield f"{speed:.1f} times as fast as the fastest; target at least {job.faster:g}", met
         else:
             yield f"{speed:.2f} times as fast as the fastest", None
+    if job.seconds:
+        yield f"{ours['seconds']:.1f} s; target under {job.seconds:g}", ours["seconds"] < job.seconds
     if job.megabytes:
         yield (
             f"{ours['megabytes']} MB beyond the input; target under {job.megabytes}",
@@ -215,12 +256,12 @@ def power_verdicts(job, runs):
         yield f"power {ours:.2f}{against} on {name}", bool(ours >= max(others)) if others else None
 
 
-def run_job(job, options):
+def run_job(job, *, smoke=False, no_peers=False):
     print(f"\n{job.title}", flush=True)
-    runs = [job.ours, *(run for run in job.others if not (run.peer and options.no_peers))]
-    ours, *others = measured = [measure(run, options.smoke) for run in runs]
-    lines = [] if options.smoke or "error" in ours else list(verdicts(job, ours, others))
-    if job.problems and not options.smoke and not any("error" in each for each in measured):
+    runs = [job.ours, *(run for run in job.others if not (run.peer and no_peers))]
+    ours, *others = measured = [measure(run, smoke) for run in runs]
+    lines = [] if smoke or "error" in ours else list(verdicts(job, ours, others))
+    if job.problems and not smoke and not any("error" in each for each in measured):
         lines += power_verdicts(job, runs)
     for line, met in lines:
         print(f"  => {line}" + {True: ": met", False: ": MISSED", None: ""}[met])
@@ -243,6 +284,8 @@ def machine():
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help=", ".join(JOBS))
+    parser.add_argument("--quick", dest="only", action="store_const", const=QUICK, help=", ".join(QUICK))
+    parser.add_argument("--earlier", type=Path, metavar="FOLDER", help="a checkout to be no slower than")
     parser.add_argument("--no-peers", action="store_true", help="skip the tools that need an environment")
     parser.add_argument("--reinstall", action="store_true", help="make the peers' environments afresh")
     parser.add_argument("--smoke", action="store_true", help="tiny inputs, no verdicts and no file")
@@ -254,10 +297,13 @@ def main():
             peers.python_of(peer, reinstall=options.reinstall)
     results = json.loads(options.output.read_text()) if options.output.exists() else {}
     for name in options.only:
-        results[name] = run_job(JOBS[name], options)
+        results[name] = run_job(JOBS[name], smoke=options.smoke, no_peers=options.no_peers)
         if not options.smoke:
             options.output.parent.mkdir(parents=True, exist_ok=True)
             options.output.write_text(json.dumps(results, indent=1) + "\n")
+    for title, run in KEPT_UP.items() if options.earlier else ():
+        earlier = replace(run, label="the earlier checkout", checkout=options.earlier.resolve())
+        run_job(Job(f"compare, {title}", run, [earlier], within=1), smoke=options.smoke)
     if failed := [name for name in options.only if any("error" in run for run in results[name]["runs"].values())]:
         raise SystemExit(f"\nA tool failed in: {', '.join(failed)}")
 

@@ -9,11 +9,12 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-MOST_REPEATS, ENOUGH_SECONDS = 7, 8.0
+MOST_REPEATS, ENOUGH_SECONDS = 21, 6.0
 WARM_UP_ROWS = 256
 
 
@@ -46,6 +47,48 @@ def mixed_tables(rows, columns):
     return [pd.DataFrame({f"x{i}": column(i) for i in range(columns)}) for _ in range(2)]
 
 
+def shifted_tables(rows, columns):
+    reference, batch = numeric_tables(rows, columns)
+    return reference, batch.assign(x0=batch["x0"] + 0.5)
+
+
+def text_tables(rows, columns):
+    """Sentences of 6 to 20 words, from a vocabulary of 20,000 whose frequencies follow Zipf's law."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
+    vocabulary = np.array(["".join(rng.choice(letters, size)) for size in rng.integers(2, 10, 20_000)], dtype=object)
+    chances = 1 / np.arange(1, len(vocabulary) + 1)
+
+    def column():
+        ends = np.cumsum(rng.integers(6, 21, rows)).tolist()
+        words = rng.choice(vocabulary, ends[-1], p=chances / chances.sum()).tolist()
+        return [" ".join(words[start:end]).capitalize() + "." for start, end in pairwise([0, *ends])]
+
+    return [pd.DataFrame({f"text{i}": column() for i in range(columns)}) for _ in range(2)]
+
+
+def event_tables(rows, columns):
+    """Columns of text, and a last one of JSON objects that hold a number, a label, an object and a list."""
+    rng = np.random.default_rng(1)
+
+    def payloads():
+        cells = rng.lognormal(3, 1, rows), rng.choice(["web", "app", "shop"], rows), rng.integers(1, 9, rows)
+        return [
+            f'{{"price": {price:.2f}, "channel": "{channel}", "user": {{"tier": {n}}}, "items": [{n}, {n % 3}]}}'
+            for price, channel, n in zip(*(each.tolist() for each in cells), strict=True)
+        ]
+
+    return [table.assign(payload=payloads()) for table in text_tables(rows, columns - 1)]
+
+
+def flight_tables(rows, columns):
+    from kmedrift.sources.flights import sample_flights
+
+    return sample_flights(rows, rows)[:2]
+
+
 def compare(reference, batch):
     import kmedrift
 
@@ -72,6 +115,16 @@ def evidently(reference, batch):
     from evidently.presets import DataDriftPreset
 
     Report([DataDriftPreset()]).run(current_data=batch, reference_data=reference)
+
+
+def evidently_text(reference, batch):
+    """Its default test of each text column."""
+    from evidently import DataDefinition, Dataset, Report
+    from evidently.metrics import ValueDrift
+
+    definition = DataDefinition(text_columns=list(reference))
+    sides = (Dataset.from_pandas(side, definition) for side in (batch, reference))
+    Report([ValueDrift(column=name) for name in reference]).run(*sides)
 
 
 def compress_then_test(x, y):
@@ -152,6 +205,38 @@ def cold_compare(reference, batch):
 
 def cold_imports(reference, batch):
     subprocess.run([sys.executable, "-c", "import pandas, scipy.stats, sqlalchemy"], check=True)
+
+
+def no_data(rows, columns):
+    return ()
+
+
+def read_table(place):
+    from kmedrift import sources
+
+    sources.read_table(sources.SqlSource(place, table="t") if "://" in place else place)
+
+
+def open_table(place):
+    """As `compare` does: a large file is typed, spooled to disk and sampled."""
+    from kmedrift import sources
+    from kmedrift.settings import Settings
+
+    sources.open_table(place, Settings())
+
+
+def arrow_csv(place):
+    from pyarrow import csv
+
+    csv.read_csv(place)
+
+
+def cursor(place):
+    import sqlalchemy as sa
+
+    with sa.create_engine(place).connect() as connection:
+        chunks = connection.execution_options(yield_per=10_000).execute(sa.text("SELECT * FROM t")).partitions()
+        return sum(map(len, chunks))
 
 
 def matrix_product(matrix, labels):
