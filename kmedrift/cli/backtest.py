@@ -13,7 +13,6 @@ from kmedrift.cli import monitor_options, output
 from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
-from kmedrift.verdicts import Rule
 
 if TYPE_CHECKING:
     from kmedrift.monitor.backtest.running import Backtest
@@ -55,6 +54,10 @@ def run(arguments: argparse.Namespace) -> int:
             faults=not arguments.no_faults,
             progress=progress,
         )
+    if (empty := sum(each.result.batch_rows == 0 for each in done.receipts)) > len(done.receipts) / 2:
+        output.warn(
+            f"{empty:,} of {len(done.receipts):,} periods have no rows: try a longer --period, such as 1W or 1M"
+        )
     if arguments.json:
         output.print_json(done.to_dict())
     else:
@@ -65,10 +68,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _summary(done: Backtest) -> str:
-    states = Counter(
-        "warming up" if each.result.rule == Rule.WARMING_UP and each.result.passes else each.result.status
-        for each in done.receipts
-    )
+    states = Counter(output.status_word(each.result) for each in done.receipts)
     counts = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
     keys = done.receipts[0].outcome.batch_key, done.receipts[-1].outcome.batch_key
     return f"{done.monitor}, {keys[0]} to {keys[1]}: {counts}"
@@ -93,6 +93,7 @@ def _print(done: Backtest) -> None:
             for each in done.smallest_faults
         ]
         output.print_table(["Column", *map(str.capitalize, FAULTS)], shares)
+        print("A bad join gives rows the values of other rows, so it can show only in a column that goes with others.")
 
 
 def _why(receipt: Receipt, kind: str) -> str:

@@ -41,6 +41,11 @@ def exit_status(result: Verdict) -> int:
     return 0 if result.passes else EXIT_STATUS[result.status]
 
 
+def status_word(result: Verdict) -> str:
+    """A monitor that is warming up is inconclusive, but that word reads as a failure."""
+    return "warming up" if result.rule == Rule.WARMING_UP and result.passes else str(result.status)
+
+
 def console(*, stderr: bool = False) -> Console:
     """A console that takes text literally, since column names and levels may look like markup."""
     from rich.console import Console
@@ -71,7 +76,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def print_result(result: Verdict) -> None:
     """The verdict, then what changed, then the evidence."""
     out = console()
-    out.print(result.status.upper(), style=f"bold {_COLOURS[result.status]}", end="  ")
+    out.print(status_word(result).upper(), style=f"bold {_COLOURS[result.status]}", end="  ")
     out.print(printable(result.reason), soft_wrap=True)
     if decided := decided_by(result):
         out.print(decided, soft_wrap=True)
@@ -147,12 +152,16 @@ def _evidence(result: Verdict) -> Iterator[tuple[str, str]]:
     if result.effect_size is not None:
         interval = " ({:.2g} to {:.2g})".format(*result.effect_interval) if result.effect_interval else ""
         yield "Effect size", f"{result.effect_size:.2g}{interval}"
+    if not result.batch_rows:
+        return
+    if result.coverage:
+        yield "Tested", result.coverage
     left_out = defaultdict(list)
     for column, why in result.left_out.items():
         left_out[why].append(column)
     for at, (why, columns) in enumerate(left_out.items()):
         more = f" and {len(columns) - _MAX_NAMES} more" if len(columns) > _MAX_NAMES else ""
-        yield "" if at else "Left out", f"{', '.join(columns[:_MAX_NAMES])}{more}: {why}"
+        yield "" if at or result.coverage else "Left out", f"{', '.join(columns[:_MAX_NAMES])}{more}: {why}"
 
 
 def _cell(value: object) -> str:

@@ -88,7 +88,7 @@ def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
             for failure in receipt.failures:
                 output.warn(failure)
             if not arguments.json:
-                line = f"{receipt.outcome.batch_key}  {receipt.result.status:<12}  {receipt.result.reason}"
+                line = f"{receipt.outcome.batch_key}  {output.status_word(receipt.result):<12}  {receipt.result.reason}"
                 print(output.printable(line), flush=True)
     if arguments.json:
         output.print_json(receipts)

@@ -9,10 +9,11 @@ from typing import Any
 
 from kmedrift import times, wording
 from kmedrift.cli import output
+from kmedrift.cli.output import status_word
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
 from kmedrift.monitor.warehouse.running import MonitorRun, run_folder
-from kmedrift.verdicts import Rule, Status
+from kmedrift.verdicts import Status
 
 _WORST_FIRST = (Status.ERROR, Status.DRIFT, Status.INCONCLUSIVE, Status.OK)
 
@@ -61,11 +62,6 @@ def _status(done: MonitorRun) -> Status:
     return Status.ERROR if done.error else _gate(worst) if worst else Status.OK
 
 
-def _word(receipt: Receipt) -> str:
-    result = receipt.result
-    return "warming up" if result.rule == Rule.WARMING_UP and result.passes else str(result.status)
-
-
 def _print(runs: list[MonitorRun]) -> None:
     rows: list[tuple[str, str, str | None, str]] = []
     for done in runs:
@@ -73,12 +69,12 @@ def _print(runs: list[MonitorRun]) -> None:
         if done.error or worst is None:
             rows.append((done.name, "error" if done.error else "no batch", None, done.error or "No period has ended."))
         elif len(done.receipts) == 1:
-            rows.append((done.name, _word(worst), worst.outcome.batch_key, worst.result.reason))
+            rows.append((done.name, status_word(worst.result), worst.outcome.batch_key, worst.result.reason))
         else:
             keys = " to ".join(done.receipts[at].outcome.batch_key for at in (0, -1))
             reason = "" if worst.result.passes else f" {worst.outcome.batch_key}: {worst.result.reason}"
-            counts = _counted([_word(each) for each in done.receipts])
-            rows.append((done.name, _word(worst), keys, f"{counts}.{reason}"))
+            counts = _counted([status_word(each.result) for each in done.receipts])
+            rows.append((done.name, status_word(worst.result), keys, f"{counts}.{reason}"))
     output.print_table(["Monitor", "Status", "Batch", "Why"], rows)
     alerts = sum(len(receipt.alerts) for done in runs for receipt in done.receipts)
     raised = f" {wording.counted(alerts, 'alert')} raised." if alerts else ""

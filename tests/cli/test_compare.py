@@ -40,6 +40,13 @@ def test_the_verdict_comes_first_and_sets_the_exit_status(compare, tmp_path, bat
     assert not list(tmp_path.iterdir())
 
 
+def test_columns_that_are_tested_by_form_are_not_called_left_out(compare):
+    _, out, _ = compare("clean", "--columns", "distance,tailnum", "--role", "tailnum=identifier")
+    assert "Tested       2 columns: 1 by value, 1 by form\n             tailnum: " in out
+    assert "Left out" not in out
+    assert "tailnum" not in compare("empty", "--role", "tailnum=identifier")[1]
+
+
 def test_json_is_the_result_of_the_same_call_in_python(compare, samples):
     options = [
         "--columns",

@@ -48,6 +48,7 @@ def kmedrift(tmp_path, monkeypatch, capsys, webhook):
 def test_the_life_of_an_incident(kmedrift, webhook):
     status, printed = kmedrift("run orders.yaml --from 2024-03-01 --to 2024-03-10")
     assert (status, len(printed.splitlines())) == (0, 10)
+    assert printed.count("  warming up  ") == 7
     assert Store().query("SELECT batch_rows FROM kmedrift_results WHERE batch_key = '2024-03-10'") == [
         {"batch_rows": 230}  # the clocks went forward
     ]
