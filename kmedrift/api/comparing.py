@@ -49,7 +49,7 @@ def compare(
         Data frames (pandas, Arrow, Polars, Spark), arrays, paths or sources. Large ones are read chunk by chunk.
     test
         Another test than the default, as a monitor names it: "classifier", or `{"kind": "locations", "count": 3}`.
-        docs/choosing-a-test.md lists them.
+        docs/other-tests.md lists them.
     rng
         In place of `seed`: a seed, a NumPy generator, or None for a fresh seed. The result records the seed.
     progress

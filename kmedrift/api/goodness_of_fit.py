@@ -35,6 +35,7 @@ def ksd_test(
     kernel
         A `kernels.Gaussian`. The statistic is then the exact unbiased KSD², in time quadratic in the rows. Without
         one, the test fuses several kernels in linear time, and its statistic is their evidence, about -log p.
+        The first takes up to 20,000 rows, and the second 20 rows or more and up to 100 columns.
     n_resamples
         Draws of the wild bootstrap. The smallest p-value is 1 / (n_resamples + 1).
     rng

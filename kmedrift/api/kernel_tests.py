@@ -71,11 +71,19 @@ def mmd_test(
         many rows of each sample as the smaller has: "linear" sets each row against one other, "incomplete" against
         `block_size` others (64), and "block" against the rest of its block of `block_size` (the root of the rows).
     null
-        "permutation" is exact. "asymptotic" resamples nothing, and can give smaller p-values, which are approximate.
+        "permutation" is exact. "asymptotic" resamples nothing, and can give smaller p-values, which are approximate:
+        a weighted sum of χ² variables from the kernel matrix of up to 768 pooled rows or, for the cheaper estimators,
+        a normal limit that is corrected for skewness or heavy tails.
     n_resamples
         The number of random relabelings. The smallest p-value is 1 / (n_resamples + 1).
     rng
         A seed, a NumPy generator, or None for a fresh seed.
+
+    Notes
+    -----
+    The kernel matrix is computed in float64 tiles, beside at most 270 MB of labellings. Resamples are summed in float32
+    once it is centred, and one within rounding of the observed statistic is a tie. A large offset, such as seconds
+    since 1970, costs no digits under a kernel of distances or `Linear`. A kernel that overflows is an error.
 
     References
     ----------
@@ -122,6 +130,12 @@ def hsic_test(
         The number of random pairings. The smallest p-value is 1 / (n_resamples + 1).
     rng
         A seed, a NumPy generator, or None for a fresh seed.
+
+    Notes
+    -----
+    With kernels, one float32 matrix is kept for up to 10,000 rows (400 MB). Beyond that it is computed again for each
+    resample, which is slow, unless both have low rank, as for `Linear`, `Delta` on few levels, or `Gaussian` on one or
+    two columns. Without kernels, up to 31 rows are left over, and an array that is too wide is read as one vector.
 
     References
     ----------

@@ -53,7 +53,8 @@ def summarise(
     """Herd `count` rows that stand for a table of any columns. The first few are the best few.
 
     The other arguments are as for `compare`. Of more than 10,000 rows, a random 10,000 are summarised. The rows are
-    chosen, not drawn, so never test them as a sample or use them as a reference.
+    chosen, not drawn, so never test them as a sample or use them as a reference. The kernel is Gaussian on ranks,
+    levels and nulls: for another, use `herd`.
     """
     check_count(count)
     settings = settings_from(columns=columns, exclude=exclude, roles=roles, rng=rng)

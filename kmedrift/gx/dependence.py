@@ -1,4 +1,4 @@
-"""The expectations about dependence. docs/dependence.md describes their tests."""
+"""The expectations about dependence. docs/other-tests.md describes their tests."""
 
 from __future__ import annotations
 

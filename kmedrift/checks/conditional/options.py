@@ -18,7 +18,12 @@ MAX_CONTEXT = 64
 
 @dataclass(frozen=True, kw_only=True)
 class Conditional(Kind):
-    """Have the other columns changed, at equal values of the columns `given`?"""
+    """Have the other columns changed, at equal values of the columns `given`?
+
+    The context's kernel is a sum of one for each column (320 features in all) and two Gaussian kernels on all columns
+    (up to 256 landmarks). The null distribution draws each row's side again with its fitted chance. False alarms come
+    where the target and the batch's mix both follow detail that this kernel is too coarse for.
+    """
 
     kind: str = "conditional"
     given: tuple[str, ...]

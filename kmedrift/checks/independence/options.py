@@ -1,4 +1,4 @@
-"""The tests of dependence that a monitor can run. docs/dependence.md describes their options."""
+"""The tests of dependence that a monitor can run. docs/other-tests.md describes their options."""
 
 from __future__ import annotations
 

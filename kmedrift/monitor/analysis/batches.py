@@ -112,7 +112,13 @@ class Batches:
 def similar_batches(
     monitor: Monitor | str, key: str | None = None, *, count: int = 5, store: StoreSpec = None
 ) -> Similar:
-    """The `count` earlier batches, and incidents, most like the batch `key` (by default the latest)."""
+    """The `count` earlier batches, and incidents, most like the batch `key` (by default the latest).
+
+    Each column counts in units of its own usual variation, and the columns of the batch's findings carry 80% of the
+    weight. The latest 2,000 batches are searched, by their embeddings: the means of 24 Fourier features of each column
+    and 128 of pairs and triples, from up to 5,000 rows. Monitors of dependence or goodness of fit store none. A
+    number's scale is frozen by its first batch, so first batches that ran at the same time must be run again.
+    """
     if not isinstance(count, int) or count < 1:
         raise ConfigurationError(f"count must be a positive whole number, not {count!r}")
     monitor = monitor if isinstance(monitor, Monitor) else Monitor(name=monitor)
@@ -131,7 +137,9 @@ def predict_metric(
 ) -> Forecast:
     """Predict a number for the batches that lack it, from those that have it, by how alike their rows are.
 
-    `metric` gives the known values by batch key or batch time. It is not stored.
+    `metric` gives the known values by batch key or batch time: 15 at least, of which the latest 400 are used. It is not
+    stored. This is Gaussian-process regression under exp(-MMD² / 2h²), tuned by the marginal likelihood. The errors of
+    five folds, which are stretches of time, set the intervals. A change in how labels follow the rows goes unnoticed.
     """
     monitor = monitor if isinstance(monitor, Monitor) else Monitor(name=monitor)
     with opened(store or monitor.store) as opened_store, opened_store.read() as connection:
