@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
-
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from kmedrift.tables.evidence import words_of
 
@@ -52,27 +49,28 @@ rebecca richard robert roberto ronald rosa ruth ryan sam samantha samuel sandra 
 shirley simon sophia sophie stefan stephanie stephen steve steven sunil susan tanya teresa thomas tiffany tim timothy
 tina todd tom tyler wang wei william yan yuki zachary zhang zoe
 """
-_GIVEN = pa.array(_GIVEN_NAMES.split(), pa.large_string())
-_TITLE_OR_SURNAME = r"^((mr|mrs|ms|miss|dr|prof)\.? |[^,]+, ?)"
-_FULL_NAME = r"^\p{Lu}[\pL'.-]*,?( \p{Lu}[\pL'.-]*){1,3}$"
+_GIVEN = frozenset(_GIVEN_NAMES.split())
+_FIRST_NAME = re.compile(r"(?:(?:mr|mrs|ms|miss|dr|prof)\.? |[^,]+, ?)?([^ ._]*)")
 _OF_PEOPLE_FROM = 0.2  # of a column's labels begin with a given name
 
 
-def may_be_people(column: str, labels: pa.LargeStringArray) -> np.ndarray:
+def may_be_people(column: str, labels: Sequence[str]) -> list[bool]:
     """All the labels, if the column's name or enough of them say so. Otherwise those that read as a full name."""
-    by_name = _is_named_for_people(column)
-    if by_name or not len(labels):
-        return np.full(len(labels), by_name)
-    names = pc.replace_substring_regex(pc.utf8_lower(labels), _TITLE_OR_SURNAME, "")
-    is_given = pc.is_in(pc.replace_substring_regex(names, r"(?s)[ ._].*", ""), _GIVEN).to_numpy(zero_copy_only=False)
-    is_bare = words_of(column)[-1:] == ["name"] and not is_named_for_things(column)
-    if not (is_bare or is_given.any()):
-        return is_given
-    is_full = pc.match_substring_regex(labels, _FULL_NAME).to_numpy(zero_copy_only=False)
-    are_all = is_given.sum() > max(_OF_PEOPLE_FROM * len(labels), 1) or (is_bare and is_full.mean() > 0.8)
-    return are_all | (is_given & is_full)
+    if _is_named_for_people(column):
+        return [True] * len(labels)
+    is_given = [bool((found := _FIRST_NAME.match(each.lower())) and found[1] in _GIVEN) for each in labels]
+    are_all = sum(is_given) > max(_OF_PEOPLE_FROM * len(labels), 1)
+    if column.lower().endswith("name") and not is_named_for_things(column):
+        are_all |= sum(map(_is_full_name, labels)) > 0.8 * len(labels)
+    return [are_all or (own and _is_full_name(each)) for each, own in zip(labels, is_given, strict=True)]
 
 
+def _is_full_name(label: str) -> bool:
+    words = label.split()
+    return 2 <= len(words) <= 4 and all(each[0].isupper() for each in words)
+
+
+@lru_cache(maxsize=4096)
 def is_named_for_things(column: str) -> bool:
     return bool(_THINGS.search(" ".join(words_of(column))))
 

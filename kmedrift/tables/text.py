@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 
 import numpy as np
@@ -50,7 +51,7 @@ _MISDECODED = "[ÃÂÐÑ][\x80-\xbf‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”�
 _ESCAPED = (
     r'&(amp|lt|gt|quot|apos|nbsp|#\d+|#x[0-9a-fA-F]+);|\\(u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2}|[nt"])|%(20|2[CF]|3[AD])'
 )
-_PERSONAL = f"^{TOKEN_MARK}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://"
+_PERSONAL = re.compile(f"^{TOKEN_MARK}|" + r"@[^@\s]+\.\w|(\d[ ().-]{0,2}){7}|[0-9a-fA-F]{16}|://")
 _MAX_LONE_SHARE, _CODE_LENGTH = 0.04, 3
 MAX_PLAIN_LEVELS, MIN_QUOTED_ROWS, MAX_QUOTED_LENGTH = 200, 3, 60
 
@@ -159,14 +160,16 @@ def quotable(
     """
     allowed = np.zeros(len(labels), bool)
     shared = np.flatnonzero(counts >= MIN_QUOTED_ROWS)
-    texts = as_arrow(labels[shared])
-    allowed[shared] = is_placeholder(pc.utf8_trim_whitespace(texts))
-    if is_category and is_plain_category(counts, max_levels):
-        # Many labels that occur once show an open set, as of names. Codes such as DE are nobody's either way.
-        is_open = np.count_nonzero(counts == 1) > 2 + _MAX_LONE_SHARE * counts.sum()
-        is_short = pc.less_equal(pc.utf8_length(texts), _CODE_LENGTH if is_open else MAX_QUOTED_LENGTH)
-        is_plain = pc.and_not(is_short, pc.match_substring_regex(texts, _PERSONAL))
-        allowed[shared] |= is_plain.to_numpy(zero_copy_only=False) & ~may_be_people(column, texts)
+    if not (is_category and is_plain_category(counts, max_levels)):
+        allowed[shared] = is_placeholder(pc.utf8_trim_whitespace(as_arrow(labels[shared])))
+        return allowed
+    # Many labels that occur once show an open set, as of names. Codes such as DE are nobody's either way.
+    is_open = np.count_nonzero(counts == 1) > 2 + _MAX_LONE_SHARE * counts.sum()
+    longest, texts = _CODE_LENGTH if is_open else MAX_QUOTED_LENGTH, labels[shared].tolist()
+    allowed[shared] = [
+        (len(each) <= longest and not (is_person or _PERSONAL.search(each))) or each.strip().lower() in PLACEHOLDERS
+        for each, is_person in zip(texts, may_be_people(column, texts), strict=True)
+    ]
     return allowed
 
 

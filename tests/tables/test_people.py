@@ -1,4 +1,3 @@
-import pyarrow as pa
 import pytest
 
 from kmedrift.tables.people import may_be_people
@@ -6,20 +5,16 @@ from kmedrift.tables.people import may_be_people
 PLAIN = ["north", "south", "east", "west"]
 
 
-def hidden(column, labels):
-    return list(may_be_people(column, pa.array(labels, pa.large_string())))
-
-
 @pytest.mark.parametrize(
     "column", ["agent", "CustomerName", "created_by", "username", "last_name", "customerid", "payer.name", "street_1"]
 )
 def test_a_column_that_is_named_for_people_shows_no_label(column):
-    assert all(hidden(column, PLAIN))
+    assert all(may_be_people(column, PLAIN))
 
 
 @pytest.mark.parametrize("column", ["user_agent", "customer_segment", "account_type", "store_name", "lobby", "zip"])
 def test_one_that_only_describes_them_does(column):
-    assert not any(hidden(column, PLAIN))
+    assert not any(may_be_people(column, PLAIN))
 
 
 @pytest.mark.parametrize(
@@ -32,8 +27,13 @@ def test_one_that_only_describes_them_does(column):
     ],
 )
 def test_labels_may_say_so_themselves(column, labels):
-    assert all(hidden(column, labels))
+    assert all(may_be_people(column, labels))
 
 
 def test_one_name_among_places_is_hidden_alone():
-    assert hidden("country", ["United Kingdom", "New Zealand", "Maria Silva", "Jordan"]) == [False, False, True, False]
+    assert may_be_people("country", ["United Kingdom", "New Zealand", "Maria Silva", "Jordan"]) == [
+        False,
+        False,
+        True,
+        False,
+    ]

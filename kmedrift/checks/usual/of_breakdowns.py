@@ -82,17 +82,17 @@ class Breakdowns:
         panel = self._panel
         if panel.typical(panel.figure(name, Facet.QUANTILE, 0.75)[0], name) == 0:
             return []  # the few other values come in clumps
-        figures, errors = (levelled.figures(total, name) for total in (Total.TYPICAL, Total.ERROR))
-        sound = np.where(panel.sound(name), figures, np.nan)
-        steps = np.abs(np.diff(sound))
-        if name not in self.tracked and (steps > 0).any() and panel.typical(np.fmax.reduce(errors), name) == 0:
+        figures, is_sound = levelled.figures(Total.TYPICAL, name), panel.sound(name)
+        sound = np.where(is_sound, figures, np.nan)
+        if name not in self.tracked and levelled.is_constant(name, is_sound) and (np.abs(np.diff(sound)) > 0).any():
             return self._of_values(levelled, name, figures)  # a price list, or a rate for each currency
         usual = median(sound)[:, 0]
         kept = np.flatnonzero(np.count_nonzero(~np.isnan(sound), axis=1) >= MIN_PERIODS)
         gaps = np.full(len(usual), np.nan)
         gaps[kept] = np.abs(np.log(figures[kept, -1] / usual[kept]))
-        if not (gaps > np.log(RESCALED)).any():
+        if not (gaps >= LIMITS.swing * _OF_A_UNIT).any():
             return []
+        errors = levelled.figures(Total.ERROR, name)
 
         def tell(at: int) -> Account:
             return self._shift(levelled, name, kept[at], usual, figures, gaps, "its typical value")

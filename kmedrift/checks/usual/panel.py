@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, count
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from kmedrift.reference.profiles.cells import Facet, Key
-from kmedrift.reference.profiles.profile import Past
+from kmedrift.reference.profiles.cells import Facet
+from kmedrift.reference.profiles.profile import Entries, Past
 
 Cell = Any  # a label, a number or a column's name, by the facet
 
@@ -24,12 +25,13 @@ class Panel:
         self.starts = [each.start for each in self.periods]
         self.rows = np.array([each.rows for each in self.profiles], float)
         self._counted = np.array([each.counted for each in self.profiles], float)
-        self._counts = _side_by_side([each.counts for each in self.profiles], 0)
-        self._figures = _side_by_side([each.figures for each in self.profiles], (np.nan, np.nan))
+        self._counts = _side_by_side([each.entries[0] for each in self.profiles], 0.0)
+        self._figures = _side_by_side([each.entries[1] for each in self.profiles], np.nan)
         self._marks: dict[tuple[str, str], np.ndarray] = {}
         self.is_anchor = np.array([each.is_anchor for each in self.periods])
+        self._is_recent = np.append(~self.is_anchor[:-1], False)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         return [name for name, facet, _ in self.profiles[-1].counts if facet == Facet.NULL]
 
@@ -39,7 +41,8 @@ class Panel:
 
     def counts(self, column: str, facet: Facet) -> tuple[list[Cell], np.ndarray]:
         """The cells in order, and their rows."""
-        return self._counts.get((column, facet), ([], np.zeros((0, len(self.rows)))))
+        cells, counts = self._counts.get((column, facet)) or ([], np.zeros((0, len(self.rows), 1)))
+        return cells, counts[:, :, 0]
 
     def figures(self, column: str, facet: Facet) -> Iterator[tuple[Cell, np.ndarray, np.ndarray]]:
         """Each figure's name, values and errors."""
@@ -47,8 +50,8 @@ class Panel:
         return ((name, *each.T) for name, each in zip(names, figures, strict=True))
 
     def figure(self, column: str, facet: Facet, name: Cell = "") -> tuple[np.ndarray, np.ndarray]:
-        found = (each for own, *each in self.figures(column, facet) if own == name)
-        values, errors = next(found, np.full((2, len(self.rows)), np.nan))
+        names, figures = self._figures.get((column, facet), ((), ()))
+        values, errors = figures[names.index(name)].T if name in names else np.full((2, len(self.rows)), np.nan)
         return values, errors
 
     def unlisted(self, column: str, facet: Facet) -> np.ndarray:
@@ -70,26 +73,26 @@ class Panel:
         return next((each.labels[key] for each in reversed(self.profiles) if key in each.labels), None)
 
     def reported(self, columns: Sequence[str]) -> np.ndarray:
-        return np.logical_or.reduce([self._marked("reported", name) for name in columns])
+        return self._any("reported", columns)
 
     def ignored(self, columns: Sequence[str]) -> np.ndarray:
-        return np.logical_or.reduce([self._marked("ignored", name) for name in columns])
+        return self._any("ignored", columns)
 
     def familiar(self, *columns: str) -> np.ndarray:
         """The periods that say which kinds of value these columns may hold."""
-        is_damaged = np.logical_or.reduce([self._marked("damaged", name) for name in columns])
-        return np.append(~(is_damaged | self.ignored(columns) | self.is_anchor)[:-1], False)
+        return self._is_recent & ~(self._any("damaged", columns) | self.ignored(columns))
 
     def sound(self, *columns: str) -> np.ndarray:
         """The periods that say what to expect of these columns."""
-        is_sound = ~(self.reported(columns) | self.ignored(columns) | self.is_anchor)
-        is_sound[-1] = False
-        return is_sound
+        return self._is_recent & ~(self.reported(columns) | self.ignored(columns))
 
     def typical(self, values: np.ndarray, *columns: str) -> float:
         """The median over those periods."""
         known = np.sort(values[self.sound(*columns) & ~np.isnan(values)])
         return float(known[len(known) // 2]) if len(known) else np.nan
+
+    def _any(self, mark: str, columns: Sequence[str]) -> np.ndarray:
+        return reduce(np.logical_or, (self._marked(mark, name) for name in columns))
 
     def _marked(self, mark: str, column: str) -> np.ndarray:
         if (mark, column) not in self._marks:
@@ -103,16 +106,17 @@ class Panel:
         return self._marks[mark, column]
 
 
-def _side_by_side(entries: Sequence[Mapping[Key, Any]], absent: Any) -> dict[tuple[str, str], tuple[list[Cell], Any]]:
-    numbers: dict[Key, int] = defaultdict(count().__next__)
-    positions = [np.fromiter(map(numbers.__getitem__, each), np.intp, len(each)) for each in entries]
-    table = np.full((len(numbers), len(entries), *np.shape(absent)), absent, float)
-    for period, (own, each) in enumerate(zip(positions, entries, strict=True)):
-        if len(own):
-            values = chain.from_iterable(each.values()) if table.ndim > 2 else each.values()
-            table[own, period] = np.fromiter(values, float).reshape(len(own), *table.shape[2:])
+def _side_by_side(periods: Sequence[Entries], absent: float) -> dict[tuple[str, str], tuple[list[Cell], np.ndarray]]:
+    """For each column and facet: its cells in order, and their values by cell, period and position in an entry."""
+    numbers, distinct = pd.factorize(np.concatenate([each.hashes for each in periods]))
+    sizes = [len(each.keys) for each in periods]
+    owners, offsets = np.repeat(np.arange(len(periods)), sizes), (np.cumsum(sizes) - sizes).tolist()
+    values = np.concatenate([each.values for each in periods])
+    table, examples = np.full((len(distinct), len(periods), values.shape[1]), absent), np.zeros(len(distinct), int)
+    table[numbers, owners], examples[numbers] = values, np.arange(len(numbers))
     by_facet = defaultdict(list)
-    for (column, facet, cell), number in numbers.items():
+    for number, (period, at) in enumerate(zip(owners[examples].tolist(), examples.tolist(), strict=True)):
+        column, facet, cell = periods[period].keys[at - offsets[period]]
         by_facet[column, facet].append((isinstance(cell, str), cell, number))
     ordered = {facet: sorted(cells) for facet, cells in by_facet.items()}
     return {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ MEASURED, SET_BY_HAND = 0.03, 0.08  # the least noise of a value that mostly cha
 _LINEAR_BELOW = 0.01  # of a track's usual size
 _POOLED_PERIODS = 6  # what the other tracks' spread counts for in that of one
 _RECENT = 9
+_NONE = np.zeros(0)
 
 
 class Levelled:
@@ -37,6 +39,8 @@ class Levelled:
             named = np.flatnonzero(~is_token(pd.Index(each.names[0], dtype=object).fillna("")))
             self._latest |= {each.ids[at]: (each, at) for at in named.tolist()}
         self._positions = [self.ids.searchsorted(each.ids if each else []) for each in breakdowns]
+        periods = np.repeat(np.arange(len(breakdowns)), list(map(len, self._positions)))
+        self._cells = np.concatenate(self._positions), periods
 
     def conditions(self, group: int) -> tuple[Condition, ...]:
         breakdown, at = self._latest[self.ids[group]]
@@ -52,8 +56,7 @@ class Levelled:
     def held(self) -> np.ndarray:
         """Groups by periods."""
         held = np.zeros((len(self.ids), len(self._positions)), bool)
-        for period, groups in enumerate(self._positions):
-            held[groups, period] = True
+        held[self._cells] = True
         return held
 
     @property
@@ -63,11 +66,19 @@ class Levelled:
     def has_total(self, total: str) -> np.ndarray:
         return np.array([each is not None and total in each.figures for each in self._breakdowns])
 
+    def is_constant(self, column: str, periods: np.ndarray) -> bool:
+        """Whether, in most of those periods, all the rows of a group have one value."""
+        own = (each for each in compress(self._breakdowns, periods) if each)
+        errors = [each.largest_errors[column] for each in own if column in each.largest_errors]
+        return errors.count(0) > len(errors) / 2
+
     def figures(self, total: str, column: str) -> np.ndarray:
         table = np.full(self.held.shape, np.nan)
-        for period, (each, groups) in enumerate(zip(self._breakdowns, self._positions, strict=True)):
-            if each and column in each.figures.get(total, ()):
-                table[groups, period] = each.figures[total][column]
+        arrays = [each.arrays.get((total, column)) if each else _NONE for each in self._breakdowns]
+        filled = [
+            np.full(len(at), np.nan) if own is None else own for own, at in zip(arrays, self._positions, strict=True)
+        ]
+        table[self._cells] = np.concatenate(filled)
         return table
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.profile import Breakdown, Profile
@@ -26,7 +26,7 @@ _MOST_ROWS = 0.7
 _MAX_GROUPINGS = 6
 _NEVER_NAMED = (Role.IDENTIFIER, Role.TEXT, Role.TIMESTAMP)
 _ID_SHIFT = np.uint64(42)  # leaves 22 bits
-_SHORT_CODE = r"^(.{1,3}|[A-Za-z]{0,8}[ _-]?\d{1,4})$"
+_SHORT_CODE = re.compile(r".{1,3}|[A-Za-z]{0,8}[ _-]?\d{1,4}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,10 @@ def _shown(name: str, levels: Levels, rows: np.ndarray, is_category: bool, recur
     counts = np.bincount(levels.codes + 1, rows, len(levels.labels) + 1)[1:]
     counts = np.maximum(counts, _MIN_NAMING_ROWS * recurs)
     quotable = partial(text.quotable, name, levels.labels, counts, is_category=is_category)
-    # Hundreds of labels may be customers, unless they are short codes such as S017.
-    is_code = pc.match_substring_regex(levels.text, _SHORT_CODE).to_numpy(zero_copy_only=False)
-    allowed = quotable() | (quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS) & is_code)
-    shown = np.where(allowed, np.asarray(levels.labels, object), text.tokens(levels.labels))
+    if not (allowed := quotable()).all():
+        # Hundreds of labels may be customers, unless they are short codes such as S017.
+        is_code = np.array([bool(_SHORT_CODE.fullmatch(each)) for each in levels.labels.tolist()])
+        allowed |= quotable(max_levels=MAX_LEVELS) & (counts >= _MIN_NAMING_ROWS) & is_code
+    labels = np.asarray(levels.labels, object)
+    shown = labels if allowed.all() else np.where(allowed, labels, text.tokens(levels.labels))
     return np.append(shown, np.array([None]))[levels.codes].tolist()

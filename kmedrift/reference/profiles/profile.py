@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
-from itertools import groupby
-from typing import Any
+from functools import cached_property
+from itertools import chain, groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kmedrift.reference.profiles.cells import Key
+from kmedrift.reference.profiles.cells import Key, Total
 from kmedrift.reference.profiles.trace import Trace
 from kmedrift.settings import Role
 from kmedrift.verdicts import Condition
@@ -38,7 +39,32 @@ class Breakdown:
         return tuple(Condition(column, is_null=name is None, equals=name) for column, name in named)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "exact"}
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "exact"}
+
+    @cached_property
+    def arrays(self) -> dict[tuple[str, str], np.ndarray]:
+        """The figures, once they are all there, for the many later batches that are held against them."""
+        return {(total, name): np.array(own) for total, each in self.figures.items() for name, own in each.items()}
+
+    @cached_property
+    def largest_errors(self) -> dict[str, float]:
+        """Among the groups, for each column that has any."""
+        known = {name: [e for e in own if e == e] for name, own in self.figures.get(Total.ERROR, {}).items()}
+        return {name: max(own) for name, own in known.items() if own}
+
+
+class Entries(NamedTuple):
+    """A profile's counts or figures as arrays. Equal keys have equal `hashes`, within one process."""
+
+    keys: list[Key]
+    hashes: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, entries: Mapping[Key, Any], width: int) -> Entries:
+        hashes = np.fromiter((hash((key, key[2] == -1)) for key in entries), "int64")  # hash(-1) is hash(-2)
+        values = np.fromiter(chain.from_iterable(entries.values()) if width > 1 else entries.values(), float)
+        return cls(list(entries), hashes, values.reshape(-1, width))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +85,11 @@ class Profile:
     breakdowns: Sequence[Breakdown] = ()
     metrics: Mapping[str, Breakdown] = field(default_factory=dict)  # by their formulas' signatures
 
+    @cached_property
+    def entries(self) -> tuple[Entries, Entries]:
+        """Its counts and its figures, once they are all there."""
+        return Entries.of(self.counts, 1), Entries.of(self.figures, 2)
+
     def to_dict(self) -> dict[str, Any]:
         def by_facet(entries: Mapping[Key, Any]) -> list[Any]:
             ordered = sorted(entries.items(), key=lambda each: each[0][:2])
@@ -66,7 +97,7 @@ class Profile:
             return [[*facet, [key[2] for key, _ in own], [value for _, value in own]] for facet, own in facets]
 
         return {
-            **vars(self),
+            **{each.name: getattr(self, each.name) for each in fields(self)},
             **{name: by_facet(getattr(self, name)) for name in _KEYED},
             "segments": {name: each.to_dict() for name, each in self.segments.items()},
             "trace": self.trace and self.trace.to_dict(),
