@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from kmedrift.checks.usual.forecasts import forecast
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import median, stabilised
-from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Swings
+from kmedrift.checks.usual.series import FALLS, RISES, Account, Cause, Series, Swings
 from kmedrift.checks.usual.tracks import MIN_PERIODS, last_known
 from kmedrift.reference.profiles.cells import TABLE
 from kmedrift.reference.profiles.grouping import MAX_GROUPS, distinct_in
@@ -65,6 +65,21 @@ class Changes:
             return False
         changed, shared = self._changed(name)
         return bool(changed[:, -1].sum() > 4 * _FIXED_BELOW * shared[:, -1].sum())
+
+    def harmless_nulls(self, series: Series) -> Series:
+        """Nulls that came with new keys, while the keys of the last sound period kept their values, destroy nothing."""
+
+        def tell(at: int) -> Account:
+            account, name = series.tell(at), series.columns[0]
+            sound = [each for each in np.flatnonzero(self.panel.sound(name)) if each in self._matches]
+            if account.kind is not FindingKind.NULLS or name not in self.trace.cells or not sound:
+                return account
+            cells = self._cells(name)
+            before = cells[cells[:, -1] == NULL, sound[-1]]
+            are_new = np.count_nonzero(before == _ABSENT) > 4 * np.count_nonzero(before < NULL)
+            return replace(account, is_damage=account.is_damage and not are_new)
+
+        return replace(series, tell=tell)
 
     def series(self, roles: Mapping[str, Role]) -> Iterator[Swings]:
         if np.count_nonzero(self._last >= 0) <= MIN_PERIODS:

@@ -64,7 +64,7 @@ def shaped(
         if carries_on and isinstance(each, Swings) and each.forecasts is None and (grows or not is_fault):
             before = values_before(np.where(panel.sound(*each.columns), each.values, np.nan))
             each = replace(each, forecasts=before)
-        yield each
+        yield changes.harmless_nulls(each) if changes and is_fault else each
     yield from breakdowns.series
     yield from changes.series(roles) if changes else ()
     for name, role in roles.items():

@@ -56,8 +56,8 @@ class Grouping:
     def breakdown(
         self, roles: Mapping[str, Role], settings: Settings, rows: np.ndarray | None = None, *, is_lasting: bool = False
     ) -> Breakdown:
-        """Without figures. A level needs no rows that share it if the user has stated the role, or if it is a small
-        table's key in a column such as `department`: each period brings it another row.
+        """Without figures. A level needs no rows that share it if the user has stated the role, or if it is one of a
+        snapshot's few in a column such as `department`: each period brings it another row.
 
         It `is_lasting` if its labels are not stored, and shown only once the same keys have shared them for days.
         Then a tail of rare labels does not hide those that most of the table has.
@@ -65,11 +65,11 @@ class Grouping:
         rows, roles = self.totals() if rows is None else rows, {**roles, **settings.roles}
         if is_lasting and rows[rows >= _MIN_NAMING_ROWS].sum() >= _MOST_ROWS * rows.sum():
             rows = rows * (rows >= _MIN_NAMING_ROWS)
-        is_key = len(self.codes) == len(self.ids) <= MAX_GROUPS
+        come_back = (is_lasting or len(self.codes) == len(self.ids)) and len(self.ids) <= text.MAX_PLAIN_LEVELS
 
         def shown(name: str, levels: Levels) -> list[str | None]:
             stated = settings.roles.get(name)
-            recurs = stated is Role.LEVEL or (is_key and stated is None and is_named_for_things(name))
+            recurs = stated is Role.LEVEL or (come_back and stated is None and is_named_for_things(name))
             return _shown(name, levels, rows, recurs or roles.get(name) not in _NEVER_NAMED, recurs)
 
         names = list(map(shown, self.by, self.labels))

@@ -159,3 +159,12 @@ def test_the_store_has_no_key_and_few_bits_of_a_cell(life):
     assert set(trace) == {"key", "ids", "limit", "cells", "standing"}
     assert all(len(set(cells)) <= 15 for cells in trace["cells"].values())
     assert len(set(trace["cells"]["plan"])) == 14  # three levels do not show as three letters
+
+
+def test_nulls_are_damage_only_if_known_keys_lose_their_values(life):
+    added = TODAY[:300].assign(account=lambda table: "new" + table["account"], plan=None)
+    emptied = TODAY.assign(plan=TODAY["plan"].mask(TODAY.index < 250))
+    nulls = [
+        [f for f in life.judges(each).findings if f.kind == "nulls"] for each in (pd.concat([TODAY, added]), emptied)
+    ]
+    assert [[f.is_damage for f in each] for each in nulls] == [[False], [True]]
