@@ -13,6 +13,7 @@ from kmedrift.periods import moment_at
 from kmedrift.reference.census import Census
 from kmedrift.reference.coding import Coding
 from kmedrift.reference.history import History, history_by_clock, history_of_batches
+from kmedrift.reference.precision import has_last_digits
 from kmedrift.reference.profiles.profile import Past, Profile
 from kmedrift.reference.profiles.profiling import Profiler, as_of_sample
 from kmedrift.reference.snapshot import Reference
@@ -161,6 +162,11 @@ class Baseline:
             return self.snapshot.distinct_shares(name)
         counted, sizes = self._census(settings), self._recent if settings.volume else []
         return [counted.distinct_share(name, begins) for begins, _ in sizes], [int(rows) for _, rows in sizes]
+
+    def has_last_digits(self, name: str) -> bool:
+        if self.snapshot is not None:
+            return all(name in each.exact for each in self.snapshot.periods)
+        return has_last_digits(named_columns(self.frame, "reference")[name])
 
     def _census(self, settings: Settings) -> Census:
         return Census(self.table, settings, self.history.cut if self.history else None)

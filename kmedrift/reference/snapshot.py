@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -18,6 +18,7 @@ from kmedrift.errors import InputError
 from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
 from kmedrift.reference.coding import Coding
+from kmedrift.reference.precision import has_last_digits
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.reference.samples import stored_array
@@ -50,6 +51,7 @@ class Period:
     distinct: Mapping[str, float] = field(default_factory=dict)  # the share of each identifier's values that differ
     profile: Profile | None = field(default=None, repr=False)
     digits: Mapping[str, int] | None = None  # of each number, if the sample is coded
+    exact: Sequence[str] = ()  # the identifiers that are long numbers with all their digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +102,7 @@ class Reference:
         size = _sample_size(read.values(), None if start is not None else len(cut), cells)
         rng = np.random.default_rng(settings.seed)
         identifiers = [name for name, role in schema.roles.items() if role is Role.IDENTIFIER and name in columns]
+        exact = [name for name in identifiers if has_last_digits(columns[name])]
         valued = {*(name for name, field in schema.fields.items() if field.is_tested), *settings.segments}
         valued |= {name for name, role in settings.roles.items() if role is Role.NUMBER}  # the time test's clock
         census = Census(table, settings, Cut(time_column, calendar, times.values.tz) if time_column and times else None)
@@ -117,7 +120,7 @@ class Reference:
                 arrays[settings.group] = pa.array(groups[chosen])
             shares = {name: census.distinct_share(name, begins) for name in identifiers}
             counted = census.rows(begins), census.fingerprint(begins)
-            return Period(begins, *counted, pa.table(arrays), shares, profile, coding.digits if coding else None)
+            return Period(begins, *counted, pa.table(arrays), shares, profile, coding.digits if coding else None, exact)
 
         periods = tuple(period(*each) for each in cut)
         unwatched = tuple(name for name in schema.unwatched if name not in periods[0].sample.column_names)

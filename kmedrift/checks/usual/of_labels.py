@@ -17,6 +17,7 @@ from kmedrift.reference.profiles.counting import SKETCH_SIZE, SPELLING_BITS
 from kmedrift.tables.text import PLACEHOLDER, PLACEHOLDERS
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
+NEVER_SEEN = "the percentage of its distinct values that are new,"
 _TURNOVER = 0.35  # of recent periods: if more bring a new level, the set of levels is open
 _REMEMBERED_PERIODS = 7  # against which a value is new
 _MAIN_LEVEL = 0.1  # of rows
@@ -157,9 +158,10 @@ def _never_seen(panel: Panel, column: str) -> Iterator[Swings]:
 
     def tell(_: int) -> Account:
         before, after = panel.typical(new / sizes.clip(1), column), float(new[-1] / sizes[-1])
-        what = "the percentage of its distinct values that are new,"
         return Account(
-            FindingKind.FORM, Figures(Measure.COUNT, round(100 * before), round(100 * after), what=what), clarity=0.4
+            FindingKind.FORM,
+            Figures(Measure.COUNT, round(100 * before), round(100 * after), what=NEVER_SEEN),
+            clarity=0.4,
         )
 
     yield Swings((column,), *stabilised(new[None], sizes), tell, side=RISES)
