@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ import pyarrow.compute as pc
 
 from kmedrift.rounding import DIGITS, digits_for, rounded
 from kmedrift.settings import Role
+from kmedrift.stats.threads import thread_map
 from kmedrift.tables import text
 from kmedrift.tables.columns import Column, Levels, Numbers, Table, Times
 from kmedrift.verdicts import Finding
@@ -21,6 +24,7 @@ MAX_COLUMNS = 500
 SAMPLED_ROWS = 4096  # of a side, for quantiles and distinct values
 _QUANTILES = {"p02": 0.02, "median": 0.5, "p98": 0.98}
 _COMMON_LEVELS, _MOVED_LEVELS = 4, 3
+_THREADED_ROWS = 200_000
 _Figures = dict[str, float]
 
 
@@ -47,11 +51,11 @@ def overview_of(
     count = min(SAMPLED_ROWS, *(len(table[names[0]]) for table in tables))
     rng = np.random.default_rng(0)
     samples = [rng.choice(len(table[names[0]]), count, replace=False, shuffle=False) for table in tables]
-    return tuple(
-        contrast
-        for name in names
-        for contrast in _contrasts(name, [table[name] for table in tables], samples, roles[name])
-    )
+
+    def contrasts(name: str) -> list[Difference]:
+        return list(_contrasts(name, [table[name] for table in tables], samples, roles[name]))
+
+    return tuple(chain.from_iterable(thread_map(contrasts, names, worthwhile=len(batch[names[0]]) > _THREADED_ROWS)))
 
 
 def to_bytes(overview: Iterable[Difference]) -> bytes:
@@ -72,21 +76,23 @@ def _contrasts(name: str, sides: list[Column], samples: list[np.ndarray], role: 
     before, after = figures if len(figures) == 2 else ({}, figures[0])
     spread = before.get("p98", 0) - before.get("p02", 0)
     digits = digits_for(before.get("median", 0), spread) if np.isfinite(spread) else DIGITS
-    for key in before | after:
-        pair = np.array([before.get(key, np.nan), after.get(key, np.nan)])
-        with np.errstate(all="ignore"):
-            if key in _QUANTILES or key == "mean":
-                gap, pair = abs(pair[1] - pair[0]) / (spread or np.abs(pair).max()), rounded(pair, digits)
-            elif "share" in key:
-                gap = abs(np.diff(np.arcsin(np.sqrt(pair)))[0])
-            else:
-                gap = abs(pair[1] - pair[0]) / np.abs(pair).max()
-        old, new = (each if np.isfinite(each) else None for each in pair.tolist())
-        yield Difference(name, key, old, new, round(float(gap), 4) if np.isfinite(gap) else 0.0)
+    keys = list(before | after)
+    pairs = np.array([[side.get(key, np.nan) for key in keys] for side in (before, after)])
+    is_amount = np.array([key in _QUANTILES or key == "mean" for key in keys], bool)
+    is_share = np.array(["share" in key for key in keys], bool)
+    with np.errstate(all="ignore"):
+        old, new = np.where(is_share, np.arcsin(np.sqrt(pairs)), pairs)
+        gaps = np.abs(new - old) / np.where(
+            is_share, 1, np.where(is_amount & bool(spread), spread, np.abs(pairs).max(0))
+        )
+    shown = np.where(is_amount, rounded(pairs, digits), pairs).T.tolist()
+    for key, pair, gap in zip(keys, shown, gaps.tolist(), strict=True):
+        old, new = (each if math.isfinite(each) else None for each in pair)
+        yield Difference(name, key, old, new, round(gap, 4) if math.isfinite(gap) else 0.0)
 
 
 def _figures(column: Column, rows: np.ndarray, role: Role) -> _Figures:
-    figures = {"null share": float(column.missing().mean())} if len(column) else {}
+    figures = {"null share": int(np.count_nonzero(column.missing())) / len(column)} if len(column) else {}
     some = column.take(rows)
     present = ~some.missing()
     if not present.any():

@@ -42,7 +42,7 @@ class AdditiveModel:
         chosen, complete = _mostly_complete(variables, ranked[: min(budget, 256)], sample)
         if len(chosen) < 2:
             return None
-        design = _Design.build(variables, chosen, sample.take(np.flatnonzero(complete)), budget)
+        design = _Design.build(variables, chosen, sample if complete.all() else sample.where(complete), budget)
         fit = design.solve()
         if not fit:
             return None
@@ -105,24 +105,24 @@ class _Design:
     @classmethod
     def build(cls, variables: list[Variable], chosen: list[int], rows: Rows, budget: int) -> _Design:
         each = budget // len(chosen)
-        terms, blocks, start = [], [], 0
+        terms, size = [], 0
         for index in chosen:
-            variable = variables[index]
-            curves = _curves(variable, each, len(rows))
-            block = curves.take(rows.bins[index], axis=1)
-            if isinstance(variable, NumberVariable):
-                block = np.vstack([variable.bounded(rows.standard[index]), block])
-            terms.append(_Terms(index, variable, curves, slice(start, start + len(block))))
-            blocks.append(block)
-            start += len(block)
-        centred = np.concatenate(blocks, dtype="float64")
-        means = centred.mean(axis=1)
-        centred -= means[:, None]
-        scales = np.ones(start)
+            curves = _curves(variables[index], each, len(rows))
+            width = len(curves) + isinstance(variables[index], NumberVariable)
+            terms.append(_Terms(index, variables[index], curves, slice(size, size := size + width)))
+        centred, means, scales = np.empty((size, len(rows))), np.empty(size), np.ones(size)
         for term in terms:
-            if term.has_value:
-                scales[term.span.start] = centred[term.span.start].std() or 1.0
-                centred[term.span.start] /= scales[term.span.start]
+            start, bins = term.span.start, rows.bins[term.index].astype(np.intp)
+            own = slice(start + term.has_value, term.span.stop)
+            means[own] = term.curves @ np.bincount(bins, minlength=term.curves.shape[1]) / len(rows)
+            (term.curves - means[own, None]).take(bins, axis=1, out=centred[own], mode="wrap")
+            if isinstance(term.variable, NumberVariable):
+                values = centred[start]
+                values[:] = term.variable.bounded(rows.standard[term.index])
+                means[start] = values.sum() / len(rows)
+                values -= means[start]
+                scales[start] = np.sqrt(values @ values / len(rows)) or 1.0
+                values /= scales[start]
         return cls(terms, centred, means, scales, centred @ centred.T)
 
     def without_curves(self) -> _Design:
@@ -239,5 +239,6 @@ def _curves(variable: Variable, allowance: int, rows: int) -> np.ndarray:
     if knots < 3:
         return np.zeros((0, len(step) + 1), "float32")
     ranks = (np.cumsum(counts > 0) - 1) / (knots - 1) if knots == np.count_nonzero(counts) else mid_ranks(counts)
-    hats = np.maximum(1 - np.abs(ranks[step] * (knots - 1) - np.arange(knots)[:, None]), 0)
-    return np.pad(hats, ((0, 0), (0, 1))).astype("float32")
+    hats = np.zeros((knots, len(step) + 1), "float32")
+    hats[:, :-1] = np.maximum(1 - np.abs(ranks[step] * (knots - 1) - np.arange(knots)[:, None]), 0)
+    return hats

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -70,9 +71,10 @@ class Rows:
     def block_products(self, features: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Sums of products of two features, by block. `wanted` points into the flattened matrix of all of them."""
         products = np.zeros((self.n_blocks, len(wanted)), features.dtype)
-        for block in np.flatnonzero(np.diff(self.starts)):
-            inside = features[:, self.starts[block] : self.starts[block + 1]]
-            (inside @ inside.T).take(wanted, out=products[block], mode="wrap")
+        for out, (start, end) in zip(products, pairwise(self.starts.tolist()), strict=True):
+            if start < end:
+                inside = features[:, start:end]
+                (inside @ inside.T).take(wanted, out=out, mode="wrap")
         return products.T
 
 
@@ -154,12 +156,16 @@ class Encoder:
     def encode(self, table: Prepared, rows: np.ndarray, starts: np.ndarray | None = None) -> Rows:
         """The given rows, in that order. Without `starts` they are one block."""
         bins, standard = [], {}
+        # Rows that fill a stretch are read in their order, which memory is quick at, and shuffled within the cache.
+        first, end = (rows.min(), rows.max() + 1) if len(rows) else (0, 0)
+        stretch, places = (slice(first, end), rows - first) if end - first <= len(rows) else (rows, None)
         for index, (variable, array) in enumerate(zip(self.variables, table.arrays, strict=True)):
             if isinstance(variable, NumberVariable):
-                standard[index] = variable.standardise(array[rows])
-                bins.append(variable.bins(standard[index]).astype(np.int16))
+                own = variable.standardise(array[stretch])
+                standard[index] = own if places is None else own.take(places, mode="wrap")
+                bins.append(variable.bins(standard[index]))
             else:
-                bins.append(array[rows])
+                bins.append(array.take(rows))
         vectors = {name: values[rows] for name, values in table.vectors.items()}
         forms = {name: column.take(rows) for name, column in table.forms.items()}
         return Rows(bins, standard, vectors, np.array([0, len(rows)]) if starts is None else starts, forms)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from kmedrift.features.views.ripples import Ripples
 from kmedrift.features.views.subjects import Subjects
 from kmedrift.features.views.vector import VectorViews
 from kmedrift.stats.effect import Effect, Sides
-from kmedrift.stats.threads import thread_stream
+from kmedrift.stats.threads import thread_map, thread_stream
 from kmedrift.tables.columns import Table
 from kmedrift.verdicts import KernelChoice
 
@@ -41,6 +42,7 @@ FAMILIES: tuple[type[Family], ...] = (
     Clusters,
 )
 _MIN_FITTING_ROWS = 4096
+_THREADED_ROWS = 8192
 _CHUNK_ROWS = 1 << 16
 _CHUNK_CELLS = 1 << 24
 _ALL_ROWS_UP_TO = 20_000  # for the costly families; of more rows, they see one in 32
@@ -80,7 +82,9 @@ class FeatureMap:
     def fit(cls, samples: list[Table], rng: np.random.Generator) -> FeatureMap:
         """Nothing that is fitted depends on which of the samples a row is in."""
         pooled = Pooled.of(samples, rng)
-        return cls(pooled.encoder, [each for family in FAMILIES for each in family.fit(pooled)], TableMeans.fit(pooled))
+        is_long = len(pooled.rows) > _THREADED_ROWS
+        fitted = thread_map(lambda family: list(family.fit(pooled)), FAMILIES, worthwhile=is_long)
+        return cls(pooled.encoder, list(chain.from_iterable(fitted)), TableMeans.fit(pooled))
 
     def sketch(
         self,

@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from scipy.special import ndtri
 
-from kmedrift.stats.binning import Bins
+from kmedrift.stats.binning import Bins, run_starts
 from kmedrift.tables import text
 from kmedrift.tables.columns import LARGEST, Levels, Numbers, as_levels, stack
 from kmedrift.verdicts import Condition
@@ -41,8 +42,11 @@ class NumberVariable:
     @classmethod
     def fit(cls, name: str, sides: list[Numbers], aspect: str | None = None) -> NumberVariable:
         values = np.concatenate([side.values for side in sides], dtype="float64")
+        values.sort()
+        finite = np.maximum(np.minimum(values[np.isfinite(values)], LARGEST), -LARGEST)
         # Distinct values, so that a frequent default such as -999 does not set the units.
-        distinct, repeats = np.unique(values[np.isfinite(values)].clip(-LARGEST, LARGEST), return_counts=True)
+        runs = run_starts(finite[1:] != finite[:-1])
+        distinct, repeats = finite[runs[:-1]] if len(finite) else finite, runs[1:] - runs[:-1]
         low, centre, high = _at(distinct, (0.25, 0.5, 0.75))
         spread = high - low or abs(centre) or 1.0
         single = 1e-30 < spread < 1e30 and abs(centre) < 1e30
@@ -52,16 +56,15 @@ class NumberVariable:
             single = is_rounding or any(_is_float32(side.values) for side in sides)
         centre = float(np.float32(centre)) if single else centre
         scale = 2.0 ** min(max(round(math.log2(spread)), -1000), 1000)
-        standard = _standardise(values, centre, scale, single)
-        bins = Bins.fit(standard, RESOLUTION)
-        ordered = np.sort(standard)
-        counts = np.bincount(bins(ordered), minlength=len(bins))
+        ordered = _standardise(values, centre, scale, single)
+        bins = Bins.fit(ordered, RESOLUTION)
+        counts = bins.counts(ordered)
         low, high = _at(ordered[np.isfinite(ordered)], (0.01, 0.99))
         reach = 3 * (high - low or 1.0)
         bounds = max(low - reach, bins.centres[0], -1e6), min(high + reach, bins.centres[-1], 1e6)
         distinct = distinct if len(distinct) else np.zeros(1)
-        starts = np.searchsorted(_standardise(distinct, centre, scale, single), bins.edges)
-        spans = np.stack([np.append(0, starts), np.append(starts, len(distinct)) - 1])
+        starts = _standardise(distinct, centre, scale, single).searchsorted(bins.edges)
+        spans = np.concatenate([[0], starts, starts - 1, [len(distinct) - 1]]).reshape(2, -1)
         ranges = distinct.take(spans, mode="clip")
         commonest = ranges[0].copy()
         for atom in np.flatnonzero(bins.is_atom & (spans[0] < spans[1])):  # values that differ by rounding
@@ -102,7 +105,8 @@ class NumberVariable:
     @cached_property
     def steps(self) -> tuple[np.ndarray, np.ndarray]:
         """Each bin's step, and each step's rows. Bins that all but coincide share a step, as ranks should."""
-        step = np.cumsum(np.diff(self.bins.centres, prepend=self.bins.centres[0]) > NUDGE)
+        centres = self.bins.centres
+        step = np.concatenate([[False], centres[1:] - centres[:-1] > NUDGE]).cumsum()
         return step, np.bincount(step, self.counts[:-1])
 
 
@@ -137,9 +141,9 @@ class LevelVariable:
         return Condition(self.name, self.aspect, equals=str(self.labels[at])) if self.is_quotable[at] else "one level"
 
     def bins(self, column: Levels) -> np.ndarray:
-        position = self.labels.get_indexer(column.labels)
         other = len(self.labels)
-        return column.spread(np.where(position < 0, other, position).astype(np.int16), other + 1)
+        position = pc.index_in(column.text, text.as_arrow(self.labels)).fill_null(other).to_numpy()
+        return column.spread(position.astype(np.int16), other + 1)
 
 
 Variable = NumberVariable | LevelVariable
@@ -157,16 +161,17 @@ def quotable_levels(name: str, pooled: Levels, reference: Levels) -> np.ndarray:
 
 def mid_ranks(counts: np.ndarray) -> np.ndarray:
     """Each ordered bin's middle, as a share of all rows."""
-    return (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
+    return (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
 
 
 def normal_scores(counts: np.ndarray) -> np.ndarray:
     """The first two orthonormal polynomials of each ordered bin's normal score: location and spread."""
     total = max(counts.sum(), 1)
     mass = counts / total
-    first = unit_variance(ndtri(np.clip(mid_ranks(counts), 0.002, 0.998)), mass)
-    second = first**2 - (mass @ first**3) * first
-    return np.stack([first, unit_variance(second, mass)])
+    first = unit_variance(ndtri(np.minimum(np.maximum(mid_ranks(counts), 0.002), 0.998)), mass)
+    squares = first * first
+    second = squares - (mass @ (squares * first)) * first
+    return np.array([first, unit_variance(second, mass)])
 
 
 def rank_cosines(counts: np.ndarray, waves: int) -> np.ndarray:
@@ -180,7 +185,7 @@ def unit_variance(feature: np.ndarray, mass: np.ndarray) -> np.ndarray:
     """Centred and scaled under the bins' `mass`; all zero if it is constant."""
     centred = feature - feature @ mass
     variance = centred**2 @ mass
-    return centred / np.sqrt(variance) if variance > 1e-12 else np.zeros_like(centred)
+    return centred / math.sqrt(variance) if variance > 1e-12 else np.zeros_like(centred)
 
 
 def _roundest(low: float, high: float) -> float:

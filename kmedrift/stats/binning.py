@@ -12,6 +12,20 @@ MAX_ATOMS = 128
 MIN_ATOM_ROWS = 4
 TAIL_RATIO = 1.6
 _TABLE_PAYS_FROM = 8192  # values in one call
+_TRAILING_BITS = 14
+
+
+def _leading_bits(value: float) -> int:
+    return int(np.float32(value).view(np.uint32)) >> _TRAILING_BITS
+
+
+_KEYS = np.concatenate(
+    [
+        [_leading_bits(each) for each in (0.0, -0.0, np.nan, -np.nan)],
+        *(np.arange(_leading_bits(sign * 2.0**-10), _leading_bits(sign * 2.0**14)) for sign in (1, -1)),
+    ]
+).astype(np.uint32)
+_ENDS_OF_KEYS = [(_KEYS << _TRAILING_BITS | rest).view(np.float32) for rest in (0, (1 << _TRAILING_BITS) - 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +46,19 @@ class Bins:
         if not len(values):
             values = np.zeros(1)
         size = len(values)
-        starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > resolution + 2e-7 * np.abs(values))
-        repeats = np.diff(starts, append=size)
+        starts = run_starts(values[1:] - values[:-1] > resolution + 2e-7 * np.abs(values[1:]))
+        repeats = starts[1:] - starts[:-1]
 
-        frequent = np.flatnonzero(repeats >= MIN_ATOM_ROWS) if atoms else np.zeros(0, int)
-        frequent = frequent[np.argsort(-repeats[frequent], kind="stable")[:MAX_ATOMS]]
+        frequent = (repeats >= MIN_ATOM_ROWS).nonzero()[0] if atoms else np.zeros(0, int)
+        frequent = frequent[(-repeats[frequent]).argsort(kind="stable")[:MAX_ATOMS]]
         tail = geometric_ranks(size / 16)
         ranks = np.concatenate([np.arange(1, quantiles) * size // quantiles, tail, size - tail])
-        after = np.searchsorted(starts, ranks, "right")
+        after = starts[:-1].searchsorted(ranks, "right")
         inside_a_run = starts[after - 1] < ranks
-        cuts = np.concatenate([[0, len(starts)], after - 1, after[inside_a_run], frequent, frequent + 1])
-        first = np.append(starts, size)[np.unique(cuts)]
+        is_cut, is_frequent = np.zeros((2, len(starts)), bool)
+        is_cut[np.concatenate([[0, -1], after - 1, after[inside_a_run], frequent, frequent + 1])] = True
+        is_frequent[frequent] = True
+        first = starts[is_cut]
 
         low, high = values[first[:-1]], values[first[1:] - 1]
         margin = max(resolution, 4e-7 * max(abs(low[0]), abs(high[-1])))
@@ -52,7 +68,7 @@ class Bins:
             return cls(
                 edges=edges.astype("float32"),
                 centres=np.concatenate([edges[:1], middle, edges[-1:]]),
-                is_atom=np.concatenate([[False], np.isin(first[:-1], starts[frequent]), [False]]),
+                is_atom=np.concatenate([[False], is_frequent[is_cut][:-1], [False]]),
             )
 
     def __len__(self) -> int:
@@ -62,27 +78,37 @@ class Bins:
         """The bin of each float32 value."""
         if len(values) < _TABLE_PAYS_FROM:
             return self._search(values)
-        # A binary search costs 35 ns a value. A table on the leading 16 bits leaves it to few of them: 3 ns.
-        bins = self._lowest_bin.take(values.view(np.uint32) >> 16).astype(np.intp)
-        bins += values >= self._upper_edges.take(bins)
-        further = np.flatnonzero(values >= self._upper_edges.take(bins))
-        bins[further] = self._search(values[further])
+        # A binary search costs 35 ns a value. A table on the leading bits leaves it to one in fifty: 2 ns.
+        bins = self._bin_of_leading_bits.take(values.view(np.uint32) >> _TRAILING_BITS, mode="wrap")
+        unsure = np.flatnonzero(bins == 0)
+        bins[unsure] = self._search(values.take(unsure))
         return bins
+
+    def counts(self, ordered: np.ndarray) -> np.ndarray:
+        """How many of these sorted values each bin holds."""
+        ends = np.concatenate([[0], ordered.searchsorted(self._upper_edges), [len(ordered)]])
+        return ends[1:] - ends[:-1]
 
     def _search(self, values: np.ndarray) -> np.ndarray:
         # NaN sorts last, so it passes the NaN that closes the edges.
-        return self._upper_edges[:-1].searchsorted(values, "right")
+        return self._upper_edges.searchsorted(values, "right").astype(np.int16)
 
     @cached_property
     def _upper_edges(self) -> np.ndarray:
-        return np.append(self.edges, np.full(2, np.nan, "float32"))
+        return np.append(self.edges, np.float32("nan"))
 
     @cached_property
-    def _lowest_bin(self) -> np.ndarray:
-        keys = np.arange(1 << 16, dtype=np.uint32)
-        lowest = keys << 16
-        lowest[0x8000:0xFF80] |= 0xFFFF  # among finite negative floats, more bits mean a lower value
-        return self._search(lowest.view(np.float32)).astype(np.int16)
+    def _bin_of_leading_bits(self) -> np.ndarray:
+        """0 where they do not settle it, and for extreme sizes, whose part of the table then takes no memory."""
+        table = np.zeros(1 << 32 - _TRAILING_BITS, np.int16)
+        lowest, highest = (self._search(ends) for ends in _ENDS_OF_KEYS)
+        table[_KEYS] = lowest * (lowest == highest)
+        return table
+
+
+def run_starts(differs: np.ndarray) -> np.ndarray:
+    """Where each run of alike values starts, and last where they end, given whether each differs from the next."""
+    return np.concatenate([[True], differs, [True]]).nonzero()[0]
 
 
 def geometric_ranks(limit: float) -> np.ndarray:

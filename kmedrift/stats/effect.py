@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,7 +18,7 @@ class Effect:
     """An unbiased estimate of MMD² under a kernel bounded by 1, and its standard error."""
 
     squared: float
-    error: float
+    error: float | Callable[[], float]  # of many effects, only the largest is asked for it
 
     @property
     def size(self) -> float:
@@ -23,7 +26,8 @@ class Effect:
 
     def interval(self, among: int = 1) -> tuple[float, float]:
         """An asymptotic 95% interval for the size. The lower end allows for its being the largest `among` several."""
-        return _root(self.squared + ndtri(0.025 / among) * self.error), _root(self.squared + 1.96 * self.error)
+        error = self.error() if callable(self.error) else self.error
+        return _root(self.squared + ndtri(0.025 / among) * error), _root(self.squared + 1.96 * error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +52,34 @@ class Sides:
 
     def effect(self, sums: np.ndarray, gram: np.ndarray | None = None) -> Effect:
         """MMD² of features with inner products `gram` (by default the identity). Blocks are the independent units."""
-        means = self.means(sums)
-        counts = np.maximum(self.totals(self.rows), 1)
-        share = self.rows / np.where(self.in_batch, counts[1], counts[0])
-        own_mean = np.where(self.in_batch, means[1][:, None], means[0][:, None])
-        errors = (sums - own_mean * self.rows) * (share / np.maximum(self.rows, 1) / np.sqrt(1.000001 - share))
-        difference = means[1] - means[0]
+        difference, errors = self._difference(sums)
         witness = difference if gram is None else gram @ difference
+        bias = np.vdot(errors, errors) if gram is None else np.vdot(gram, errors @ errors.T)
+        return Effect(float(difference @ witness - bias), partial(self._error, sums, gram, witness))
+
+    def _error(self, sums: np.ndarray, gram: np.ndarray | None, witness: np.ndarray) -> float:
+        errors = self._difference(sums)[1]
         # Only traces are taken of it, so the smaller of the two products will do.
         covariance = errors.T @ errors if gram is None and len(errors) > errors.shape[1] else errors @ errors.T
         covariance = covariance if gram is None else gram @ covariance
-        variance = 4 * np.square(witness @ errors).sum() + 2 * (covariance * covariance.T).sum()
-        return Effect(float(difference @ witness - np.trace(covariance)), float(np.sqrt(max(variance, 0))))
+        return float(np.sqrt(max(4 * np.square(witness @ errors).sum() + 2 * (covariance * covariance.T).sum(), 0)))
+
+    def _difference(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The batch's mean features less the reference's, and each block's part in the error of that."""
+        averaging, own_rows, weights = self._weights
+        means = sums @ averaging
+        errors = means @ own_rows
+        errors -= sums
+        errors *= weights
+        return means[:, 1] - means[:, 0], errors
+
+    @cached_property
+    def _weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        on_side = np.array([~self.in_batch, self.in_batch], "float64")
+        averaging = on_side.T / np.maximum(on_side @ self.rows, 1)
+        share = self.rows * averaging.sum(axis=1)
+        return averaging, on_side * self.rows, share / np.maximum(self.rows, 1) / np.sqrt(1.000001 - share)
 
 
 def _root(squared: float) -> float:
-    return float(np.sqrt(np.clip(squared, 0, 2)))
+    return math.sqrt(min(max(squared, 0), 2))

@@ -19,6 +19,7 @@ class Relabelings:
         self.rows = rows
         self.clustered = clustered
         self.total = float(rows.sum())
+        self._ones, self._shares = np.ones(len(rows)), rows / self.total
         self.batch_share = (labels @ rows / self.total).astype("float32")
         share = float(self.batch_share.mean())
         self.blocks = np.count_nonzero(rows)
@@ -44,31 +45,41 @@ class Relabelings:
 
     def cell_evidence(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each feature counts the rows in a cell: half the binomial deviance, and whether the batch has more."""
-        flipped = counts.sum(axis=1, keepdims=True) > self.total / 2
-        counts = np.where(flipped, self.rows - counts, counts)
-        total = counts.sum(axis=1, keepdims=True).astype("float32")
+        flipped = (counts @ self._ones > self.total / 2)[:, None]
+        counts = np.where(flipped, self.rows - counts, counts) if flipped.any() else counts
+        total = (counts @ self._ones).astype("float32")[:, None]
         inside = counts.astype("float32") @ self.labels
         outside = np.maximum(total - inside, 0)
         expected = total * self.batch_share + _TINY
-        evidence = inside * np.log(inside / expected + _TINY)
-        evidence += outside * np.log(outside / (total * (1 - self.batch_share) + _TINY) + _TINY)
+        rose = (inside > expected) != flipped
+        evidence = _times_log_ratio(inside, expected)
+        evidence += _times_log_ratio(outside, total * (1 - self.batch_share) + _TINY)
         # Blocks vary more than independent rows would when rows come in groups, and also when the cell itself has
         # drifted grossly. Unscaled, its relabelings would then drown every other finding.
-        dispersion = np.square(self._centred(counts)).sum(axis=1, keepdims=True) / (total + _TINY)
+        dispersion = self._centred(counts)[1][:, None] / (total + _TINY)
         slack = 1 if self.clustered else 1.4
         evidence /= np.maximum(1 - total / self.total, dispersion / slack).astype("float32")
-        return evidence, (inside > expected) != flipped
+        return evidence, rose
 
-    def _centred(self, sums: np.ndarray) -> np.ndarray:
-        return sums - sums.sum(axis=1, keepdims=True) * (self.rows / self.total)
+    def _centred(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each block's sum less its share of the total, and the sum of the squares of those."""
+        centred = np.multiply.outer(sums @ self._ones, self._shares)
+        np.subtract(sums, centred, out=centred)
+        return centred, np.vecdot(centred, centred)
 
     def _standardised(self, sums: np.ndarray) -> np.ndarray:
-        centred = self._centred(sums)
-        spread = np.einsum("fb,fb->f", centred, centred)
+        centred, spread = self._centred(sums)
         # A constant feature leaves only rounding errors, which must not be magnified into scores.
-        varies = spread > 1e-10 * np.einsum("fb,fb->f", sums, sums) + 1e-12
+        varies = spread > 1e-10 * np.vecdot(sums, sums) + 1e-12
         centred *= (varies / np.sqrt(np.maximum(spread, 1e-30) * self._variance))[:, None]
         return centred.astype("float32")
+
+
+def _times_log_ratio(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """n log(n / e), in the place of `expected`."""
+    ratios = np.divide(counts, expected, out=expected)
+    ratios += _TINY
+    return np.multiply(np.log(ratios, out=ratios), counts, out=ratios)
 
 
 def kernel_evidence(statistics: np.ndarray, degrees: np.ndarray) -> np.ndarray:

@@ -145,9 +145,12 @@ class _NamedColumns(Mapping[str, pd.Series]):
 
     def __init__(self, frame: pd.DataFrame, keys: dict[str, Hashable]) -> None:
         self._frame, self._keys = frame, keys
+        self._fetched: dict[str, pd.Series] = {}
 
     def __getitem__(self, name: str) -> pd.Series:
-        return self._frame[self._keys[name]]
+        if name not in self._fetched:
+            self._fetched[name] = self._frame[self._keys[name]]
+        return self._fetched[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._keys
@@ -224,7 +227,7 @@ def relabelled(column: Levels, labels: pa.Array) -> Levels:
     """With a new label, or a null, for each of its own. Those that become equal are merged."""
     merged = pc.dictionary_encode(labels)
     codes = column.spread(merged.indices.fill_null(-1).to_numpy().astype(np.intp), -1)
-    return Levels(codes, pd.Index(pd.arrays.ArrowStringArray(merged.dictionary.cast(pa.large_string()))))
+    return Levels(codes, _index_of(merged.dictionary))
 
 
 def is_empty(column: Column) -> bool:
@@ -247,20 +250,31 @@ def stack(columns: Sequence[Column]) -> Column:
     """The rows of several columns of one kind, one after the other. Levels are matched by label and sorted."""
     first = columns[0]
     if isinstance(first, Levels):
-        parts = [as_levels(column) for column in columns]
-        used = [part.labels[part.counts > 0].astype(object) for part in parts]
-        labels = pd.Index(np.concatenate(used), dtype=object).unique().sort_values()
-        codes = []
-        for part, present in zip(parts, used, strict=True):
-            position = np.full(len(part.labels), -1)
-            position[part.counts > 0] = labels.get_indexer(present)
-            codes.append(part.spread(position, -1))
-        return Levels(np.concatenate(codes), labels)
+        return _stack_levels(list(map(as_levels, columns)))
     if isinstance(first, Forms):
         return _stack_forms([column for column in columns if isinstance(column, Forms)])
     if isinstance(first, Times):
         raise TypeError("timestamps are not stacked: only their aspects are tested")
     return type(first)(np.concatenate([column.values for column in columns if isinstance(column, Numbers | Vectors)]))
+
+
+def _stack_levels(columns: list[Levels]) -> Levels:
+    used = [column.counts > 0 for column in columns]
+    merged = pa.concat_arrays([each.text.filter(own) for each, own in zip(columns, used, strict=True)])
+    merged = pc.dictionary_encode(merged)
+    order = pc.sort_indices(merged.dictionary).to_numpy()
+    ranks = np.empty(len(order), np.intp)
+    ranks[order] = np.arange(len(order))
+    ranks, codes = ranks[merged.indices.to_numpy()], []
+    for column, own in zip(columns, used, strict=True):
+        position = np.full(len(own), -1)
+        position[own], ranks = np.split(ranks, [np.count_nonzero(own)])
+        codes.append(column.spread(position, -1))
+    return Levels(np.concatenate(codes), _index_of(merged.dictionary.take(order)))
+
+
+def _index_of(labels: pa.Array) -> pd.Index:
+    return pd.Index(pd.arrays.ArrowStringArray(labels.cast(pa.large_string())), copy=False)
 
 
 def _stack_forms(columns: list[Forms]) -> Forms:

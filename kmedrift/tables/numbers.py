@@ -61,6 +61,8 @@ def read_amounts(texts: pa.Array, mark: str) -> Amounts:
     if (plain := parse_plain(texts)) is not None:
         return Amounts(_floats(plain), np.zeros(len(texts), bool), no_units, mark)
     values, candidates = np.full(len(texts), np.nan), _flags(pc.match_substring_regex(texts, _MAY_BE_NUMBER))
+    if not candidates.any():  # compiling the patterns below takes longer than all else about a short column
+        return Amounts(values, _flags(without_missing(texts).is_valid()), no_units, mark)
     spelt = pc.utf8_trim_whitespace(texts.filter(candidates))
     numerals, units = split_units(spelt)
     fits = {each: _flags(pc.match_substring_regex(numerals, f"^(?:{_pattern(each)})$")) for each in ".,"}

@@ -20,10 +20,11 @@ from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.evidence import Relabelings
 from kmedrift.stats.fusion import Fused
 from kmedrift.stats.stopping import stopping_early
-from kmedrift.stats.threads import single_threaded_blas
+from kmedrift.stats.threads import single_threaded_blas, thread_map
 from kmedrift.tables.columns import Table, row_count, take
 from kmedrift.verdicts import KernelChoice
 
+_THREADED_ROWS = 100_000
 _EXPLAINING_ROWS, _EXPLAINING_CELLS = 16_384, 8_000_000
 
 
@@ -108,7 +109,7 @@ def fused_test(
 
     with single_threaded_blas():
         feature_map = FeatureMap.fit(_pooled_sample(tables, rows, rng), rng)
-        prepared = [feature_map.encoder.prepare(table) for table in tables]
+        prepared = thread_map(feature_map.encoder.prepare, tables, worthwhile=min(rows) > _THREADED_ROWS)
         share = costly_share(2 * min(rows))
         sketch = sketch_side(0).beside(sketch_side(1))
         view_sets = list(feature_map.views(sketch))

@@ -40,7 +40,7 @@ def fuse(view_sets: list[ViewSet], relabelings: Relabelings, dimension: int) -> 
         evidence += np.log(prior * (weights[aspect] / total / priors[aspect])).astype("float32")[:, None]
         return evidence[:, 0].copy(), evidence.max(axis=0), log_sum_exp(evidence)
 
-    slabs = list(_slabs(view_sets, max(_VALUES_AT_ONCE // resamples, 64)))
+    slabs = list(_slabs(view_sets, max(_VALUES_AT_ONCE // max(relabelings.labels.shape), 64)))
     observed = [np.empty(len(views.prior)) for views in view_sets]
     statistics, largest = np.full((2, resamples), -np.inf if slabs else 0.0)
     for slab, (first, most, fused) in zip(slabs, thread_map(weigh, slabs), strict=True):
@@ -82,7 +82,7 @@ def _evidence(slab: list[_Piece], relabelings: Relabelings) -> np.ndarray:
 
 
 def _kernel_evidence(view_sets: list[ViewSet], relabelings: Relabelings) -> np.ndarray:
-    step = max(4 * _VALUES_AT_ONCE // relabelings.labels.shape[1], 64)
+    step = max(4 * _VALUES_AT_ONCE // max(relabelings.labels.shape), 64)
     statistics, degrees = [], []
     for views in view_sets:
         assert views.weights is not None

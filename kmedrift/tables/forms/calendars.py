@@ -52,11 +52,12 @@ class CalendarPlan:
         values, plain = _numbers(reference.take(some)), re.sub("[^a-z]|^is", "", name.lower())
         for clock, times in sorted(clocks.items()):
             known = ~np.isnan(values) & ~times.take(some).missing()
-            wall, own = times.values[some][known], values[known]
+            wall, own = times.values[some][known].tz_localize(None), values[known]
+            varies = len(pd.unique(own)) >= 3
             parts = tuple(
                 position
                 for position, (names, part) in enumerate(_PARTS)
-                if len(own) and (re.fullmatch(names, plain) or len(np.unique(own)) >= 3)
+                if len(own) and (re.fullmatch(names, plain) or varies)
                 if np.mean(np.asarray(part(wall), "float64") == own) > 0.999
             )
             if parts:
