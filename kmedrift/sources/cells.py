@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -20,6 +21,7 @@ from kmedrift.tables.fields import PANDAS_NULLS
 from kmedrift.tables.origin import NO_LABEL, TIDIED, normalised, tidied
 
 _PERHAPS_NO_LABEL = ("NA", "N/A", "n/a")
+_GLANCE, _LONG = 100, 10_000  # rows
 _SPREADSHEET_DAYS = (20_000, 80_000)  # 1954 to 2119
 
 
@@ -74,6 +76,8 @@ class _Column:
 
     @cached_property
     def decimal_marks(self) -> str:
+        if self._starts_with_words:
+            return ""
         if self._plain is not None and pa.types.is_floating(self._plain.type):
             return ".," if numbers.all_match(self.cells, r"[+-]?[1-9]?\d{0,2}|[+-]?[1-9]\d{0,2}\.\d{3}") else "."
         if self._plain is not None:
@@ -87,7 +91,7 @@ class _Column:
         """Numbers, booleans or timestamps; None for labels. `mark` is the file's decimal mark, if it shows one."""
         if self.keeps_units and self.decimal_marks and self._plain is None and self._split[1] is not None:
             return self._as_amounts(mark)
-        if self._reference_is_text:
+        if self._reference_is_text or (self._starts_with_words and not source.date_format):
             return None
         if not self._has_values:
             return pa.nulls(len(self.cells), pa.float64())
@@ -95,15 +99,20 @@ class _Column:
             return times
         if self.decimal_marks:
             return self._as_numbers(mark)
+        return self._as_booleans()
+
+    def _as_booleans(self) -> pa.ChunkedArray | None:
         # PostgreSQL writes t and f. By themselves those may be labels.
-        if numbers.all_match(
-            self._values, "(?i:true|false|t|f|yes|no)" if self._reference_is("b") else "(?i:true|false)"
-        ):
-            return pc.match_substring_regex(self._values, "^[tTyY]")
-        return None
+        spellings = "(?i:true|false|t|f|yes|no)" if self._reference_is("b") else "(?i:true|false)"
+        if not numbers.all_match(self._values.slice(0, _GLANCE), spellings):
+            return None
+        distinct = pc.unique(self._values).drop_null()
+        if not numbers.all_match(distinct, spellings):
+            return None
+        return pc.match_substring_regex(distinct, "^[tTyY]").take(pc.index_in(self._values, distinct))
 
     def as_times(self, date_format: str | None) -> pa.Array | pa.ChunkedArray | None:
-        if self._reference_is_text or not self._has_values:
+        if self._reference_is_text or (self._starts_with_words and not date_format) or not self._has_values:
             return None
         times = parse_dates(self._values, date_format, self.title)
         if times is not None and self._reference_is("iuf"):
@@ -139,12 +148,17 @@ class _Column:
 
     def _as_numbers(self, mark: str | None) -> pa.ChunkedArray | None:
         cells = self.cells if self._plain is not None else self._numerals
+        is_whole = self._plain is not None and pa.types.is_integer(self._plain.type)
         has_strays = self._plain is None and numbers.is_code_with_strays(self.cells)
         if not self._reference_is("iuf") and (has_strays or numbers.is_code(cells)):
             return None
         if len(self.decimal_marks) == 1:
             mark = self.decimal_marks
-        elif not numbers.has_marks(cells) or (mark == "" and not pc.any(pc.match_substring(cells, ",")).as_py()):
+        elif (
+            is_whole
+            or not numbers.has_marks(cells)
+            or (mark == "" and not pc.any(pc.match_substring(cells, ",")).as_py())
+        ):
             mark = "."
         elif not mark:
             raise InputError(f"in {self.title}, 1,234 or 1.234 could be a thousand or about one: name the decimal mark")
@@ -152,6 +166,17 @@ class _Column:
         if self._reference_is("M"):
             _refuse_day_numbers(values.to_pandas(), self.title)
         return values
+
+    @cached_property
+    def _starts_with_words(self) -> bool:
+        """If the first cells of a long column are no numbers, times or booleans, the others need not be looked at."""
+        if len(self.cells) < _LONG or self._plain is not None:
+            return False
+        head = replace(self, cells=self.cells.slice(0, _GLANCE))
+        with suppress(InputError):  # the other cells may settle what these leave open
+            is_typed = head.decimal_marks or head.as_times(None) is not None or head._as_booleans() is not None
+            return head._has_values and not is_typed
+        return False
 
     @cached_property
     def _labels(self) -> pa.Array:

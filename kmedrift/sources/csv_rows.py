@@ -15,10 +15,13 @@ from kmedrift.sources.parts import MAX_ROW_BYTES, marking_last
 _DOUBLED = rb'"(?:[^"]++|"")*+"'
 _ESCAPED = rb'"(?:[^"\\]++|\\.)*+"'  # as Spark writes it
 _LINES_TRIED = 20
+_CACHED_BYTES = 1 << 18
 
 
-def whole_rows(blocks: Iterable[bytes], delimiter: str, name: str, *, spaced: bool) -> Iterator[bytes]:
-    """`spaced` says that a space follows each delimiter."""
+def whole_rows(
+    blocks: Iterable[bytes], delimiter: str, name: str, *, spaced: bool
+) -> Iterator[tuple[memoryview, bool]]:
+    """Each block, and whether it may have quotes. `spaced` says that a space follows each delimiter."""
     # Only at the start of a cell does a quote open anything: 5" is a size.
     opening = rb"(?<![^\r\n%s])" % re.escape(delimiter).encode()
     opening += b" *+" if spaced else b""
@@ -29,27 +32,32 @@ def whole_rows(blocks: Iterable[bytes], delimiter: str, name: str, *, spaced: bo
             is_escaped = _escapes_quotes(text if is_last else text[: _after_last_break(text)], delimiter)
         quoted = _ESCAPED if is_escaped else _DOUBLED
         end = len(text) if is_last else _after_last_break(text)
-        if b'"' in text and (is_escaped or not _quotes_are_paired(text, end, delimiter)):
+        if (has_quotes := b'"' in text) and (is_escaped or not _quotes_are_paired(text, end, delimiter)):
             end = _end_of_rows(text, end, opening, quoted)
-        rows, rest = text[:end], text[end:]
+        rows, rest = memoryview(text)[:end], text[end:]
         if len(rest) > MAX_ROW_BYTES:
             limit = f"the limit of {MAX_ROW_BYTES >> 20} MB"
             raise InputError(f"{name} has a row beyond {limit}, or a quote that is never closed")
         if is_last and rest:
             raise InputError(f"{name} is cut short, or has a quote that is never closed")
-        if is_escaped or (spaced and b'"' in rows):
-            rows = re.sub(b"%s(%s)" % (opening, quoted), _doubled if is_escaped else rb"\1", rows, flags=re.DOTALL)
+        if is_escaped or (spaced and has_quotes):
+            cell = re.compile(b"%s(%s)" % (opening, quoted), re.DOTALL)
+            rows = memoryview(cell.sub(_doubled if is_escaped else rb"\1", text[:end]))
         if rows:
-            yield rows
+            yield rows, has_quotes
 
 
 def _quotes_are_paired(text: bytes, end: int, delimiter: str) -> bool:
     """The quick way to know that `end` is outside quotes: every other one starts a cell, or doubles the one before."""
     codes = np.frombuffer(text, "uint8", end)
-    quotes = np.flatnonzero(codes == ord('"'))
-    openings = quotes[::2]
-    before = codes[openings[openings > 0] - 1]
-    return len(quotes) % 2 == 0 and bool(np.isin(before, list(f'\r\n"{delimiter}'.encode()), kind="table").all())
+    may_precede, seen = np.zeros(256, bool), 0
+    may_precede[list(f'\r\n"{delimiter}'.encode())] = True
+    for start in range(0, end, _CACHED_BYTES):
+        quotes = np.flatnonzero(codes[start : start + _CACHED_BYTES] == ord('"'))
+        openings, seen = quotes[seen % 2 :: 2] + start, seen + len(quotes)
+        if not may_precede.take(codes.take(openings[openings > 0] - 1)).all():
+            return False
+    return seen % 2 == 0
 
 
 def _end_of_rows(text: bytes, end: int, opening: bytes, quoted: bytes) -> int:

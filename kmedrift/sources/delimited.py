@@ -8,8 +8,9 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -20,11 +21,13 @@ from kmedrift.errors import InputError
 from kmedrift.sources.csv_rows import whole_rows
 from kmedrift.sources.names import Selection, refuse_too_many
 from kmedrift.sources.parts import Part
+from kmedrift.stats.threads import read_ahead
 from kmedrift.tables.numbers import MISSING, PLAIN_NUMBER
 
 MAX_EMPTY_LINES = 1_000_000
 _HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 100
+_PIECE_BYTES, _PIECE_CELL_BYTES = 1 << 20, 1 << 13  # that one thread parses at a time, in all and for each column
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|totale|sum|summe|gesamt)\s*:?\s*$"
 
 
@@ -48,8 +51,8 @@ def read_delimited(
         return
     refuse_too_many(selection.choose(list(dict.fromkeys(layout.names)), part.name), part.name)
     below = re.match(rb"(?:[^\r\n]*+(?:\r\n?|\n)){%d}" % layout.lines_above, first).end()  # type: ignore[union-attr]
-    blocks = whole_rows(chain([first[below:]], blocks), layout.delimiter, part.name, spaced=layout.spaced)
-    chunks = _without_empty_rows(_parse(part, blocks, layout), part)
+    whole = whole_rows(chain([first[below:]], blocks), layout.delimiter, part.name, spaced=layout.spaced)
+    chunks = _without_empty_rows(_parse(part, read_ahead(whole) if pa.cpu_count() > 1 else whole, layout), part)
     rows, cells = 0, next(chunks)
     for following in chain(chunks, [None]):
         # A first column without a name is a frame's index; other unnamed ones, when empty, are stray delimiters.
@@ -71,10 +74,10 @@ def _without_empty_rows(chunks: Iterator[pa.Table], part: Part) -> Iterator[pa.T
     """An empty line is how a lone column shows a null, except at the end of the file. Only a lone table is empty."""
     waiting, is_first = 0, True
     for cells in chunks:
-        if cells.num_columns > 1:
+        if cells.num_columns > 1 and all(column.null_count for column in cells.columns):
             empty = reduce(pc.and_, (column.is_null() for column in cells.columns))
             cells = cells.filter(pc.invert(empty)) if pc.any(empty).as_py() else cells
-        else:
+        elif cells.num_columns == 1:
             filled = pc.indices_nonzero(cells[0].is_valid().combine_chunks())
             end = filled[-1].as_py() + 1 if len(filled) else 0
             if end and waiting + filled[0].as_py() > MAX_EMPTY_LINES:
@@ -121,7 +124,7 @@ def _rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
     rows, above = [], 0
     try:
         for cells in reader:
-            if _filled(cells):
+            if any(map(str.strip, cells)):
                 rows.append((above, cells))
             above = reader.line_num
     except csv.Error:  # a cell beyond this module's size limit; the rows before it show the layout
@@ -130,7 +133,7 @@ def _rows(lines: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _usual_width(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
@@ -149,7 +152,7 @@ def _fit(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
     return count, width
 
 
-def _parse(part: Part, blocks: Iterator[bytes], layout: _Layout) -> Iterator[pa.Table]:
+def _parse(part: Part, blocks: Iterator[tuple[memoryview, bool]], layout: _Layout) -> Iterator[pa.Table]:
     ragged: list[arrow_csv.InvalidRow] = []
     above, skipped = layout.lines_above, 0
 
@@ -161,23 +164,29 @@ def _parse(part: Part, blocks: Iterator[bytes], layout: _Layout) -> Iterator[pa.
         return "error" if ragged or skipped > MAX_EMPTY_LINES else "skip"
 
     names = [str(at) for at in range(len(layout.names))]
-    parsing = arrow_csv.ParseOptions(
-        delimiter=layout.delimiter,
-        newlines_in_values=True,
-        ignore_empty_lines=len(names) > 1,
-        invalid_row_handler=on_ragged_row,
-    )
+    parsing = partial(arrow_csv.ParseOptions, delimiter=layout.delimiter, ignore_empty_lines=len(names) > 1)
     converting = arrow_csv.ConvertOptions(
         column_types=dict.fromkeys(names, pa.string()),
         null_values=["", " "],
         strings_can_be_null=True,
         quoted_strings_can_be_null=len(names) > 1,
     )
-    for position, block in enumerate(blocks):
-        # Rows are numbered only when one thread parses them.
+
+    def parsed(block: memoryview, has_quotes: bool) -> pa.Table:
+        with suppress(pa.ArrowInvalid):
+            piece = max(_PIECE_BYTES, _PIECE_CELL_BYTES * len(names))
+            reading = arrow_csv.ReadOptions(column_names=names, block_size=piece)
+            return arrow_csv.read_csv(
+                pa.BufferReader(block), reading, parsing(newlines_in_values=has_quotes), converting
+            )
+        # A row is ragged, or longer than a piece. Rows are numbered only when one thread parses them.
         reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+        careful = parsing(newlines_in_values=True, invalid_row_handler=on_ragged_row)
+        return arrow_csv.read_csv(pa.BufferReader(block), reading, careful, converting)
+
+    for position, block in enumerate(blocks):
         try:
-            table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, converting)
+            table = parsed(*block)
         except pa.ArrowInvalid:
             if skipped > MAX_EMPTY_LINES:
                 raise _too_many_empty_lines(part) from None
@@ -207,14 +216,15 @@ def _refuse_units(table: pa.Table, part: Part) -> None:
     """Units or a second header look like data to a parser, and would turn numbers into words."""
     if table.num_rows < 3:
         return
-    worded, numeric = 0, 0
+    is_worded = False
     for column in table.columns:
         first, *others = (cell.strip() if cell else "" for cell in column.slice(0, _HEAD_ROWS).to_pylist())
         values = [cell for cell in others if cell.lower() not in MISSING]
         if first.lower() not in MISSING and values and all(re.fullmatch(PLAIN_NUMBER, cell) for cell in values):
-            numeric += 1
-            worded += not re.search(r"\d|inf", first, re.IGNORECASE)
-    if worded and worded == numeric:
+            if re.search(r"\d|inf", first, re.IGNORECASE):
+                return
+            is_worded = True
+    if is_worded:
         raise InputError(f"the row below the header of {part.name} holds units or more names, not values: remove it")
 
 

@@ -11,7 +11,10 @@ import pyarrow as pa
 
 from kmedrift.errors import InputError
 from kmedrift.sources.arrow_types import plain, within_calendar
+from kmedrift.stats.threads import thread_map
 from kmedrift.tables.origin import TIDIED, mark_as_read
+
+_THREADED_ROWS = 100_000  # chunks are smaller, and have a thread each
 
 
 def read_frame(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
@@ -23,7 +26,7 @@ def read_frame(source: Any, columns: tuple[str, ...] | None) -> pd.DataFrame:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    columns = {at: as_series(column) for at, column in enumerate(table.columns)}
+    columns = dict(enumerate(thread_map(as_series, table.columns, worthwhile=len(table) > _THREADED_ROWS)))
     frame = pd.DataFrame(columns, index=pd.RangeIndex(table.num_rows), copy=False)
     frame.columns = table.column_names
     return mark_as_read(frame, (field.name for field in table.schema if TIDIED.encode() in (field.metadata or ())))

@@ -31,7 +31,11 @@ def read_parquet(part: Part, source: FileSource, selection: Selection) -> Iterat
         yield plain_table(schema.empty_table())
         for group in range(file.num_row_groups):  # one at a time, since Arrow keeps the buffers of all that it is given
             if file.metadata.row_group(group).num_rows and not _is_outside(source, file, group, part):
-                rows = chunk_rows(_row_bytes(stream, file, group, schema.names, part))
+                size, rows = (
+                    _row_bytes(stream, file, group, schema.names, part),
+                    file.metadata.row_group(group).num_rows,
+                )
+                rows = rows if rows * size <= 4 * CHUNK_BYTES else chunk_rows(size)  # pieces would have to be joined
                 yield from (plain_table(pa.table(batch)) for batch in file.iter_batches(rows, [group], schema.names))
 
 

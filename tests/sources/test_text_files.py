@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from kmedrift import ConfigurationError, InputError
@@ -243,3 +244,24 @@ def test_quotes_that_are_escaped_or_doubled(read, little_memory, notes, plain_ro
 def test_blocks_end_between_rows(read, little_memory):
     frame = read("size,note\r\n" + '5" disk,"a\r\n""b"",c"\r\n' * 30_000)
     assert (len(frame), frame.drop_duplicates().to_numpy().tolist()) == (30_000, [['5" disk', 'a\r\n"b",c']])
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_long_file_is_typed_by_all_its_cells_with_any_number_of_threads(tmp_path, monkeypatch, threads):
+    rows, before = 12_000, pa.cpu_count()
+    columns = {
+        "words": ["red\nwine"] * 200 + ["7"] * (rows - 200),
+        "late": ["NA"] * 200 + ["1.5"] * (rows - 200),
+        "flag": ["true", " False"] * (rows // 2),
+        "day": ["01/02/2024"] * 200 + ["13/02/2024"] * (rows - 200),
+    }
+    pd.DataFrame(columns).to_csv(tmp_path / "long.csv", index=False)
+    monkeypatch.setattr("kmedrift.sources.parts.BLOCK_BYTES", 100_000)
+    monkeypatch.setattr("kmedrift.sources.delimited._PIECE_BYTES", 1)
+    pa.set_cpu_count(threads)
+    try:
+        frame = read_table(tmp_path / "long.csv")
+    finally:
+        pa.set_cpu_count(before)
+    assert frame.iloc[-1].tolist() == ["7", 1.5, False, pd.Timestamp("2024-02-13")]
+    assert (len(frame), frame["words"][0], frame["day"][0].month) == (rows, "red\nwine", 2)
