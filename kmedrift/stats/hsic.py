@@ -18,7 +18,7 @@ from kmedrift.stats.threads import thread_map
 MAX_ROWS = 50_000
 
 _STORED_ROWS = 10_000  # up to here one kernel matrix is kept, in float32, and read in permuted order
-_ENTRIES_AT_ONCE = 2**17
+_ENTRIES_AT_ONCE = 2**16
 _ORDERS_AT_ONCE = 2**24
 _MAX_RANK = 300
 _RANK_TOLERANCE = 1e-7  # of the trace; finer than float32, in which resamples are summed anyway
@@ -119,4 +119,4 @@ def _shuffled_factors(first: Floats, second: Floats, orders: Orders) -> Floats:
     def sums(some: Orders) -> list[float]:
         return [np.square(first.T @ second.take(order, axis=0)).sum() for order in some]
 
-    return np.concatenate(thread_map(sums, np.array_split(orders, 16), worthwhile=second.size > _ENTRIES_AT_ONCE))
+    return np.concatenate(thread_map(sums, np.array_split(orders, 16), worthwhile=second.size > 2 * _ENTRIES_AT_ONCE))

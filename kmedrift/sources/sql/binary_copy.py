@@ -15,9 +15,8 @@ from psycopg.pq import Format
 
 from kmedrift.sources.sql.postgres import LIMITS
 
-_BLOCK_BYTES = 1 << 21  # so that a block stays in the cache while each column is taken from it
-_HEADER_BYTES = 19
-_TRAILER = b"\xff\xff"
+_BLOCK_BYTES = 1 << 20  # so that a block stays in the cache while each column is taken from it
+_HEADER_BYTES, _TRAILER_BYTES = 19, 2
 _NUMBERS = {"bool": "?", "int2": ">i2", "int4": ">i4", "int8": ">i8", "float8": ">f8"}
 _TEXTS = ("text", "varchar", "bpchar", "name", "json")
 _DECIMALS = ("numeric", "float4")  # as text, they become the float64 that is nearest to what a person sees
@@ -45,7 +44,7 @@ def copied(connection: sa.Connection, rows: sa.Select, oids: Mapping[str, int]) 
             connection.rollback()
             return
         for block in _blocks(copy):
-            yield _columns(block, [decoder for _, decoder in plans])
+            yield _columns(*block, [decoder for _, decoder in plans])
 
 
 def _plan(driver: psycopg.Connection, column: sa.ColumnClause, oid: int) -> tuple[sa.ColumnElement, Decoder] | None:
@@ -67,16 +66,16 @@ def _plan(driver: psycopg.Connection, column: sa.ColumnClause, oid: int) -> tupl
     return None
 
 
-def _blocks(copy: psycopg.Copy) -> Iterator[list[memoryview]]:
-    """At least one list of rows. Each message is a row; the header is part of the first, and the last is a trailer."""
-    server, block, size = copy.connection.pgconn, [], 0
+def _blocks(copy: psycopg.Copy) -> Iterator[tuple[bytearray, list[int]]]:
+    """Rows, and where each starts, at least once. A message is a row, with a header at first, or else the trailer."""
+    server, block, starts = copy.connection.pgconn, bytearray(), []
     row = memoryview(copy.read())[_HEADER_BYTES:]
-    while (length := len(row)) > len(_TRAILER):
-        block.append(row)
-        size += length
-        if size > _BLOCK_BYTES:
-            yield block
-            block, size = [], 0
+    while len(row) > _TRAILER_BYTES:
+        starts.append(len(block))
+        block += row
+        if starts[-1] > _BLOCK_BYTES:
+            yield block, starts
+            block, starts = bytearray(), []
         # `copy.read` takes several times as long, so it is left to wait for a row that has not come yet.
         length, row = server.get_copy_data(1)
         if length < 0:
@@ -85,14 +84,13 @@ def _blocks(copy: psycopg.Copy) -> Iterator[list[memoryview]]:
         if not length:
             row = memoryview(copy.read())
     copy.read()
-    yield block
+    yield block, starts
 
 
-def _columns(rows: list[memoryview], decoders: list[Decoder]) -> list[pa.Array]:
+def _columns(block: bytearray, starts: list[int], decoders: list[Decoder]) -> list[pa.Array]:
     """A row has the number of its cells in two bytes, and then each cell's length in four, and its bytes."""
-    content = np.frombuffer(b"".join([*rows, bytes(8)]), "uint8")  # so that a null at the very end has bytes to read
-    sizes = np.fromiter(map(len, rows), np.intp, len(rows))
-    places, columns = np.cumsum(sizes) - sizes + 2, []
+    block += bytes(8)  # so that a null at the very end has bytes to read
+    content, places, columns = np.frombuffer(block, "uint8"), np.array(starts, np.intp) + 2, []
     for decoder in decoders:
         lengths = _at(content, places, ">i4")
         columns.append(decoder(content, places + 4, lengths))
