@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import logsumexp
 
 import kmedrift
 from kmedrift import kernels
@@ -51,6 +52,35 @@ def median_mmd(reference: pd.DataFrame, batch: pd.DataFrame, seed: int) -> float
     return kmedrift.mmd_test(points[~in_batch], points[in_batch], kernel=kernel, n_resamples=199, rng=seed).pvalue
 
 
+def mmd_fuse(reference: pd.DataFrame, batch: pd.DataFrame, seed: int) -> float:
+    """MMD-FUSE (Biggs, Schrab and Gretton 2023), written from the paper, since its authors' package is not on PyPI.
+
+    It has their 10 Laplace and 10 Gaussian kernels, but 199 permutations in place of 2,000.
+    """
+    frame, in_batch = _pooled(reference, batch)
+    points, rng = _matrix(frame), np.random.default_rng(seed)
+    second = np.column_stack([in_batch, *(rng.permutation(in_batch) for _ in range(199))]).astype("float32")
+    m, n, scores = len(reference), len(batch), []
+    for metric, power in ("cityblock", 1), ("euclidean", 2):
+        apart = pdist(points, metric).astype("float32")
+        low, high = np.quantile(apart[apart > 0], (0.05, 0.95))
+        exponents = squareform(apart**power / -power)
+        for bandwidth in np.linspace(low / 2, 2 * high, 10).tolist():
+            gram = np.exp(np.maximum(exponents / bandwidth**power, -40))
+            np.fill_diagonal(gram, 0)
+            norm = np.sqrt(np.square(gram).sum(dtype="float64"))
+            gram -= gram.mean()  # MMD ignores a constant, and float32 sums are better without it
+            np.fill_diagonal(gram, 0)
+            totals = gram.sum(axis=1, dtype="float64")
+            within = ((gram @ second) * second).sum(axis=0, dtype="float64")
+            between = totals @ second - within
+            others = totals.sum() - 2 * between - within
+            mmd = others / (m * (m - 1)) + within / (n * (n - 1)) - 2 * between / (m * n)
+            scores.append(mmd * min(m, n) * (min(m, n) - 1) / norm)
+    fused = logsumexp(scores, axis=0)
+    return float(np.mean(fused >= fused[0]))
+
+
 def boosted_trees(reference: pd.DataFrame, batch: pd.DataFrame, seed: int) -> float:
     """A classifier learns the side on half the rows; a rank test compares its scores on the other half."""
     from sklearn.ensemble import HistGradientBoostingClassifier
@@ -64,4 +94,9 @@ def boosted_trees(reference: pd.DataFrame, batch: pd.DataFrame, seed: int) -> fl
     return float(stats.mannwhitneyu(scores[tested], scores[~tested], alternative="greater").pvalue)
 
 
-BASELINES = {"column tests": column_tests, "median MMD": median_mmd, "boosted trees": boosted_trees}
+BASELINES = {
+    "column tests": column_tests,
+    "median MMD": median_mmd,
+    "MMD-FUSE": mmd_fuse,
+    "boosted trees": boosted_trees,
+}

@@ -1,6 +1,8 @@
 """How often each method finds each planted drift at level 0.05, and how often kmedrift names the right column.
 
-python -m benchmarks.power [--set held-out|tuning|rare] [--rows 333 1000] [--repeats 50] [--no-baselines] [--csv FILE]
+python -m benchmarks.power [--set held-out] [--rows 333 1000] [--repeats 50] [--no-baselines] [--csv FILE]
+
+The sets are held-out, tuning and rare (testbed/problems.py), and hard-held-out and hard-tuning (hard_problems.py).
 """
 
 import argparse
@@ -11,9 +13,16 @@ import pandas as pd
 
 import kmedrift
 from benchmarks.baselines import BASELINES
+from testbed import hard_problems
 from testbed.problems import HELD_OUT, RARE, TUNING, Problem
 
-SETS = {"held-out": HELD_OUT, "tuning": TUNING, "rare": RARE}
+SETS = {
+    "held-out": HELD_OUT,
+    "tuning": TUNING,
+    "rare": RARE,
+    "hard-held-out": hard_problems.HELD_OUT,
+    "hard-tuning": hard_problems.TUNING,
+}
 LEVEL = 0.05
 
 

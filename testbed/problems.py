@@ -34,8 +34,8 @@ def planted(table: Draw, column: str, share: float, change: Callable, sizes: tup
     return Problem(table, batch, column, sizes)
 
 
-def rewritten(table: Draw, change: Callable) -> Problem:
-    return Problem(table, lambda n, rng: change(table(n, rng), rng))
+def rewritten(table: Draw, change: Callable, sizes: tuple[float, float] = (1, 1)) -> Problem:
+    return Problem(table, lambda n, rng: change(table(n, rng), rng), sizes=sizes)
 
 
 def thinned(table: Draw, condition: str, share: float, sizes: tuple[float, float] = (1, 1)) -> Problem:
