@@ -9,10 +9,14 @@ from itertools import chain
 import numpy as np
 
 from kmedrift.features.encoding import Encoder, Prepared, Rows
+from kmedrift.features.views.axes import MinorAxes
 from kmedrift.features.views.base import Family, ViewSet
+from kmedrift.features.views.clumps import Clumps
 from kmedrift.features.views.clusters import Clusters
 from kmedrift.features.views.forms import FormViews
+from kmedrift.features.views.gains import Gains
 from kmedrift.features.views.joint import Joint
+from kmedrift.features.views.labels import Labels
 from kmedrift.features.views.marginal import Marginals
 from kmedrift.features.views.means import TableMeans
 from kmedrift.features.views.pair import Pairs
@@ -22,6 +26,8 @@ from kmedrift.features.views.repeats import Repeats
 from kmedrift.features.views.residual import Residuals
 from kmedrift.features.views.ripples import Ripples
 from kmedrift.features.views.subjects import Subjects
+from kmedrift.features.views.textures import Textures
+from kmedrift.features.views.triples import Triples
 from kmedrift.features.views.vector import VectorViews
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.stats.threads import thread_map, thread_stream
@@ -33,13 +39,19 @@ FAMILIES: tuple[type[Family], ...] = (
     NullPatterns,
     Pairs,
     Ripples,
+    Textures,
+    Triples,
     Residuals,
+    Gains,
+    Labels,
     VectorViews,
+    MinorAxes,
     FormViews,
     Repeats,
     Subjects,
     Joint,
     Clusters,
+    Clumps,
 )
 _MIN_FITTING_ROWS = 4096
 _THREADED_ROWS = 8192

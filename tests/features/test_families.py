@@ -13,6 +13,7 @@ from kmedrift.stats.effect import Sides
 from kmedrift.tables.columns import take
 from kmedrift.tables.forms import plans_for
 from kmedrift.tables.schema import Schema
+from testbed.hard_problems import as_vectors, clump, interaction, pattern, stripes
 from testbed.tables import tickets
 from tests.support.tables import shop
 
@@ -40,10 +41,10 @@ def one_correlation_among_many(rng, drifted):
     return table.assign(x1=0.22 * table.x0 + 0.975 * table.x1) if drifted else table
 
 
-def a_fine_chequerboard(rng, drifted):
-    points = rng.random((6000, 4))
-    density = 1 + 0.7 * drifted * np.cos(4 * np.pi * points[:, 0]) * np.cos(5 * np.pi * points[:, 1])
-    return pd.DataFrame(points[rng.random(6000) * 2 < density][:2500])
+def a_chequerboard_in_a_small_batch(rng, drifted):
+    points = rng.random((20_000, 4))
+    density = 1 + 0.55 * drifted * np.cos(4 * np.pi * points[:, 0]) * np.cos(5 * np.pi * points[:, 1])
+    return pd.DataFrame(points[rng.random(20_000) * 2 < density][: 900 if drifted else 9000])
 
 
 def a_few_rows_off_an_exact_sum(rng, drifted):
@@ -74,6 +75,34 @@ def every_column_a_little(rng, drifted):
     return noise(rng, 1000, 150) + 0.04 * drifted * np.resize([1, -1], 150)
 
 
+def a_fine_pattern(rng, drifted):
+    return pattern(3, 0.7 * drifted, stripes(9.4, 7.3)).batch(1500, rng)
+
+
+def three_columns_that_interact(rng, drifted):
+    return interaction(0.4 * drifted)(noise(rng, 1500, 14), rng)
+
+
+def a_tight_clump(rng, drifted):
+    return clump(0.025 * drifted, 0.2)(noise(rng, 1500, 12), rng)
+
+
+def a_stretched_minor_axis(rng, drifted):
+    spreads = 0.97 ** np.arange(80) * np.where(np.arange(80) == 30, 1 + 0.4 * drifted, 1)
+    return as_vectors(rng.normal(size=(1500, 80)) * spreads)
+
+
+def a_gain_that_rises(rng, drifted):
+    table = noise(rng, 1500, 8) + 1.5 * rng.normal(size=(1500, 1))
+    return table.assign(x0=table.x0 + 0.13 * drifted * table.iloc[:, 1:].mean(axis=1))
+
+
+def labels_from_other_rows(rng, drifted):
+    shop = rng.integers(120, size=1500)
+    region = np.where(rng.random(1500) < 0.03 * drifted, rng.integers(6, size=1500), shop % 6)
+    return pd.DataFrame({"shop": shop, "region": np.array(list("abcdef"))[region]})
+
+
 def codes_that_lose_their_prefix(rng, drifted):
     numbers = rng.integers(10**8, 10**9, 1000)
     return pd.DataFrame({"code": [f"{'ORD-' * (not drifted or row > 40)}{each}" for row, each in enumerate(numbers)]})
@@ -95,11 +124,17 @@ DRIFTS = {
     "Marginals": a_default_in_a_few_rows,
     "NullPatterns": nulls_that_come_together,
     "Pairs": one_correlation_among_many,
-    "Ripples": a_fine_chequerboard,
+    "Ripples": a_chequerboard_in_a_small_batch,
     "Residuals": a_few_rows_off_an_exact_sum,
     "VectorViews": a_mean_that_moves_along_minor_axes,
     "Joint": waves_in_three_columns,
     "Clusters": modes_that_tilt_opposite_ways,
+    "Textures": a_fine_pattern,
+    "Triples": three_columns_that_interact,
+    "Clumps": a_tight_clump,
+    "MinorAxes": a_stretched_minor_axis,
+    "Gains": a_gain_that_rises,
+    "Labels": labels_from_other_rows,
     "TableMeans": every_column_a_little,
 }
 

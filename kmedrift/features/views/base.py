@@ -32,9 +32,10 @@ class ViewAspect:
     rising: float = 0.5  # for cells: the share of the prior on the batch having more such rows
     is_one_sided: bool = False  # for kernels: only the features that the batch has more of count
     is_fine: bool = False  # fine structure can be seen in few dimensions only, so that is where it gets its weight
+    is_broad: bool = False  # the wider a table, the less one column matters against what moves many
 
     def weight_in(self, dimension: int) -> float:
-        return self.weight * (1 + self.is_fine * 20 / dimension**2)
+        return self.weight * (1 + self.is_fine * 20 / dimension**2 + self.is_broad * min(dimension, 200) / 25)
 
 
 class Scope(IntEnum):
@@ -142,17 +143,22 @@ class Family:
         raise NotImplementedError
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
-        """The size of the difference under each of the family's bounded kernels."""
-        raise NotImplementedError
+        """The size of the difference under each bounded kernel. Views of a few rows give theirs with their finding."""
+        return iter(())
 
     def kernels(self) -> Iterator[KernelChoice]:
         """What was chosen, for the record."""
-        raise NotImplementedError
+        return iter(())
 
     @staticmethod
     def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
         """Witness features, for a finding that the family could have seen. Its columns come first in `pooled`."""
         return iter(())
+
+
+def centred(sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Block sums about their mean, where blocks differ in how many `rows` were read and are not null."""
+    return sums - np.outer(sums.sum(axis=1), rows / max(rows.sum(), 1))
 
 
 def even(count: int, total: float = 1.0) -> np.ndarray:

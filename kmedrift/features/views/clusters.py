@@ -19,6 +19,7 @@ from kmedrift.features.views.base import (
     Scope,
     ViewAspect,
     ViewSet,
+    centred,
     even,
 )
 from kmedrift.features.views.pooled import Pooled
@@ -86,9 +87,7 @@ class Clusters(Family):
                 counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
             )
             explain = partial(self._explain, counts)
-            used = counts.sum(axis=0)
-            shares = counts - np.outer(counts.sum(axis=1) / used.sum(), used)
-            yield ViewSet(_SHARE, (), shares, even(size), explain)
+            yield ViewSet(_SHARE, (), centred(counts, counts.sum(axis=0)), even(size), explain)
             radii = np.vstack([within[0], within[0].sum(axis=0)])
             yield ViewSet(_RADIUS, (), radii, np.append(even(size), 0.5), explain)
             if len(self.axes):

@@ -30,6 +30,7 @@ from kmedrift.verdicts import Finding, FindingKind, KernelChoice
 
 _JOINT = ViewAspect("joint", Form.KERNEL, 0.5, is_fine=True)
 LANDMARKS = 128
+_FEW_COORDINATES = 8  # with more, no affordable number of landmarks resolves fine structure, and half as many do
 DISTANCE_QUANTILES = (0.5, 0.1, 0.02)
 _RANKS = (6, 12, 24, 48, 96)
 _WITNESS_LANDMARKS = 96
@@ -59,7 +60,7 @@ class Joint(Family):
         if len(pooled.coordinates) < 2:
             return
         values = evaluate(pooled.coordinates, pooled.few)
-        landmarks = values[:, :LANDMARKS]
+        landmarks = values[:, : LANDMARKS if len(values) <= _FEW_COORDINATES else LANDMARKS // 2]
         distances = squared_distances(landmarks, values)
         apart = distances[:, -256:][distances[:, -256:] > 1e-3]
         if not len(apart):

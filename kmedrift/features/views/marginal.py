@@ -32,10 +32,10 @@ from kmedrift.stats.deviance import NOTABLE
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.verdicts import Condition, Finding, FindingKind, KernelChoice
 
-NULLS = ViewAspect("nulls", Form.CELL, 1.0, rising=0.85)
+NULLS = ViewAspect("nulls", Form.CELL, 2.0, rising=0.85)
 _ORDERED = OrderedAspects(
     ViewAspect("location", Form.SCORE, 1.5),
-    ViewAspect("spread", Form.SCORE, 0.6),
+    ViewAspect("spread", Form.SCORE, 0.5),
     ViewAspect("tail", Form.CELL, 0.8, rising=0.75),
     ViewAspect("shape", Form.KERNEL, 0.6, is_fine=True),
 )

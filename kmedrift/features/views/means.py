@@ -23,8 +23,8 @@ from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
-_LOCATIONS = ViewAspect("all locations", Form.KERNEL, 1.0)
-_SPREADS = ViewAspect("all spreads", Form.KERNEL, 0.2)
+_LOCATIONS = ViewAspect("all locations", Form.KERNEL, 1.0, is_broad=True)
+_SPREADS = ViewAspect("all spreads", Form.KERNEL, 0.15)
 _COMMON_MOVE = ViewAspect("common move", Form.SCORE, 0.25)
 _MAX_TO_ROTATE = 512
 
@@ -55,7 +55,7 @@ class TableMeans:
             sums = np.stack([score.table @ histograms[score.index] for score in scores])
             explain = partial(_explain_table, aspect, scores, sums, histograms)
             if aspect is _LOCATIONS and self.axes is not None:
-                yield linear_views(aspect, (), self.axes @ sums, self.variances, explain)
+                yield linear_views(aspect, (), self.axes @ sums, self.variances, explain, whitened=0.15)
             else:
                 yield ViewSet(aspect, (), sums, even(1), explain, np.ones((1, len(sums)), "float32"))
             # A common gain or offset moves every measurement the same way.
@@ -64,12 +64,17 @@ class TableMeans:
 
 
 def linear_views(
-    aspect: ViewAspect, subject: tuple[str, ...], sums: np.ndarray, variances: np.ndarray, explain: Explain
+    aspect: ViewAspect,
+    subject: tuple[str, ...],
+    sums: np.ndarray,
+    variances: np.ndarray,
+    explain: Explain,
+    whitened: float = 0.5,
 ) -> ViewSet:
-    """The plain linear kernel, and one that whitens all but the faintest axes."""
+    """The plain linear kernel, and with a share of the prior one that whitens all but the faintest axes."""
     relative = variances / variances.mean()
     weights = np.stack([relative, relative / (relative + 0.02)]).astype("float32")
-    return ViewSet(aspect, subject, sums, even(2), explain, weights)
+    return ViewSet(aspect, subject, sums, np.array([1 - whitened, whitened]), explain, weights)
 
 
 def _explain_table(

@@ -33,11 +33,11 @@ from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measu
 MAX_SCORES = 200
 MAX_WITH_SQUARES = 64
 _ASPECTS = {  # by the sum of the two scores' orders
-    2: ViewAspect("correlation", Form.SCORE, 1.0),
+    2: ViewAspect("correlation", Form.SCORE, 0.7),
     3: ViewAspect("curvature", Form.SCORE, 0.25),
-    4: ViewAspect("joint spread", Form.SCORE, 0.7),
+    4: ViewAspect("joint spread", Form.SCORE, 0.4),
 }
-_ALL_CORRELATIONS = ViewAspect("all correlations", Form.KERNEL, 0.15)
+_ALL_CORRELATIONS = ViewAspect("all correlations", Form.KERNEL, 0.1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class Pairs(Family):
             if len(pairs):
                 prior = shares[self.first[pairs]] * shares[self.second[pairs]]
                 products = sums[0][pairs]
-                yield ViewSet(aspect, (), products, prior, partial(self._explain, pairs, sums))
+                yield ViewSet(aspect, (), products, _tilted(prior, products), partial(self._explain, pairs, sums))
                 if order == 2 and len(pairs) > 2:
                     weights = prior[None].astype("float32")
                     explain = partial(self._explain_all, pairs, sums)
@@ -135,6 +135,14 @@ class Pairs(Family):
         figures = most.figures and replace(most.figures, what=f"as one of many that moved, {most.figures.what}")
         effect = contrast.sides.effect(products / (9 * np.sqrt(len(products))))
         return replace(most, figures=figures, cause=Scope.TABLE, strength=0.0, effect=effect)
+
+
+def _tilted(prior: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """A dependence that comes or goes is in the pooled rows too, so pairs that have one get most of the prior."""
+    totals = products.sum(axis=1)
+    scatter = np.einsum("pb,pb->p", products, products) - totals**2 / products.shape[1]
+    likely = prior * np.exp(np.minimum(totals**2 / (2 * np.abs(scatter) + 1e-9), np.log(len(prior)) + 1))
+    return 0.25 * prior / prior.sum() + 0.75 * likely / likely.sum()
 
 
 def _correlation(scores: list[Score], covariance: float, sample: Rows) -> float:

@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from kmedrift.features.additive import AdditiveModel
 from kmedrift.features.encoding import Encoder, Rows
 from kmedrift.features.variables import Variable
 from kmedrift.features.views.scores import Score, by_dependence, coordinates_of, scores_of
 from kmedrift.tables.columns import Table, stack
 
 _FEW_ROWS = 2048
+MODEL_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,3 +48,7 @@ class Pooled:
     @cached_property
     def coordinates(self) -> list[Score]:
         return coordinates_of(self.scores, self.ranked)
+
+    @cached_property
+    def additive(self) -> AdditiveModel | None:
+        return AdditiveModel.fit(self.variables, self.ranked, self.rows.head(MODEL_ROWS))

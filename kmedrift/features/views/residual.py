@@ -26,7 +26,7 @@ from kmedrift.features.views.base import (
     ViewSet,
 )
 from kmedrift.features.views.histogram import OrderedAspects, gaussian_gram, tail_cells, witness_features
-from kmedrift.features.views.pooled import Pooled
+from kmedrift.features.views.pooled import MODEL_ROWS, Pooled
 from kmedrift.stats.binning import Bins
 from kmedrift.stats.deviance import NOTABLE, deviance
 from kmedrift.stats.effect import Effect, Sides
@@ -36,11 +36,10 @@ from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measu
 # Residuals are counted in whole steps, so that rounding errors are not compared.
 STEPS = 2048  # in one standard deviation of the column
 _EXACT = 0.01  # standard deviations: what is left of an exact relation is the model's own error
-_FIT_ROWS = 8192
 _ASPECTS = OrderedAspects(
     ViewAspect("residual location", Form.SCORE, 0.7),
-    ViewAspect("residual spread", Form.SCORE, 1.5),
-    ViewAspect("residual tail", Form.CELL, 5.0, rising=0.97),
+    ViewAspect("residual spread", Form.SCORE, 0.8),
+    ViewAspect("residual tail", Form.CELL, 4.0, rising=0.97),
 )
 
 
@@ -52,7 +51,7 @@ class Residuals(Family):
 
     @classmethod
     def fit(cls, pooled: Pooled) -> Iterator[Self]:
-        if model := AdditiveModel.fit(pooled.variables, pooled.ranked, pooled.rows.head(_FIT_ROWS)):
+        if model := pooled.additive:
             bins = [Bins.fit(steps, 0.5, atoms=False, quantiles=24) for steps in _steps(model, pooled.rows)]
             yield cls(pooled.variables, model, bins)
 
@@ -87,7 +86,7 @@ class Residuals(Family):
             for index, variable in enumerate(variables)
             if np.count_nonzero(variable.counts[:-1]) > 1 and not variable.is_form
         ]
-        if model := AdditiveModel.fit(variables, varying, pooled.rows.head(_FIT_ROWS)):
+        if model := AdditiveModel.fit(variables, varying, pooled.rows.head(MODEL_ROWS)):
             for position, target in enumerate(model.targets):
                 if variables[target.index].name == name:
                     yield _lens(model, position, pooled)
