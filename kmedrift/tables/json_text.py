@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kmedrift.tables import text
 from kmedrift.text import encodable
 
 _BLOCK_BYTES = 1 << 20  # so that the arrays of positions stay in the cache
@@ -42,11 +43,10 @@ def split(texts: pa.Array, brackets: str) -> Members:
     cells = np.flatnonzero(is_enclosed.to_numpy(zero_copy_only=False))
     texts = texts if len(cells) == len(texts) else texts.filter(is_enclosed)
     is_sound, owners, keys, values = np.zeros(len(is_enclosed), bool), [cells[:0]], [texts[:0]], [texts[:0]]
-    starts = np.flatnonzero(np.diff(_bytes(texts)[1][:-1] // _BLOCK_BYTES, prepend=-1))
-    for start, end in zip(starts, [*starts[1:], len(texts)], strict=False):
-        block = _split_block(texts[start:end], has_keys=brackets == "{}")
-        is_sound[cells[start:end]] = block.is_sound
-        owners.append(cells[start + block.owners])
+    for some in text.pieces(texts, _BLOCK_BYTES):
+        block = _split_block(texts[some], has_keys=brackets == "{}")
+        is_sound[cells[some]] = block.is_sound
+        owners.append(cells[some][block.owners])
         values.append(_unquoted(pc.if_else(pc.is_in(block.values, _NULLS), None, block.values)))
         keys.append(texts[:0] if block.keys is None else _unquoted(block.keys))
     named = pa.concat_arrays(keys) if brackets == "{}" else None
@@ -54,10 +54,10 @@ def split(texts: pa.Array, brackets: str) -> Members:
 
 
 def _split_block(texts: pa.Array, *, has_keys: bool) -> Members:
-    data, offsets = _bytes(texts)
+    data, offsets = text.bytes_of(texts)
     plain = data
     if (data == ord("\\")).any():  # an escaped quote ends no string
-        plain = _bytes(pc.replace_substring(pc.replace_substring(texts, "\\\\", "__"), '\\"', "__"))[0]
+        plain = text.bytes_of(pc.replace_substring(pc.replace_substring(texts, "\\\\", "__"), '\\"', "__"))[0]
     places = np.flatnonzero(_TOKENS.take(plain).view("int8") != 0)
     tokens, firsts = _TOKENS.take(plain.take(places)), places.searchsorted(offsets)
 
@@ -77,7 +77,7 @@ def _split_block(texts: pa.Array, *, has_keys: bool) -> Members:
     between = pa.LargeStringArray.from_buffers(2 * len(places), pa.py_buffer(edges), pa.py_buffer(data))
     at = np.flatnonzero(tokens != _CLOSE)
     pieces = pc.ascii_trim_whitespace(between.take(2 * at + 1))
-    letters, bounds = _bytes(pieces)
+    letters, bounds = text.bytes_of(pieces)
     initials = np.where(np.diff(bounds) > 0, np.append(letters, np.uint8(0))[bounds[:-1]], 0)
     cells, follows_colon, precedes_colon = cells[at], tokens[at] == _COLON, tokens[at + 1] == _COLON
     is_member = (initials > 0) | (tokens[at] != _OPEN) | (tokens[at + 1] != _CLOSE)
@@ -94,21 +94,12 @@ def _running_sums(steps: np.ndarray, firsts: np.ndarray) -> np.ndarray:
     return sums - np.repeat(np.append(np.int32(0), sums[firsts[1:-1] - 1]), np.diff(firsts))
 
 
-def _bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """All the texts' bytes, and where each text starts, followed by the end."""
-    if not len(texts):
-        return np.zeros(0, "uint8"), np.zeros(1, "int64")
-    _, offsets, data = texts.buffers()
-    starts = np.frombuffer(offsets, "int64", len(texts) + 1, 8 * texts.offset)
-    return np.frombuffer(data or b"", "uint8")[starts[0] : starts[-1]], starts - starts[0]
-
-
 def _unquoted(values: pa.Array) -> pa.Array:
     is_string = pc.starts_with(values, '"').fill_null(False)
     if not pc.any(is_string).as_py():
         return values
     bare = pc.ascii_trim(values, '"')
-    if not (_bytes(values)[0] == ord("\\")).any():
+    if not (text.bytes_of(values)[0] == ord("\\")).any():
         return bare
     is_escaped = pc.and_(is_string, pc.match_substring(values, "\\")).fill_null(False)
     escaped = pc.dictionary_encode(values.filter(is_escaped))

@@ -17,6 +17,7 @@ from kmedrift.settings import FEWEST_PERIODS, Role
 from kmedrift.tables.columns import Numbers
 from kmedrift.tables.evidence import GLANCE, Evidence
 from kmedrift.tables.numbers import all_match
+from kmedrift.tables.text import mean_spaces
 
 _FEW_LEVELS = 20  # fewer values of a column such as `status_id` are codes, and a new one is news
 _LAST_MINUTE = 2400
@@ -182,7 +183,7 @@ def is_free_text(seen: Evidence) -> bool:
     """Several words in a cell, and many cells that no other is like."""
     if not seen.labels or seen.distinct < _FEW_LEVELS or (seen.counts == 1).sum() < 0.2 * _rows_but_the_commonest(seen):
         return False
-    words = pc.mean(pc.count_substring(seen.labels.text, " ")).as_py() + 1
+    words = mean_spaces(seen.labels.text) + 1
     return words >= (3.5 if seen.distinct > 0.8 * _rows_but_the_commonest(seen) else 6)
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import string
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,8 @@ CASES = ("no letters", "all capitals", "all small letters", "mixed case", "mixed
 SYMBOLS = "Aa9 é\t" + "-_.,:;/\\@#$%&*+=|!?\"'()[]<"
 _ALIKE = {"{": "[", "}": "]", ">": "<", "^": "*", "~": "*", "`": "'"}
 _SHAPE_BYTES, _SHAPE_SYMBOLS = 48, 8
+_PIECE_BYTES = 1 << 18
+_LONGEST_PLACEHOLDER = max(map(len, PLACEHOLDERS))
 _ELLIPSIS = 0x85  # in Windows-1252
 _MISDECODED = "[ÃÂÐÑ][\x80-\xbf‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ€]|â€|ï»¿|\ufffd"  # noqa: RUF001
 _ESCAPED = (
@@ -79,13 +83,37 @@ def as_arrow(labels: pd.Index) -> pa.LargeStringArray:
 
 def character_sets(texts: pa.LargeStringArray) -> np.ndarray:
     """For each text, a bit for each of the `SYMBOLS` that it holds."""
-    content, offsets = _bytes(texts)
-    sets, filled = np.zeros(len(texts), "uint32"), np.flatnonzero(np.diff(offsets))
-    for some in np.array_split(filled, len(content) // (1 << 22) + 1):
-        if len(some):
-            bits = _BIT_OF_BYTE.take(content[offsets[some[0]] : offsets[some[-1] + 1]])
-            sets[some] = np.bitwise_or.reduceat(bits, offsets[some] - offsets[some[0]])
-    return sets
+
+    def of_piece(piece: pa.Array) -> np.ndarray:
+        content, offsets = bytes_of(piece)
+        sets, filled = np.zeros(len(piece), "uint32"), np.flatnonzero(np.diff(offsets))
+        sets[filled] = np.bitwise_or.reduceat(_BIT_OF_BYTE.take(content, mode="wrap"), offsets[filled])
+        return sets
+
+    return _by_piece(of_piece, texts)
+
+
+def hashes(texts: pa.LargeStringArray) -> np.ndarray:
+    """64 bits for each text: the sum of its mixed 8-byte words. Quicker than `cell_hashes`, and not for storing."""
+
+    def of_piece(piece: pa.Array) -> np.ndarray:
+        content, offsets = bytes_of(piece)
+        sizes = np.diff(offsets)
+        counts = sizes // 8 + 1
+        ends = np.cumsum(counts)
+        within = np.arange(counts.sum()) - np.repeat(ends - counts, counts)
+        padded = np.append(content, np.zeros(8, "uint8"))
+        words = np.ndarray(len(content) + 1, "<u8", padded, strides=(1,))[np.repeat(offsets[:-1], counts) + 8 * within]
+        end_mark = np.uint64(1) << (8 * (sizes % 8)).astype("uint64")  # in place of the next text's bytes
+        words[ends - 1] = words[ends - 1] & (end_mark - np.uint64(1)) | end_mark
+        places = pd.util.hash_array(np.arange(1, counts.max(initial=0) + 1))
+        return np.add.reduceat(pd.util.hash_array(words ^ places[within]), ends - counts)
+
+    return _by_piece(of_piece, texts)
+
+
+def mean_spaces(texts: pa.LargeStringArray) -> float:
+    return np.count_nonzero(bytes_of(texts)[0] == ord(" ")) / len(texts)
 
 
 def symbols_in(character_set: int) -> str:
@@ -94,7 +122,7 @@ def symbols_in(character_set: int) -> str:
 
 def cases(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
     """Positions in `CASES`, given the `character_sets`."""
-    content, offsets = _bytes(texts)
+    content, offsets = bytes_of(texts)
     found = (sets & 3).astype(np.intp)
     mixed = np.flatnonzero(found == 3)
     found[mixed] += _SYMBOL_OF_BYTE[content[offsets[mixed]]] == ord("a")
@@ -103,18 +131,21 @@ def cases(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
 
 def shapes(texts: pa.LargeStringArray) -> tuple[np.ndarray, list[str]]:
     """Each text's position among the distinct shapes. A run of one kind is one symbol: `ORD-0042` is `A-9`."""
-    content, offsets = _bytes(pc.binary_slice(texts.cast(pa.large_binary()), 0, _SHAPE_BYTES))
-    symbols = np.append(_SYMBOL_OF_BYTE.take(content), np.uint8(0))
+    starts = pc.binary_slice(texts.cast(pa.large_binary()), 0, _SHAPE_BYTES)
+    codes, distinct = pd.factorize(_by_piece(_packed_shapes, starts))
+    return codes, [each.decode("cp1252") for each in distinct.view("S8").tolist()]
+
+
+def _packed_shapes(texts: pa.Array) -> np.ndarray:
+    content, offsets = bytes_of(texts)
+    symbols = np.append(_SYMBOL_OF_BYTE.take(content, mode="wrap"), np.uint8(0))
     begins_run = np.append(True, symbols[1:] != symbols[:-1])
     begins_run[offsets] = True
     runs = np.flatnonzero(begins_run)
-    first, symbols = runs.searchsorted(offsets), symbols[runs]
-    packed = np.zeros((len(texts), _SHAPE_SYMBOLS), "uint8")
-    for place in range(_SHAPE_SYMBOLS):
-        packed[:, place] = symbols.take(first[:-1] + place, mode="clip") * (np.diff(first) > place)
+    first, places = runs.searchsorted(offsets), np.arange(_SHAPE_SYMBOLS)
+    packed = symbols.take(runs.take(first[:-1, None] + places, mode="clip")) * (np.diff(first)[:, None] > places)
     packed[np.diff(first) > _SHAPE_SYMBOLS, -1] = _ELLIPSIS
-    codes, distinct = pd.factorize(packed.view("uint64").ravel())
-    return codes, [each.decode("cp1252") for each in distinct.view("S8").tolist()]
+    return packed.view("uint64").ravel()
 
 
 def flaws(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
@@ -140,7 +171,9 @@ def flaws(texts: pa.LargeStringArray, sets: np.ndarray) -> np.ndarray:
 
 
 def is_placeholder(texts: pa.LargeStringArray) -> np.ndarray:
-    return pc.is_in(pc.ascii_lower(texts), _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+    found = np.diff(bytes_of(texts)[1]) <= _LONGEST_PLACEHOLDER
+    found[found] = pc.is_in(pc.ascii_lower(texts.filter(found)), _PLACEHOLDERS).to_numpy(zero_copy_only=False)
+    return found
 
 
 def is_plain_category(counts: np.ndarray, max_levels: int = MAX_PLAIN_LEVELS) -> bool:
@@ -186,8 +219,19 @@ def is_token(labels: pd.Index) -> np.ndarray:
     return pc.and_(pc.starts_with(texts, TOKEN_MARK), pc.equal(pc.utf8_length(texts), 5)).to_numpy(zero_copy_only=False)
 
 
-def _bytes(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """All the texts' bytes, and where each begins."""
+def pieces(texts: pa.Array, size: int) -> list[slice]:
+    """Runs of the texts with about so many bytes each."""
+    starts = np.flatnonzero(np.diff(bytes_of(texts)[1][:-1] // size, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, len(texts)])]
+
+
+def _by_piece(function: Callable[[pa.Array], np.ndarray], texts: pa.Array) -> np.ndarray:
+    """NumPy widens every byte that it looks up, and is twice as quick while those fit the cache."""
+    return np.concatenate([function(texts[each]) for each in pieces(texts, _PIECE_BYTES) or [slice(None)]])
+
+
+def bytes_of(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """All the bytes of large strings, and where each begins, followed by the end."""
     _, offsets, content = texts.buffers()
     if not len(texts) or content is None:
         return np.zeros(0, "uint8"), np.zeros(len(texts) + 1, "int64")

@@ -1,7 +1,9 @@
 import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -82,3 +84,11 @@ def test_times():
     assert labels_of(parts["flaw"]) == ["sound", "sound", "1970-01-01", None]
     np.testing.assert_array_equal(parts["time of day"].values, [6.5, 0, np.nan, np.nan])
     np.testing.assert_array_equal(parts["lag"].values, [1800, 18 * 3600, np.nan, np.nan])
+
+
+def test_texts_have_equal_hashes_only_if_they_are_equal(monkeypatch):
+    monkeypatch.setattr(text, "_PIECE_BYTES", 100)
+    words = ["", "\0", "\1", "a", "é", "12345678", "abcdefgh", "1234567\1"]
+    texts = ["".join(each) for each in product(words, repeat=4)]
+    hashes = text.hashes(pa.array(["before", *texts], pa.large_string())[1:])
+    assert len(set(zip(texts, hashes, strict=True))) == len(set(texts)) == len(set(hashes))

@@ -59,7 +59,7 @@ class TextPlan:
             codes, labels = pd.factorize(symbols.labels.str.replace(_ALPHANUMERIC, "", regex=True))
             parts[Aspect.CHARACTERS] = Levels(symbols.spread(codes, -1), labels)
         parts[PLACEHOLDER] = _placeholders(column)
-        hashes = None if self.is_stamp else cell_hashes(column)
+        hashes = None if self.is_stamp else column.spread(text.hashes(column.text), 0)
         return Forms(column.missing(), parts, hashes, column if self.is_free else None, self.is_unique)
 
 
