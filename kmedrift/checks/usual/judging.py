@@ -211,7 +211,7 @@ def _follows_another(panel: Panel, finding: Finding, others: Sequence[Finding]) 
         and (each.kind is FindingKind.LOST_LEVEL or (each.unusualness or 0) > (finding.unusualness or 0))
     ]
     return any(
-        (a, facet, b) in figures
+        figures.get((a, facet, b), (np.nan,))[0] >= -1  # NaN if the batch cannot show it
         for cause in causes
         for a, b in ((column, cause), (cause, column))
         for facet in relations.FACETS

@@ -9,8 +9,8 @@ import numpy as np
 
 from kmedrift.checks.usual.of_numbers import Ordered
 from kmedrift.checks.usual.panel import Cell, Panel
-from kmedrift.checks.usual.rule import stabilised
-from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Breaches, Cause, Series, Shares, Swings
+from kmedrift.checks.usual.rule import MIN_BREACH_ROWS, stabilised
+from kmedrift.checks.usual.series import EITHER, FALLS, RISES, Account, Breaches, Cause, Series, Shares, Swings, always
 from kmedrift.checks.usual.turnover import Turnover
 from kmedrift.reference.profiles.cells import Facet
 from kmedrift.reference.profiles.counting import SKETCH_SIZE, SPELLING_BITS
@@ -20,6 +20,7 @@ from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 NEVER_SEEN = "the percentage of its distinct values that are new,"
 _TURNOVER = 0.35  # of recent periods: if more bring a new level, the set of levels is open
 _REMEMBERED_PERIODS = 7  # against which a value is new
+_REVERSIBLE = ("padded", "escaped")  # flaws that lose no information
 _MAIN_LEVEL = 0.1  # of rows
 
 
@@ -50,6 +51,8 @@ def flaw_series(panel: Panel, column: str, facet: Facet = Facet.FLAW, *, is_clos
     for flaw in replace(_shares(panel, column, facet), damaging=RISES, clarity=3).each():
         if is_closed and flaw.cells[0] == PLACEHOLDER and np.count_nonzero(flaw.counts[0, panel.sound(column)]) > 1:
             continue
+        if flaw.cells[0] in _REVERSIBLE:
+            flaw = replace(flaw, damaging=None)
         yield from flaw.swings(cause=Cause.FAULT, may_ramp=True, width=1 if flaw.is_rare else 1.2)
         yield from flaw.breaches()
 
@@ -88,6 +91,9 @@ def _of_levels(panel: Panel, column: str, is_closed: bool) -> Iterator[Series]:
     hashes, unlisted = np.array(levels.cells), panel.unlisted(column, Facet.LEVEL)
     is_known = (counts[:, sound] > 0).sum(axis=1) >= min(2, sound.sum())
 
+    def is_placeholder(at: int) -> bool:
+        return (panel.label(column, levels.cells[at]) or "").strip().lower() in PLACEHOLDERS
+
     def tell(at: int) -> Account:
         """With the level that it is a twin of, or that it replaced."""
         account, label = levels.account(at, 2.0), panel.label(column, levels.cells[at])
@@ -97,9 +103,12 @@ def _of_levels(panel: Panel, column: str, is_closed: bool) -> Iterator[Series]:
             what = None if label and twin else "known levels in another spelling"
             figures = replace(account.figures, twin_of=twin, what=what)
             account = replace(account, figures=figures, clarity=4)
-        return replace(account, is_damage=account.is_damage or (label or "").strip().lower() in PLACEHOLDERS)
+        return replace(account, is_damage=account.is_damage or is_placeholder(at))
 
     yield from levels.swings(least=0.01, unlisted=unlisted, shows_clumps=True)
+    for at in np.flatnonzero(~is_known & (counts[:, -1] >= MIN_BREACH_ROWS)).tolist():
+        if is_placeholder(at):  # a new one, although the column may have others
+            yield Breaches((column,), counts[at : at + 1], present, always(tell(at)))
     if is_closed:
         yield Breaches((column,), counts, present, tell, family=column, rarity=0, cause=Cause.BUSINESS)
         twins = np.flatnonzero(~is_known & np.isin(hashes >> SPELLING_BITS, hashes[is_known] >> SPELLING_BITS))

@@ -19,6 +19,7 @@ from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 RESCALED = 3.0  # a factor that a change of unit gives, and a busy day does not
 _OTHER_UNIT, _FAR_AT_MOST = 10.0, 30.0
+_COMMON = 0.05  # of a column's values
 _ROUNDING = 0.006  # of a figure with three digits
 
 # From a column's record value and its typical largest one: the least value that is far beyond them.
@@ -47,7 +48,10 @@ def series_of_numbers(panel: Panel, column: str, unit: str | None) -> Iterator[S
 
     values = Shares(panel, column, *panel.counts(column, Facet.VALUE), present, FindingKind.VALUE, rows_with, clarity=2)
     unlisted = np.append(panel.unlisted(column, Facet.VALUE)[:-1], 0)
-    yield from values.swings(least=0.015, unlisted=unlisted, side=RISES)
+    # Where no value is common, one that becomes so is more likely a default than a promotion.
+    is_spread_out = panel.typical(values.counts.max(axis=0, initial=0) / present.clip(1), column) < _COMMON
+    cause, width = (Cause.EITHER, 1.15) if is_spread_out else (Cause.BUSINESS, 1.0)
+    yield from values.swings(least=0.015, unlisted=unlisted, side=RISES, cause=cause, width=width)
 
     named = {"zero": Condition(column, equals=0.0), "negative": Condition(column, high=0.0)}
     told = {"fractional": "values with a fraction", "all nines": "values such as 999", "infinite": "infinite values"}
@@ -200,17 +204,19 @@ def _shift(panel: Panel, column: str, middle: np.ndarray, unit: str | None) -> A
 def _once_a_period(panel: Panel, column: str, values: np.ndarray, unit: str | None) -> Swings:
     """Such as an exchange rate, a running total, or the one row of a daily summary."""
     sound, level = panel.sound(column), panel.typical(np.abs(values), column)
-    is_positive = bool((values[sound & ~np.isnan(values)] > 0).all())
-    scaled = np.log(values.clip(level / 1e4)) if is_positive else values / (level or 1)
+    past = values[sound & ~np.isnan(values)]
+    # Logarithmic, but linear within its usual step of zero, which a temperature may yet cross.
+    is_positive, step = bool((past > 0).all()), max(np.median(np.abs(np.diff(past))), level / 1e4)
+    scaled = np.arcsinh(values / step / 2) if is_positive else values / (level or 1)
     forecasts = forecast(np.where(sound | (np.arange(len(sound)) == len(sound) - 1), scaled, np.nan), panel.starts)
 
     def tell(_: int) -> Account:
-        before = float(np.exp(forecasts[-1]) if is_positive else forecasts[-1] * (level or 1))
+        before = float(2 * step * np.sinh(forecasts[-1]) if is_positive else forecasts[-1] * (level or 1))
         factor = values[-1] / before if before else np.inf
         figures = Figures(Measure.MEDIAN, before, float(values[-1]), unit=unit, what="its value")
         return Account(FindingKind.SHIFT, figures, not 1 / RESCALED < factor < RESCALED)
 
-    whole = np.abs(np.diff(np.unique(values[sound & ~np.isnan(values)]))).min() / (level or 1)
+    whole = np.abs(np.diff(np.unique(past))).min() / (level or 1)
     noise = np.full((1, len(values)), max(_ROUNDING, min(whole, 1) / 4))
     return Swings((column,), scaled[None], noise, tell, cause=Cause.FAULT, width=1.2, forecasts=forecasts[None])
 

@@ -17,7 +17,8 @@ from kmedrift.settings import FEWEST_PERIODS
 from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 
 _POISSON_ROWS = 25  # below it chance moves a row count, and above it everything else does, by factors
-_MIN_STRENGTH, _MAX_ERROR = 0.3, 0.2  # of a relation that is watched
+_THIN = 0.6  # of the rows of a typical period that shows a relation
+_MIN_STRENGTH, _MAX_ERROR = 0.3, 0.17  # of a relation that is watched
 
 
 def knows_row_counts(panel: Panel) -> bool:
@@ -104,20 +105,26 @@ def relation_series(panel: Panel, column: str) -> Iterator[Swings]:
     for facet in relations.FACETS:
         for other, values, errors in panel.figures(column, facet):
             columns = (column, *other.split(relations.SEPARATOR))
-            usual, known = panel.typical(values, *columns), ~np.isnan(values[panel.sound(*columns)])
+            usual = panel.typical(values, *columns)
             if not (abs(usual) >= _MIN_STRENGTH and values[-1] * np.sign(usual) < abs(usual)):
                 continue
-            typical_error = panel.typical(errors, *columns)
-            if known[known.argmax() :].mean() < 0.9 or known.mean() < 0.4 or typical_error > _MAX_ERROR:
+            typical_error, is_known = panel.typical(errors, *columns), ~np.isnan(values)
+            # One that only some periods show may have been strong by chance. Thin periods cannot show any.
+            is_thin = panel.rows < _THIN * panel.typical(np.where(is_known, panel.rows, np.nan), *columns)
+            known = is_known[panel.sound(*columns) & (is_known | ~is_thin)]
+            if known[known.argmax() :].mean() < 0.9 or known.mean() < 0.4:
+                continue
+            # Errors are those under independence. Rows that nearly always agree vary less.
+            if typical_error * np.sqrt(max(1 - abs(usual), 0.25)) > _MAX_ERROR:
                 continue
             errors = np.maximum(errors, typical_error)
             strengths = values * np.sign(usual)
             if facet == Facet.RANK_CORRELATION:
                 strengths, noise = np.arctanh(strengths.clip(-0.999, 0.999)), np.hypot(1.06 * errors, 0.02)
             else:
-                noise = np.hypot(errors * np.sqrt(np.maximum(1 - usual, errors)), 0.002 + 0.1 * (1 - usual)) / (
-                    usual + _MIN_STRENGTH
-                )
+                noise = np.hypot(
+                    errors * np.sqrt(np.maximum(1 - usual, errors.clip(max=0.1))), 0.002 + 0.1 * (1 - usual)
+                ) / (usual + _MIN_STRENGTH)
                 strengths = np.log(strengths + _MIN_STRENGTH)
             figures = Figures(Measure.DEPENDENCE, usual, float(values[-1]), what=relations.describe(facet, columns[1:]))
             account = Account(FindingKind.RELATION, figures)

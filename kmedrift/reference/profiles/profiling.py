@@ -168,6 +168,9 @@ class Profiler:
         followed = _followed(self.earlier)
         wanted = {name for y, _, x in followed for name in (y, *str(x).split(relations.SEPARATOR))}
         names = [n for n in sample if roles[n] is not Role.CALENDAR and (n in wanted or not only_followed)]
+        # A thin batch, as on a Sunday, cannot show a relation, and must still hand it on.
+        held = (key for key in followed if {key[0], *str(key[2]).split(relations.SEPARATOR)} <= set(names))
+        profile.figures.update(dict.fromkeys(held, (np.nan, np.nan)))
         if names:
             some = rng.permutation(row_count(sample))[: relations.rows_for(len(names))]
             profile.figures.update(relations.relations_of({n: sample[n].take(some) for n in names}, followed))

@@ -66,6 +66,11 @@ def test_one_row_a_day_may_repeat_by_chance(rng):
     assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
 
 
+def test_a_temperature_may_cross_zero():
+    life = Replay.of(pd.DataFrame({"low": [each]}) for each in (5.0, 2.8, 7.2, 5.6, 2.9, 2.2, 2.7, 0.6, 5.1, 0.7, -1.1))
+    assert life.letters == "w" * 7 + "." * 4
+
+
 def test_one_row_a_day_follows_the_week_and_a_trend(rng):
     def day(number, revenue=1000):
         revenue *= (1 + number / 100) * (0.6 if number % 7 > 4 else 1) * rng.normal(1, 0.03)

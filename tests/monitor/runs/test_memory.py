@@ -92,6 +92,33 @@ def test_identifiers_that_went_through_a_float_are_found(seasoned):
     ) == ["basket_id"]
 
 
+def test_a_default_in_a_few_percent_of_a_measurement_is_found(seasoned):
+    assert named(replay(seasoned, [14], lambda n: with_first(orders(n), "weight", 22, 50.0))[0]) == ["weight"]
+
+
+@pytest.mark.slow
+def test_a_relation_is_watched_although_thin_days_cannot_show_it(sqlite):
+    def day_of(number):
+        frame = orders(number, 300 if number % 3 else 12)
+        return frame.assign(currency=frame["country"].map({"DE": "EUR", "FR": "EUR", "UK": "GBP"}))
+
+    monitor = Monitor(name="orders", volume=False, n_resamples=199)
+    assert [each.reason for each in replay(sqlite, range(13), day_of, monitor) if not each.passes] == []
+    batch = day_of(13).assign(currency=day_of(14)["currency"])
+    assert "currency" in named(replay(sqlite, [13], lambda _: batch, monitor)[0])
+
+
+def test_a_new_placeholder_is_found_beside_a_familiar_one(sqlite):
+    def day_of(number):
+        rng = np.random.default_rng(number)
+        makers = np.where(rng.random(300) < rng.uniform(0.05, 0.3), "unknown", rng.zipf(1.3, 300).astype(str))
+        return orders(number).assign(maker=["".join(chr(97 + int(c)) if c.isdigit() else c for c in m) for m in makers])
+
+    replay(sqlite, range(9), day_of)
+    [result] = replay(sqlite, [9], lambda number: with_first(day_of(number), "maker", 9, "undefined"))
+    assert "undefined" in result.reason
+
+
 def test_damage_is_reported_in_the_warm_up_and_a_bad_first_day_hides_nothing(sqlite):
     results = replay(sqlite, range(10), lambda n: with_first(orders(n), "weight", 90 * (n in (0, 9)), np.nan))
     assert [each.passes for each in results] == [True] * 9 + [False]
