@@ -22,6 +22,7 @@ from kmedrift.sources.objects import MAX_CELLS, JsonColumns
 from kmedrift.sources.parts import MAX_ROW_BYTES, Part, marking_last
 
 _BLOCK_BYTES = 4 << 20
+_OPENING_BYTES = 1 << 18  # from which Python's parser learns the keys and types
 _CELLS_A_BYTE = 10  # every row has a cell for each key of every other row
 _BETWEEN = re.compile(r"[\s,]*")
 _ENVELOPES = {"data", "records", "rows", "result", "results", "value"}
@@ -33,8 +34,9 @@ def read_json(part: Part, source: FileSource, selection: Selection, *, is_alone:
     first = next(blocks).lstrip()
     is_document = is_alone and source.format != "jsonl" and ending(part.path) not in (".jsonl", ".ndjson")
     reader = _Reader(part, source, selection, is_array=first.startswith(b"["), is_document=is_document)
-    rest = b""
-    for block, is_last in marking_last(chain([first.removeprefix(b"[")], blocks)):
+    first, rest = first.removeprefix(b"["), b""
+    opening = [first[:_OPENING_BYTES], first[_OPENING_BYTES:]] if len(first) > 2 * _OPENING_BYTES else [first]
+    for block, is_last in marking_last(chain(opening, blocks)):
         table, rest = reader.read(rest + block, is_last=is_last)
         if len(rest) > MAX_ROW_BYTES:
             remedy = "save a large table as JSON Lines, or as an array of records"

@@ -32,6 +32,10 @@ class Timing:
         }
 
     @cached_property
+    def is_within_two_days(self) -> bool:
+        return bool(self.days) and all(len(pd.unique(each)) <= 2 for each in self.days.values())
+
+    @cached_property
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Earlier rows and the latest quarter: by period or, if there are none, by each of a few timestamps."""
         if self.periods is not None and self.periods.max(initial=0) > 0:
@@ -44,7 +48,7 @@ class Timing:
             turn = np.quantile(order[known], 0.75, method="lower")
             is_late = order > turn if (order[known] > turn).any() else order == turn
             if min((known & is_late).sum(), (known & ~is_late).sum()) >= 5:
-                splits.append((known & ~is_late, known & is_late))
+                splits.append((np.flatnonzero(known & ~is_late), np.flatnonzero(known & is_late)))
         return splits
 
 
@@ -135,7 +139,8 @@ class Evidence:
         shares = []
         for earlier, later in self.timing.splits:
             seen = np.bincount(self.codes[earlier] + 1, minlength=self.codes.max() + 2) > 0
-            latest = self.codes[later & (self.codes >= 0)]
+            latest = self.codes[later]
+            latest = latest[latest >= 0]
             if len(latest) >= 5 and seen[1:].any():
                 shares.append(float(seen[latest + 1].mean()))
         return min(shares, default=None)

@@ -102,13 +102,21 @@ def is_the_hour_of_a_short_batch(seen: Evidence) -> bool:
 
 def follows_a_date(seen: Evidence) -> bool:
     """It is a relabelled weekday, day, week, month or year of a timestamp."""
-    if not seen.timing.clocks or seen.glanced_distinct > 366 or not 3 <= seen.distinct <= min(366, seen.rows // 5):
+    if not seen.timing.clocks or seen.glanced_distinct > 366:
+        return False
+    head = seen.column.take(slice(GLANCE))
+    glanced = pd.factorize(head.values)[0] if isinstance(head, Numbers) else head.codes
+    # Every part of a date follows from the day.
+    clocks = [
+        days for days in seen.timing.days.values() if _determines(days[:GLANCE], lambda days: days.astype(int), glanced)
+    ]
+    if not clocks or not 3 <= seen.distinct <= min(366, seen.rows // 5):
         return False
     # A day's exchange rate is as good as its date. Numbers that do not count must show that they come back.
     counts = bool(seen.labels) or np.median(np.diff(np.unique(seen.ordered))) == 1
-    for days in seen.timing.days.values():
+    for days in clocks:
         for part in _DATE_PARTS if counts else _DATE_PARTS[:1]:
-            size = _determines(days[:GLANCE], part, seen.codes[:GLANCE]) and _determines(days, part, seen.codes)
+            size = _determines(days[:GLANCE], part, glanced) and _determines(days, part, seen.codes)
             if size == seen.distinct and (counts or len(pd.unique(days)) >= 14):
                 return True
     return False
@@ -251,11 +259,13 @@ def rises_with_time(seen: Evidence) -> bool:
     """Evenly spread numbers, of which the latest rows have the highest."""
     if not isinstance(seen.column, Numbers) or not seen.timing.splits:
         return False
-    values, days = seen.column.values, seen.timing.days.values()
-    if days and all(len(pd.unique(each)) <= 2 for each in days) and 0 <= seen.span[0] <= seen.span[1] <= _LAST_MINUTE:
+    values = seen.column.values
+    if seen.timing.is_within_two_days and 0 <= seen.span[0] <= seen.span[1] <= _LAST_MINUTE:
         return False  # within a day, so does a time of day such as 1730
     for earlier, later in seen.timing.splits:
-        before, after = (side[np.isfinite(side)].astype("float64") for side in (values[earlier], values[later]))
+        before, after = (
+            side[np.isfinite(side)].astype("float64") for side in (values.take(earlier), values.take(later))
+        )
         if not (len(before) and len(after)) or np.mean(after >= before.mean()) < 0.95 or seen.distinct < _FEW_LEVELS:
             continue
         low, first, third, high = np.quantile(seen.ordered, (0, 0.25, 0.75, 1))

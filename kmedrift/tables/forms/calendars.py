@@ -13,7 +13,7 @@ from kmedrift.tables import text
 from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times, as_levels
 
 AGREEMENT = "agreement with "  # and the timestamp's name: an aspect
-_LOOKED_AT = 20_000  # rows
+_GLANCE, _LOOKED_AT = 256, 20_000  # rows
 _NAMES = {
     name: number
     for names in ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
@@ -53,12 +53,15 @@ class CalendarPlan:
         for clock, times in sorted(clocks.items()):
             known = ~np.isnan(values) & ~times.take(some).missing()
             wall, own = times.values[some][known].tz_localize(None), values[known]
+            looks = (wall[:_GLANCE], wall)  # the first rows rule out most parts
             varies = len(pd.unique(own)) >= 3
             parts = tuple(
                 position
                 for position, (names, part) in enumerate(_PARTS)
                 if len(own) and (re.fullmatch(names, plain) or varies)
-                if np.mean(np.asarray(part(wall), "float64") == own) > 0.999
+                if all(
+                    np.sum(np.asarray(part(each), "float64") != own[: len(each)]) < 0.001 * len(own) for each in looks
+                )
             )
             if parts:
                 return cls(clock, parts)
@@ -67,8 +70,10 @@ class CalendarPlan:
     def __call__(self, column: Column, table: Table) -> Forms:
         times, values = table[self.clock], _numbers(column)
         assert isinstance(times, Times)
-        agrees = np.any([np.asarray(_PARTS[at][1](times.values), "float64") == values for at in self.parts], axis=0)
-        is_dated = np.asarray((times.values.year > 1970) & (times.values.year < 2200))
+        wall = times.values.tz_localize(None)
+        agrees = np.any([np.asarray(_PARTS[at][1](wall), "float64") == values for at in self.parts], axis=0)
+        years = wall.year.to_numpy()
+        is_dated = (years > 1970) & (years < 2200)
         codes = np.where(column.missing(), -1, ~agrees & is_dated)
         return Forms(column.missing(), {AGREEMENT + self.clock: Levels(codes, pd.Index([text.SOUND, "differs"]))})
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from kmedrift import wording
 from kmedrift.tables import aspects
-from kmedrift.tables.aspects import DAY, Aspect
+from kmedrift.tables.aspects import DAY, Aspect, seconds_into
 from kmedrift.tables.columns import Column, Forms, Levels, Numbers, Table, Times
 from kmedrift.tables.hashing import cell_hashes
 
@@ -38,7 +38,7 @@ class DayWindow:
         for wall in sides:
             if not len(known := wall[~np.isnan(wall)]):
                 return None
-            days = known // DAY
+            days = np.floor(known / DAY)
             first, last = np.quantile(days, (0.05, 0.95), method="nearest")
             if last - first > 1:
                 whole.append(np.unique(days[(days > first) & (days < last)]))
@@ -57,9 +57,11 @@ class DayWindow:
         return window if 0 < window.holds(sides[small]).mean() < 1.5 * window.holds(sides[large]).mean() else None
 
     def holds(self, wall: np.ndarray) -> np.ndarray:
-        days, seconds = np.floor(wall / DAY), wall % DAY
-        counts = ~np.isin(days, self.thinned) | (np.arange(len(wall)) * _GOLDEN % 1 < self.share)
-        return counts & np.isin(days, self.days) & (seconds > self.hours[0]) & (seconds < self.hours[1])
+        days, seconds = np.floor(wall / DAY), seconds_into(wall, DAY)
+        inside = np.isin(days, self.days) & (seconds > self.hours[0]) & (seconds < self.hours[1])
+        if self.share < 1:
+            inside &= ~np.isin(days, self.thinned) | (np.arange(len(wall)) * _GOLDEN % 1 < self.share)
+        return inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class TimestampPlan:
             codes, labels = pd.factorize(pd.Index(self.precisions))
             parts[Aspect.PRECISION] = Levels(precision.spread(codes, -1), labels)
         if self.window:
-            parts[Aspect.TIME_OF_DAY] = Numbers(wall % DAY, wording.TIME_OF_DAY)
+            parts[Aspect.TIME_OF_DAY] = Numbers(seconds_into(wall, DAY), wording.TIME_OF_DAY)
             parts[IN_WINDOW] = Numbers(self.window.holds(wall).astype("float32"))
         if self.clock and isinstance(clock := table[self.clock], Times):
             lag = _lag(wall, _wall(clock, column), self.in_days)
@@ -148,13 +150,13 @@ def _wall(column: Times, like: Times | None = None) -> np.ndarray:
 
 
 def _lag(wall: np.ndarray, start: np.ndarray, in_days: bool) -> np.ndarray:
-    return (wall // DAY - start // DAY) * DAY if in_days else wall - start
+    return (np.floor(wall / DAY) - np.floor(start / DAY)) * DAY if in_days else wall - start
 
 
 def _share(wall: np.ndarray, step: int) -> float:
     """Of the times, those that are whole multiples of so many seconds."""
     known = wall[~np.isnan(wall)]
-    return float(np.mean(known % step == 0)) if len(known) else 0.0
+    return float(np.mean(seconds_into(known, step) == 0)) if len(known) else 0.0
 
 
 def _are_dates(wall: np.ndarray) -> bool:
