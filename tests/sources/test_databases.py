@@ -148,6 +148,13 @@ def test_postgres_copy_gives_what_a_cursor_gives(postgres, monkeypatch, rows):
         pd.testing.assert_frame_equal(copied, fetched, check_exact=True)
 
 
+@pytest.mark.parametrize(("value", "params"), [("'%s'", {}), (":text", {"text": "%s'); --\\"})])
+def test_postgres_copy_keeps_percent_signs_and_quotes(postgres, monkeypatch, value, params):
+    monkeypatch.delattr("kmedrift.sources.sql.reading._fetched")
+    source = SqlSource(postgres.new_database(), query=f"SELECT '100%' AS a, 7 % 4 AS b, {value} AS c", params=params)
+    assert read_table(source).iloc[0].tolist() == ["100%", 3, params.get("text", "%s")]
+
+
 def test_postgres_failing_amid_the_rows_is_an_error(postgres):
     query = "SELECT 1 / (50000 - n) AS share FROM generate_series(1, 60000) n"
     with pytest.raises(InputError, match="DivisionByZero"):
@@ -156,5 +163,5 @@ def test_postgres_failing_amid_the_rows_is_an_error(postgres):
 
 def test_a_postgres_that_refuses_copy_is_read_by_a_cursor(postgres, monkeypatch):
     copy = psycopg.Cursor.copy
-    monkeypatch.setattr(psycopg.Cursor, "copy", lambda cursor, sql, params: copy(cursor, f"NO {sql}", params))
+    monkeypatch.setattr(psycopg.Cursor, "copy", lambda cursor, sql: copy(cursor, f"NO {sql}"))
     assert read_table(SqlSource(postgres.new_database(), query="SELECT 7 AS n"))["n"].tolist() == [7]

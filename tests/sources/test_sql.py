@@ -65,7 +65,7 @@ def test_only_the_needed_columns_and_rows_are_asked_for(url, monkeypatch):
     engine, statements = sa.create_engine(url), []
     sa.event.listen(engine, "before_cursor_execute", lambda _, cursor, sql, *rest: statements.append(sql))
     copy = psycopg.Cursor.copy
-    monkeypatch.setattr(psycopg.Cursor, "copy", lambda own, sql, rest: statements.append(sql) or copy(own, sql, rest))
+    monkeypatch.setattr(psycopg.Cursor, "copy", lambda own, sql: statements.append(sql) or copy(own, sql))
     read_table(SqlSource(engine, table=TABLE, window=Window("day", "2024-03-02")), ["id"])
     engine.dispose()
     assert re.match(r"(COPY \()?SELECT id( AS c0)?\s+FROM .*>=", statements[-1], re.DOTALL)

@@ -35,11 +35,11 @@ def copied(connection: sa.Connection, rows: sa.Select, oids: Mapping[str, int]) 
         return
     query = rows.add_columns(*(column.label(f"c{at}") for at, (column, _) in enumerate(plans)))
     statement = query.compile(connection).construct_expanded_state()
-    with driver.cursor() as cursor, ExitStack() as stack:
+    with psycopg.ClientCursor(driver) as cursor, ExitStack() as stack:
         try:
-            copy = stack.enter_context(
-                cursor.copy(f"COPY ({statement.statement}) TO STDOUT (FORMAT binary)", statement.parameters)
-            )
+            # COPY takes no parameters. `copy` would merge them too, but leaves %% as it is if there are none.
+            text = cursor.mogrify(statement.statement, statement.parameters)
+            copy = stack.enter_context(cursor.copy(f"COPY ({text}) TO STDOUT (FORMAT binary)"))
         except (psycopg.ProgrammingError, psycopg.NotSupportedError, psycopg.InternalError):  # as on Redshift
             connection.rollback()
             return
