@@ -91,7 +91,7 @@ class NumberVariable:
 
     def bounded(self, standard: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """Standard units within the bounds. A null becomes the lower bound."""
-        return np.fmin(np.fmax(standard, self.bounds[0], out=out), self.bounds[1], out=out)
+        return np.fmax(standard, self.bounds[0], out=out).clip(*self.bounds, out=out)
 
     @cached_property
     def centres(self) -> np.ndarray:

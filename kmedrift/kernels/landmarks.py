@@ -10,13 +10,13 @@ def squared_distances(landmarks: np.ndarray, points: np.ndarray) -> np.ndarray:
     distances = (-2 * landmarks.T) @ points
     distances += np.square(landmarks).sum(axis=0)[:, None]
     distances += np.square(points).sum(axis=0)
-    return np.maximum(distances, 0, out=distances)
+    return distances.clip(0, np.inf, out=distances)  # three times as quick as `np.maximum` with a number
 
 
 def gaussian(squared: np.ndarray, bandwidth: float) -> np.ndarray:
     """exp(-r² / 2h²), from squared distances."""
     exponents = squared * float(-0.5 / bandwidth**2)
-    np.maximum(exponents, -30, out=exponents)  # denormal numbers are slow
+    exponents.clip(-30, np.inf, out=exponents)  # denormal numbers are slow
     return np.exp(exponents, out=exponents)
 
 

@@ -49,7 +49,7 @@ class Relabelings:
         counts = np.where(flipped, self.rows - counts, counts) if flipped.any() else counts
         total = (counts @ self._ones).astype("float32")[:, None]
         inside = counts.astype("float32") @ self.labels
-        outside = np.maximum(total - inside, 0)
+        outside = (total - inside).clip(0, np.inf)
         expected = total * self.batch_share + _TINY
         rose = (inside > expected) != flipped
         evidence = _times_log_ratio(inside, expected)

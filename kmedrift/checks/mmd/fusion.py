@@ -90,7 +90,7 @@ def _kernel_evidence(view_sets: list[ViewSet], relabelings: Relabelings) -> np.n
         statistics.append(
             sum(
                 views.weights[:, start : start + step]
-                @ np.square(np.maximum(relabelings.standard_scores(views.sums[start : start + step]), floor))
+                @ np.square(relabelings.standard_scores(views.sums[start : start + step]).clip(floor, np.inf))
                 for start in range(0, len(views.sums), step)
             )
         )
