@@ -19,6 +19,7 @@ from kmedrift.features.views.joint import Joint
 from kmedrift.features.views.labels import Labels
 from kmedrift.features.views.marginal import Marginals
 from kmedrift.features.views.means import TableMeans
+from kmedrift.features.views.neighbourhoods import Neighbourhoods
 from kmedrift.features.views.pair import Pairs
 from kmedrift.features.views.patterns import NullPatterns
 from kmedrift.features.views.pooled import Pooled
@@ -46,6 +47,7 @@ FAMILIES: tuple[type[Family], ...] = (
     Labels,
     VectorViews,
     MinorAxes,
+    Neighbourhoods,
     FormViews,
     Repeats,
     Subjects,

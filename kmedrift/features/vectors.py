@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from kmedrift.tables.columns import Column, Vectors
 
 MAIN_AXES = 12
 _MINOR_AXES = 96
+_WHITENED_AXES = 64
 _FIT_ROWS = 8192
 _CELLS_AT_ONCE = 1 << 21
 
@@ -53,6 +55,20 @@ class VectorAxes:
         np.clip(offsets, -1, 1, out=offsets)
         offsets[missing] = 0
         return offsets, missing
+
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        """Whitened, a small cluster stands out from the few axes that hold most of the variance."""
+        main = self.variances[:_WHITENED_AXES]
+        return self.axes[:_WHITENED_AXES] * np.sqrt(main[0] / (main + 1e-3 * main[0])).astype("float32")[:, None]
+
+    def directions(self, values: np.ndarray) -> np.ndarray:
+        """Whitened offsets of length 1, and NaN for missing vectors."""
+        offsets, missing = self.centred(values)
+        points = offsets @ self.whitening.T
+        points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-30)
+        points[missing] = np.nan
+        return points
 
     def scalars(self, column: Column) -> dict[str, np.ndarray]:
         """Each row's length, its position on the main axes, and its whitened distance from them."""

@@ -15,6 +15,7 @@ from kmedrift.tables.text import as_arrow
 
 WORD = "word"  # as the aspect of a condition: the cell has that word
 MAX_CHARACTERS = 2000  # of a text, that are read
+STEM = 5  # letters: the forms of a word mostly begin alike, in any language that inflects at the end
 _MAX_WORD_BYTES = 200
 _ADDRESS = r"\S*(@|://|www\.)\S*"
 _SEPARATORS = r"[\p{P}\p{S}\p{Z}\p{C}]+|([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"  # or a word by itself
@@ -56,6 +57,28 @@ class Bags:
         kept = kept[pc.sort_indices(words.take(kept)).to_numpy()]
         return cls(words.take(kept), texts[:, kept].sorted_indices(), of_row)
 
+    def stemmed(self) -> Bags:
+        """With stems for words."""
+        coded = pc.dictionary_encode(stems_of(self.words))
+        entries = self.texts.data.copy(), coded.indices.to_numpy()[self.texts.indices], self.texts.indptr.copy()
+        texts = sparse.csr_array(entries, shape=(self.texts.shape[0], len(coded.dictionary)))
+        texts.sum_duplicates()
+        texts.data[:] = 1
+        return Bags(coded.dictionary, texts, self.of_row)
+
+    def commonest(self, most: int, least: int) -> tuple[pa.Array, np.ndarray]:
+        """Of the words that at `least` so many distinct texts have, and those numbers."""
+        shared = self.texts.sum(axis=0)
+        kept = np.argsort(-shared, kind="stable")[: min(most, np.count_nonzero(shared >= least))]
+        return self.words.take(kept), shared[kept]
+
+    def projection(self, vocabulary: pa.Array) -> sparse.csr_array:
+        """0/1, from these words to those of another vocabulary."""
+        positions = self.positions(vocabulary)
+        found = np.flatnonzero(positions >= 0)
+        shape = len(positions), len(vocabulary)
+        return sparse.csr_array((np.ones(len(found), "float32"), (found, positions[found])), shape)
+
     def positions(self, vocabulary: pa.Array) -> np.ndarray:
         """Of each word in another vocabulary, or -1."""
         return pc.fill_null(pc.index_in(self.words, vocabulary), -1).to_numpy()
@@ -63,6 +86,10 @@ class Bags:
     def rows_with(self, word: str) -> np.ndarray:
         is_it = pc.equal(self.words, word).to_numpy(zero_copy_only=False)
         return (self.texts @ is_it.astype("float32") > 0)[self.of_row]
+
+
+def stems_of(words: pa.Array) -> pa.Array:
+    return pc.utf8_slice_codeunits(words, 0, STEM)
 
 
 def has_word(column: Levels, word: str) -> np.ndarray:

@@ -92,6 +92,11 @@ def a_stretched_minor_axis(rng, drifted):
     return as_vectors(rng.normal(size=(1500, 80)) * spreads)
 
 
+def a_few_vectors_on_a_new_topic(rng, drifted):
+    topic = np.where(np.arange(1000) < 25 * drifted, 150, rng.integers(150, size=1000))
+    return as_vectors(np.random.default_rng(1).normal(size=(151, 60))[topic] + 1.5 * rng.normal(size=(1000, 60)))
+
+
 def a_gain_that_rises(rng, drifted):
     table = noise(rng, 1500, 8) + 1.5 * rng.normal(size=(1500, 1))
     return table.assign(x0=table.x0 + 0.13 * drifted * table.iloc[:, 1:].mean(axis=1))
@@ -133,6 +138,7 @@ DRIFTS = {
     "Triples": three_columns_that_interact,
     "Clumps": a_tight_clump,
     "MinorAxes": a_stretched_minor_axis,
+    "Neighbourhoods": a_few_vectors_on_a_new_topic,
     "Gains": a_gain_that_rises,
     "Labels": labels_from_other_rows,
     "TableMeans": every_column_a_little,

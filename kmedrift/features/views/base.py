@@ -32,10 +32,10 @@ class ViewAspect:
     rising: float = 0.5  # for cells: the share of the prior on the batch having more such rows
     is_one_sided: bool = False  # for kernels: only the features that the batch has more of count
     is_fine: bool = False  # fine structure can be seen in few dimensions only, so that is where it gets its weight
-    is_broad: bool = False  # the wider a table, the less one column matters against what moves many
+    breadth: float = 0.0  # its growth with each further column: in a wide table, only simple changes can be seen
 
     def weight_in(self, dimension: int) -> float:
-        return self.weight * (1 + self.is_fine * 20 / dimension**2 + self.is_broad * min(dimension, 200) / 25)
+        return self.weight * (1 + self.is_fine * 20 / dimension**2 + self.breadth * min(dimension, 200))
 
 
 class Scope(IntEnum):
@@ -159,6 +159,12 @@ class Family:
 def centred(sums: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Block sums about their mean, where blocks differ in how many `rows` were read and are not null."""
     return sums - np.outer(sums.sum(axis=1), rows / max(rows.sum(), 1))
+
+
+def tilted(prior: np.ndarray, standard_scores: np.ndarray) -> np.ndarray:
+    """What comes or goes on one side shows in the pooled rows too, so what stands out there gets most of the prior."""
+    likely = prior * np.exp(np.minimum(np.square(standard_scores) / 2, np.log(len(prior)) + 1))
+    return 0.25 * prior / prior.sum() + 0.75 * likely / likely.sum()
 
 
 def even(count: int, total: float = 1.0) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from kmedrift import wording
 from kmedrift.features.encoding import Rows
 from kmedrift.features.variables import NumberVariable
+from kmedrift.features.views.balls import Balls
 from kmedrift.features.views.base import Change, Contrast, Dense, Family, Form, Lens, Scope, ViewAspect, ViewSet
 from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate, names_of
@@ -33,9 +34,7 @@ _INNER, _OUTER = 8, 64
 @dataclass(frozen=True, eq=False)
 class Clumps(Family):
     coordinates: list[Score]
-    centres: np.ndarray  # coordinates by clumps
-    radii: np.ndarray  # squared; clumps by balls
-    prior: np.ndarray
+    balls: Balls
 
     is_costly = True
 
@@ -44,37 +43,31 @@ class Clumps(Family):
         if len(pooled.coordinates) < 2 or len(pooled.rows) < 2 * SIZES[-1]:
             return
         points = evaluate(pooled.coordinates, pooled.rows.head(_FIT_ROWS))
-        centres = _densest(points)
-        apart = np.sort(squared_distances(centres, points), axis=1)
-        # The margin keeps rounding errors from splitting equal rows.
-        radii = (apart[:, SIZES - 1] + apart[:, SIZES]) / 2 + 1e-3
-        prior = np.outer(1 / np.arange(1, len(radii) + 1) ** 1.5, np.ones(len(SIZES)))
-        yield cls(pooled.coordinates, centres, radii, prior.ravel())
+        yield cls(pooled.coordinates, Balls.fit(_densest(points), points, SIZES))
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
-        return [rows.block_sums(self._inside(rows)), np.diff(rows.starts)[None]]
+        return [self.balls.counts(evaluate(self.coordinates, rows), rows), np.diff(rows.starts)[None]]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
-        yield ViewSet(_CLUMP, (), sums[0], self.prior, partial(self._explain, sums))
+        prior = np.repeat(np.arange(1, len(self.balls.radii) + 1) ** -1.5, len(SIZES))  # the tightest first
+        yield ViewSet(_CLUMP, (), sums[0], prior, partial(self._explain, sums))
 
     def kernels(self) -> Iterator[KernelChoice]:
-        how = f"balls around the {len(self.radii)} tightest clumps of pooled rows"
+        how = f"balls around the {len(self.balls.radii)} tightest clumps of pooled rows"
         yield KernelChoice("delta", names_of(self.coordinates), None, how)
 
     @staticmethod
     def lenses(finding: Finding, pooled: Pooled) -> Iterator[Lens]:
         if finding.kind is FindingKind.JOINT:
-            yield from (Dense(each._inside) for each in Clumps.fit(pooled))
+            yield from (Dense(each._depths) for each in Clumps.fit(pooled))
 
-    def _inside(self, rows: Rows) -> np.ndarray:
-        """Balls by rows."""
-        apart = squared_distances(self.centres, evaluate(self.coordinates, rows))
-        return (apart[:, None] <= self.radii[:, :, None]).reshape(self.radii.size, len(rows)).astype("float32")
+    def _depths(self, rows: Rows) -> np.ndarray:
+        return self.balls.depths(evaluate(self.coordinates, rows))
 
     def _explain(self, sums: list[np.ndarray], ball: int, contrast: Contrast) -> Change:
         sides, counts = Sides(sums[1][0], contrast.sides.in_batch), sums[0][ball : ball + 1]
         before, after = (float(side[0]) for side in sides.means(counts))
-        centre = self.centres[:, ball // len(SIZES)]
+        centre = self.balls.centres[:, ball // len(SIZES)]
         oddest = [(self.coordinates[at], centre[at]) for at in np.argsort(-np.abs(centre), kind="stable")]
         near = [
             f"{score.variable.name} = {wording.amounts([value], score.variable.unit, digits=2)[0]}"

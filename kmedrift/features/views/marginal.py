@@ -25,6 +25,7 @@ from kmedrift.features.views.base import (
     ViewAspect,
     ViewSet,
     even,
+    tilted,
 )
 from kmedrift.features.views.histogram import OrderedAspects, countable, gaussian_gram, witness_features
 from kmedrift.features.views.pooled import Pooled
@@ -34,7 +35,7 @@ from kmedrift.verdicts import Condition, Finding, FindingKind, KernelChoice
 
 NULLS = ViewAspect("nulls", Form.CELL, 2.0, rising=0.85)
 _ORDERED = OrderedAspects(
-    ViewAspect("location", Form.SCORE, 1.5),
+    ViewAspect("location", Form.SCORE, 1.3, breadth=0.015),
     ViewAspect("spread", Form.SCORE, 0.5),
     ViewAspect("tail", Form.CELL, 0.8, rising=0.75),
     ViewAspect("shape", Form.KERNEL, 0.6, is_fine=True),
@@ -119,7 +120,7 @@ def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, expl
         if (rare := cells & (share < _RARE)).any():
             yield ViewSet(_RARE_LEVEL, subject, counts[rare], even(int(rare.sum())), explain)
     else:
-        yield ViewSet(_VALUE, subject, counts[cells], even(int(cells.sum())), explain)
+        yield ViewSet(_VALUE, subject, counts[cells], tilted(even(int(cells.sum())), _peaks(totals[cells])), explain)
         if 0 < share[~single].sum() < 0.5:
             unusual = counts[~single].sum(axis=0, keepdims=True)
             yield ViewSet(_UNUSUAL_VALUES, subject, unusual, even(1), explain)
@@ -127,6 +128,15 @@ def _cell_views(variable: Variable, counts: np.ndarray, totals: np.ndarray, expl
         # Between Pearson's chi-squared, which weighs all cells alike, and the delta kernel.
         weights = np.sqrt(share[cells])[None].astype("float32")
         yield ViewSet(_MIX, subject, counts[cells], even(1), explain, weights)
+
+
+def _peaks(counts: np.ndarray) -> np.ndarray:
+    """In standard errors, how far each frequent value rises above the two on either side of it."""
+    if len(counts) < 3:
+        return np.zeros(len(counts))
+    roots = 2 * np.sqrt(counts)  # of variance 1
+    around = np.convolve(np.pad(roots, 2, "reflect"), [0.25, 0.25, 0, 0.25, 0.25], "valid")
+    return np.maximum(roots - around, 0) / np.sqrt(1.25)
 
 
 def _explain_nulls(index: int, counts: np.ndarray, _: int, contrast: Contrast) -> Change:

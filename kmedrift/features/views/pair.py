@@ -23,6 +23,7 @@ from kmedrift.features.views.base import (
     ViewAspect,
     ViewSet,
     even,
+    tilted,
 )
 from kmedrift.features.views.histogram import MAX_WITNESS_LEVELS
 from kmedrift.features.views.pooled import Pooled
@@ -73,7 +74,10 @@ class Pairs(Family):
             if len(pairs):
                 prior = shares[self.first[pairs]] * shares[self.second[pairs]]
                 products = sums[0][pairs]
-                yield ViewSet(aspect, (), products, _tilted(prior, products), partial(self._explain, pairs, sums))
+                totals = products.sum(axis=1)
+                scatter = np.einsum("pb,pb->p", products, products) - totals**2 / products.shape[1]
+                dependence = totals / np.sqrt(np.abs(scatter) + 1e-9)
+                yield ViewSet(aspect, (), products, tilted(prior, dependence), partial(self._explain, pairs, sums))
                 if order == 2 and len(pairs) > 2:
                     weights = prior[None].astype("float32")
                     explain = partial(self._explain_all, pairs, sums)
@@ -135,14 +139,6 @@ class Pairs(Family):
         figures = most.figures and replace(most.figures, what=f"as one of many that moved, {most.figures.what}")
         effect = contrast.sides.effect(products / (9 * np.sqrt(len(products))))
         return replace(most, figures=figures, cause=Scope.TABLE, strength=0.0, effect=effect)
-
-
-def _tilted(prior: np.ndarray, products: np.ndarray) -> np.ndarray:
-    """A dependence that comes or goes is in the pooled rows too, so pairs that have one get most of the prior."""
-    totals = products.sum(axis=1)
-    scatter = np.einsum("pb,pb->p", products, products) - totals**2 / products.shape[1]
-    likely = prior * np.exp(np.minimum(totals**2 / (2 * np.abs(scatter) + 1e-9), np.log(len(prior)) + 1))
-    return 0.25 * prior / prior.sum() + 0.75 * likely / likely.sum()
 
 
 def _correlation(scores: list[Score], covariance: float, sample: Rows) -> float:

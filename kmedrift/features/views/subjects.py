@@ -13,20 +13,33 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from kmedrift.features.encoding import Rows
-from kmedrift.features.views.base import Change, Contrast, Dense, Family, Form, Lens, Scope, ViewAspect, ViewSet, even
+from kmedrift.features.views.base import (
+    Change,
+    Contrast,
+    Dense,
+    Family,
+    Form,
+    Lens,
+    Scope,
+    ViewAspect,
+    ViewSet,
+    centred,
+    even,
+)
 from kmedrift.features.views.pooled import Pooled
 from kmedrift.stats.binning import MIN_ATOM_ROWS
 from kmedrift.stats.deviance import NOTABLE
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.tables.hashing import MIX
-from kmedrift.tables.words import WORD, Bags
+from kmedrift.tables.words import WORD, Bags, stems_of
 from kmedrift.verdicts import Condition, Figures, Finding, FindingKind, KernelChoice, Measure
 
-_WORD = ViewAspect("word", Form.CELL, 2.0, rising=0.9)
-_MANY_WORDS = ViewAspect("many words", Form.KERNEL, 2.0, is_one_sided=True)
+_WORD = ViewAspect("word", Form.CELL, 0.8, rising=0.9)
+_STEM = ViewAspect("stem", Form.CELL, 5.0, rising=0.95)
+_MANY_WORDS = ViewAspect("many words", Form.KERNEL, 0.8, is_one_sided=True)
 _NGRAMS = ViewAspect("n-grams", Form.KERNEL, 0.2)
 _TOPIC = ViewAspect("topic", Form.SCORE, 0.3)
-_TOPIC_CELL = ViewAspect("topic cell", Form.CELL, 0.4, rising=0.9)
+_TOPIC_CELL = ViewAspect("topic cell", Form.CELL, 0.3, rising=0.9)
 MAX_WORDS = 4096  # that are counted one by one
 MIN_TEXTS = 2  # that have such a word
 MIN_QUOTED_TEXTS = 8  # different ones: a rarer word may be someone's name
@@ -40,6 +53,7 @@ _MAX_RISEN, _MAX_FALLEN = 4, 2
 class Subjects(Family):
     name: str
     vocabulary: pa.Array
+    stems: pa.Array
     is_quotable: np.ndarray
     weights: np.ndarray  # of each word, and last of any other: its inverse document frequency
     topics: np.ndarray  # words by topics
@@ -54,12 +68,10 @@ class Subjects(Family):
     @classmethod
     def _of(cls, name: str, rows: Rows) -> Self:
         bags = _bags(name, rows.head(4 * _FIT_ROWS))
-        shared = bags.texts.sum(axis=0)
-        kept = np.argsort(-shared, kind="stable")[: min(MAX_WORDS, np.count_nonzero(shared >= MIN_TEXTS))]
-        weights = (
-            np.log(bags.texts.shape[0] / np.append(shared[kept], MIN_TEXTS / 2).clip(1)).clip(0.01).astype("float32")
-        )
-        fitted = cls(name, bags.words.take(kept), shared[kept] >= MIN_QUOTED_TEXTS, weights, np.zeros(0), np.zeros(0))
+        words, shared = bags.commonest(MAX_WORDS, MIN_TEXTS)
+        stems, _ = bags.stemmed().commonest(MAX_WORDS, MIN_ATOM_ROWS)
+        weights = np.log(bags.texts.shape[0] / np.append(shared, MIN_TEXTS / 2).clip(1)).clip(0.01).astype("float32")
+        fitted = cls(name, words, stems, shared >= MIN_QUOTED_TEXTS, weights, np.zeros(0), np.zeros(0))
         vectors = fitted._vectors(bags)[1][bags.of_row[:_FIT_ROWS]]
         topics = _topics(vectors)
         return replace(fitted, topics=topics, thresholds=np.quantile(vectors @ topics, (0.97, 0.992), axis=0))
@@ -69,7 +81,7 @@ class Subjects(Family):
         shape = rows.n_blocks, bags.texts.shape[0]
         by_block = sparse.csr_array((np.ones(len(rows), "float32"), (rows.blocks, bags.of_row)), shape)
         known, vectors, weighted = self._vectors(bags)
-        scores = vectors @ self.topics
+        scores, stemmed = vectors @ self.topics, bags.stemmed()
         about = np.hstack([scores > each + 1e-4 for each in self.thresholds]).astype("float32")
         rare = np.round(1 - vectors.power(2).sum(axis=1) - (np.diff(bags.texts.indptr) == 0), 3)
         return [
@@ -77,31 +89,30 @@ class Subjects(Family):
             (by_block @ weighted @ _hashed_ngrams(bags.words)).toarray().T,
             (by_block @ np.column_stack([scores, rare])).T,
             (by_block @ about).T,
+            (by_block @ stemmed.texts @ stemmed.projection(self.stems)).toarray().T,
             rows.histogram(rows.forms[self.name].nulls, 2),
         ]
 
     def views(self, sums: list[np.ndarray]) -> Iterator[ViewSet]:
-        words, ngrams, scores, about, (rows, _) = sums
+        words, ngrams, scores, about, stems, (rows, _) = sums
         subject, explain = (self.name,), partial(self._explain, sums)
 
-        def centred(features: np.ndarray) -> np.ndarray:
-            """Blocks differ in how many of their rows were read, and are not null."""
-            return features - np.outer(features.sum(axis=1), rows / max(rows.sum(), 1))
-
-        for aspect, counts in (_WORD, words), (_TOPIC_CELL, about):
+        for aspect, counts in (_WORD, words), (_STEM, stems), (_TOPIC_CELL, about):
             totals = counts.sum(axis=1)
             if (cells := (totals >= MIN_ATOM_ROWS) & (totals < rows.sum() / 2)).any():
                 yield ViewSet(aspect, subject, counts[cells], even(int(cells.sum())), explain)
         for aspect, features in (_MANY_WORDS, words), (_NGRAMS, ngrams):
             if len(features):
-                yield ViewSet(aspect, subject, centred(features), even(1), explain, np.ones((1, len(features)), "f4"))
-        yield ViewSet(_TOPIC, subject, centred(scores), np.append(even(len(scores) - 1), 0.2), explain)
+                yield ViewSet(
+                    aspect, subject, centred(features, rows), even(1), explain, np.ones((1, len(features)), "f4")
+                )
+        yield ViewSet(_TOPIC, subject, centred(scores, rows), np.append(even(len(scores) - 1), 0.2), explain)
 
     def effects(self, sums: list[np.ndarray], sides: Sides) -> Iterator[Effect]:
         yield Sides(sums[-1][0], sides.in_batch).effect(sums[2][:-1])
 
     def kernels(self) -> Iterator[KernelChoice]:
-        how = f"{len(self.vocabulary):,} pooled words, {self.topics.shape[1]} topics, and hashed {NGRAM}-grams"
+        how = f"{len(self.vocabulary):,} words, their stems, {self.topics.shape[1]} topics, and hashed {NGRAM}-grams"
         yield KernelChoice("linear", (self.name,), None, how)
 
     @staticmethod
@@ -123,19 +134,24 @@ class Subjects(Family):
 
     def _vectors(self, bags: Bags) -> tuple[sparse.csr_array, sparse.csr_array, sparse.csr_array]:
         """For each text: the known words that it has; its unit tf-idf vector on those; and that on all of its own."""
-        positions = bags.positions(self.vocabulary)
-        found = np.flatnonzero(positions >= 0)
-        shape = len(positions), len(self.vocabulary)
-        to_known = sparse.csr_array((np.ones(len(found), "float32"), (found, positions[found])), shape)
+        positions, to_known = bags.positions(self.vocabulary), bags.projection(self.vocabulary)
         weighted = bags.texts.copy()
         weighted.data = self.weights[positions][weighted.indices]
         weighted.data /= np.repeat(np.sqrt(weighted.power(2).sum(axis=1)), np.diff(weighted.indptr))
         return bags.texts @ to_known, weighted @ to_known, weighted
 
+    def _with_their_stems(self, strengths: np.ndarray, of_stems: np.ndarray) -> np.ndarray:
+        """The strongest quotable form of the strongest stem stands for all its forms."""
+        if of_stems.max(initial=0) > strengths.max(initial=0):
+            is_form = pc.equal(stems_of(self.vocabulary), self.stems[int(of_stems.argmax())])
+            if len(forms := np.flatnonzero(is_form.to_numpy(zero_copy_only=False) & self.is_quotable)):
+                strengths[forms[strengths[forms].argmax()]] = of_stems.max()
+        return strengths
+
     def _explain(self, sums: list[np.ndarray], _: int, contrast: Contrast) -> Change | None:
         """The words that rose most, then those that fell most."""
         sides, words = Sides(sums[-1][0], contrast.sides.in_batch), sums[0]
-        strengths = sides.deviance(words)
+        strengths = self._with_their_stems(sides.deviance(words), sides.deviance(sums[4]))
         every = Sides(sums[-1].sum(axis=0), sides.in_batch)
         if strengths.max(initial=0) < NOTABLE < every.deviance(sums[-1][1]):
             return None  # nulls took a share from every word

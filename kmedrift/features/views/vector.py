@@ -30,13 +30,12 @@ from kmedrift.stats.deviance import deviance
 from kmedrift.stats.effect import Effect, Sides
 from kmedrift.verdicts import Figures, Finding, FindingKind, KernelChoice, Measure
 
-_MEAN = ViewAspect("vector mean", Form.KERNEL, 6.0)
-_CLUSTER = ViewAspect("vector cluster", Form.CELL, 2.5, rising=0.8)
+_MEAN = ViewAspect("vector mean", Form.KERNEL, 8.0)
+_CLUSTER = ViewAspect("vector cluster", Form.CELL, 1.5, rising=0.8)
 _MIX = ViewAspect("vector mix", Form.KERNEL, 1.0)
 CLUSTERS = (16, 64)
 _WITNESS_AXES = 128
 _ROWS_PER_CLUSTER = 10
-_CLUSTER_AXES = 64
 _STEPS = 3
 
 
@@ -52,13 +51,9 @@ class VectorViews(Family):
 
     @classmethod
     def _of_column(cls, name: str, axes: VectorAxes, sample: Rows) -> Self:
-        # Whitened, a small cluster stands out from the few axes that hold most of the variance.
-        main = axes.variances[:_CLUSTER_AXES]
-        gains = np.sqrt(main[0] / (main + 1e-3 * main[0])).astype("float32")
-        whiten = axes.axes[:_CLUSTER_AXES] * gains[:, None]
-        points = _unit(axes.centred(sample.vectors[name])[0] @ whiten.T)
+        points = np.nan_to_num(axes.directions(sample.vectors[name]))
         sizes = [size for size in CLUSTERS if size * _ROWS_PER_CLUSTER <= len(points)]
-        return cls(name, axes, [_spherical_k_means(points, size) @ whiten for size in sizes])
+        return cls(name, axes, [_spherical_k_means(points, size) @ axes.whitening for size in sizes])
 
     def sums(self, rows: Rows) -> list[np.ndarray]:
         offsets, missing = self.axes.centred(rows.vectors[self.name])

@@ -189,3 +189,14 @@ def test_chunks_find_the_same(words, saved):
     result = compare(saved(reference, "old.parquet"), saved(batch, "new.csv"), rule="plain", volume=False)
     assert result.batch_rows_used == len(batch)
     assert re.match(words, result.findings[0].description)
+
+
+def test_the_forms_of_a_word_count_together():
+    rng = np.random.default_rng(0)
+    reference, batch = (tickets(1000, rng)[["body"]] for _ in range(2))
+    forms = ["refund"] * 8 + ["refunds", "refunded", "refunding", "refundable"] * 3
+    batch.loc[:19, "body"] = [
+        text.rpartition(" ")[0] + f" {form}." for text, form in zip(batch.body, forms, strict=False)
+    ]
+    (finding,) = compare(reference, batch).findings
+    assert finding.description.startswith("body: the word 'refund': 0% to 0.8% of rows")
