@@ -63,15 +63,15 @@ def mmd_fuse(reference: pd.DataFrame, batch: pd.DataFrame, seed: int) -> float:
     m, n, scores = len(reference), len(batch), []
     for metric, power in ("cityblock", 1), ("euclidean", 2):
         apart = pdist(points, metric).astype("float32")
-        low, high = np.quantile(apart[apart > 0], (0.05, 0.95))
+        low, high = np.quantile(apart[apart > 0][::7], (0.05, 0.95))
         exponents = squareform(apart**power / -power)
+        gram = np.empty_like(exponents)
         for bandwidth in np.linspace(low / 2, 2 * high, 10).tolist():
-            gram = np.exp(np.maximum(exponents / bandwidth**power, -40))
+            np.exp(np.multiply(exponents, bandwidth**-power, out=gram), out=gram)
+            norm = np.sqrt(np.einsum("ij,ij->i", gram, gram).sum(dtype="float64") - len(gram))
+            gram -= gram[:100].mean()  # MMD ignores a constant, and float32 sums are better without it
             np.fill_diagonal(gram, 0)
-            norm = np.sqrt(np.square(gram).sum(dtype="float64"))
-            gram -= gram.mean()  # MMD ignores a constant, and float32 sums are better without it
-            np.fill_diagonal(gram, 0)
-            totals = gram.sum(axis=1, dtype="float64")
+            totals = gram.sum(axis=1).astype("float64")
             within = ((gram @ second) * second).sum(axis=0, dtype="float64")
             between = totals @ second - within
             others = totals.sum() - 2 * between - within
