@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kmedrift.checks.usual import judging
@@ -41,18 +41,22 @@ class Assessor:
     formulas: Mapping[str, Formula] = field(default_factory=dict)
 
     def of_rows(self, panel: Panel) -> Assessment:
+        return self._assessed(panel, self.departures_of_rows(panel))
+
+    def departures_of_rows(self, panel: Panel) -> list[judging.Departure]:
         """With too few periods to know the swings, only damage of a kind that a column never held is unusual."""
         periods = _periods_with_rows(panel.periods[:-1])
         if periods < MIN_BREACH_PERIODS:
-            return Assessment()
+            return []
         series = list(shaped(panel, self.roles, self.units, self.formulas))
-        if periods < FEWEST_PERIODS:
-            series = [each for each in series if isinstance(each, Breaches) and each.cause is Cause.FAULT]
-            return self._assessed(panel, series, only_damage=True)
-        return self._assessed(panel, series)
+        if periods >= FEWEST_PERIODS:
+            return self._departures(panel, series)
+        faults = [each for each in series if isinstance(each, Breaches) and each.cause is Cause.FAULT]
+        return [each for each in self._departures(panel, faults) if each.unusualness and each.account.is_damage]
 
     def of_row_count(self, panel: Panel) -> Assessment:
-        return self._assessed(panel, [row_count_series(panel)] if knows_row_counts(panel) else [])
+        series = [row_count_series(panel)] if knows_row_counts(panel) else []
+        return self._assessed(panel, self._departures(panel, series))
 
     def of_segments(self, past: Sequence[Past], batch: Past) -> Iterator[tuple[str, Assessment | None]]:
         """Each segment's key and assessment, or None if too few periods had the segment."""
@@ -62,13 +66,15 @@ class Assessor:
             is_known = _periods_with_rows(own) >= FEWEST_PERIODS
             yield key, wider.of_rows(Panel(own, replace(batch, profile=profile))) if is_known else None
 
-    def _assessed(self, panel: Panel, series: Collection[Series], *, only_damage: bool = False) -> Assessment:
-        found = judging.departures(panel, list(series), self.limits)
+    def _departures(self, panel: Panel, series: Sequence[Series]) -> list[judging.Departure]:
+        found = judging.departures(panel, series, self.limits)
         beyond = (each for each in found if each.unusualness > self.scale)
         allowed = {each.series: allowing_for_precedents(panel, each, self.limits) for each in beyond}
-        if any(own is not each for each, own in allowed.items()):
-            found = judging.departures(panel, [allowed.get(each, each) for each in series], self.limits)
-        found = [each for each in found if not only_damage or (each.unusualness and each.account.is_damage)]
+        if all(own is each for each, own in allowed.items()):
+            return found
+        return judging.departures(panel, [allowed.get(each, each) for each in series], self.limits)
+
+    def _assessed(self, panel: Panel, found: Sequence[judging.Departure]) -> Assessment:
         largest = max((each.unusualness for each in found), default=0.0)
         return Assessment(largest / self.scale, judging.findings_of(panel, found, self.scale, self.excuses))
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 
 from kmedrift.checks.mmd.tolerances import Tolerated
 from kmedrift.checks.usual import judging
+from kmedrift.checks.usual.assessing import Assessor
 from kmedrift.checks.usual.panel import Panel
 from kmedrift.checks.usual.rule import LIMITS
 from kmedrift.explain.smallest_faults import FAULTS, JOIN, SHARES, SmallestFaults
@@ -66,7 +68,7 @@ class Trial:
         faulty = {name: planted(column, fault, shares[name], rng) for name, column in held.items()}
         panel = Panel(self.past, Past(self.profile(self.values | faulty), self.start))
         own = defaultdict(list)
-        for each in judging.departures(panel, list(judging.series_of(panel, panel.profiles[-1].roles, {})), LIMITS):
+        for each in Assessor(panel.profiles[-1].roles, {}, settings.limit_scale, LIMITS).departures_of_rows(panel):
             if len(names := faulty.keys() & each.series.columns) == 1:
                 own[names.pop()].append(each)
         tolerated = Tolerated.of(held, faulty, settings.tolerances)
@@ -92,8 +94,15 @@ def smallest_faults(trials: Sequence[Trial]) -> list[SmallestFaults]:
 
 
 def _groups(names: Sequence[str], profile: Profile, *, unrelated: bool) -> Iterator[list[str]]:
-    """Columns that can be faulty together. Other times are measured from the clock, so that is planted alone."""
+    """Columns that can be faulty together.
+
+    Other columns are measured from the clock and by a snapshot's key, and numbers by their breakdowns' levels.
+    """
     partners: dict[str, set[str]] = defaultdict(set)
+    for breakdown in profile.breakdowns:
+        for level, (_, number) in product(breakdown.by, breakdown.arrays):
+            partners[level].add(number)
+            partners[number].add(level)
     for column, facet, others in profile.figures if unrelated else ():
         if facet in relations.FACETS:
             members = {column, *str(others).split(relations.SEPARATOR)}
@@ -101,7 +110,7 @@ def _groups(names: Sequence[str], profile: Profile, *, unrelated: bool) -> Itera
                 partners[name] |= members
     groups: list[list[str]] = []
     for name in names:
-        if name == profile.clock:
+        if name == profile.clock or (profile.trace and name in profile.trace.key):
             yield [name]
         elif group := next((each for each in groups if partners[name].isdisjoint(each)), None):
             group.append(name)

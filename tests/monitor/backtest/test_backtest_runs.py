@@ -7,6 +7,7 @@ from kmedrift.monitor import Monitor, evaluate, run
 from kmedrift.monitor.backtest import backtest
 from kmedrift.store import Store
 from tests.support.histories import readings, troubled_readings
+from tests.support.warehouses import revenue, stock
 
 pytestmark = pytest.mark.slow
 
@@ -68,3 +69,13 @@ def test_the_live_monitor_catches_the_smallest_fault_and_misses_a_far_smaller_on
             return evaluate(MONITOR, batch, time="2024-01-10", store=store).result.status
 
         assert [status(smallest["load"]["nulls"] * factor) for factor in (1, 0.2)] == ["drift", "ok"]
+
+
+def test_faults_are_judged_by_the_shape_of_the_table():
+    def smallest(table, clock):
+        return backtest(Monitor(name="m", time_column=clock), table).to_dict()["smallest_faults"]
+
+    assert smallest(revenue(20), "day")["revenue"]["nulls"] == 1  # its one row
+    snapshots = stock(12).drop(columns="created_at")
+    snapshots["on_hand"] = np.tile(snapshots["on_hand"][:80], 12)
+    assert smallest(snapshots, "taken_on")["on_hand"]["bad join"] <= 0.25  # only its key can show that
