@@ -28,7 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-faults", action="store_true", help="plant no faults")
     parser.add_argument("--plot", metavar="FILE", help="draw it in a .png, .svg or .pdf file")
     monitor_options.add_json(parser)
-    add_options(parser, "in place of the monitor's keys (a table alone is cut into days by its only timestamp column)")
+    add_options(
+        parser,
+        "in place of the monitor's keys (a table alone is cut by its only timestamp column, as its pace suggests)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

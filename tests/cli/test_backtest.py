@@ -39,7 +39,7 @@ def test_a_monitor_file_is_replayed_without_its_store(table, tmp_path, capsys):
 def test_a_period_that_is_mostly_empty_is_called_too_short(tmp_path, capsys, step, is_warned):
     times = pd.date_range("2024-01-01", "2024-01-07", freq=step)
     pd.DataFrame({"ts": times, "load": 1.5}).to_parquet(tmp_path / "t.parquet")
-    assert main(["backtest", str(tmp_path / "t.parquet"), "--time-column", "ts", "--no-faults"]) == 0
+    assert main(["backtest", str(tmp_path / "t.parquet"), "--period", "1D", "--no-faults"]) == 0
     assert ("4 of 7 periods have no rows: try a longer --period" in capsys.readouterr().err) == is_warned
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from kmedrift.cli import main
 from kmedrift.monitor import Monitor
+from kmedrift.monitor.backtest import pace
 from kmedrift.monitor.warehouse import recent, survey
 from tests.support.databases import execute, new_database
 from tests.support.warehouses import customers, last_days, load, orders, revenue, stock
@@ -56,7 +57,7 @@ def test_each_kind_of_table_gets_a_monitor_that_runs(init, kind, tmp_path, capsy
 
 @pytest.mark.slow
 def test_the_period_follows_the_pace(init, monkeypatch):
-    monkeypatch.setattr(survey, "_HOURLY_ROWS", 2000)
+    monkeypatch.setattr(pace, "_HOURLY_ROWS", 2000)
     by_city = pd.concat([revenue().assign(city=city) for city in ("Oslo", "Lima")])
     tables = {"busy": orders(4, 2500), "thin": orders(60, 3), "weekly": stock(every="7D"), "by_city": by_city}
     tables["thin"] = tables["thin"].drop(columns="updated_at")

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from kmedrift import times
 from kmedrift.errors import ConfigurationError, InputError
+from kmedrift.monitor.backtest.pace import Pace
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.periods import moment_at
@@ -31,6 +32,7 @@ from kmedrift.tables.selection import require_columns
 MAX_PERIODS = 10_000
 _TIMES_SEEN = 20_000  # of a large table, to find where its history starts and ends
 _DEALT_CHUNKS = 4  # at once: the fewer, the more pieces each period of an unsorted table has
+_LONGEST = "1M"  # of the periods that a table's pace may call for
 _ANY_ZONE = timedelta(days=2)
 
 
@@ -46,38 +48,38 @@ class Periods:
 def cut(monitor: Monitor, table: Any, first: times.When | None, last: times.When | None) -> Periods:
     """Of `table`, or else the monitor's source. A period without rows is an empty batch, as it would have been."""
     name = monitor.time_column or inputs.window_column(monitor)
-    monitor = replace(monitor, period=monitor.period or "1D")
+    period, monitor = monitor.period, replace(monitor, period=monitor.period or _LONGEST)
     source = _windowed(monitor, _source(monitor, table), name, first, last)
     needed = replace(monitor, time_column=name).settings.needed_columns() if name else None
     rows = open_rows(source, replace(monitor.settings, time_column=name), needed)
     head = _frame(next(evenly(rows.read(None), 1000)) if isinstance(rows, LocalChunks) else rows)
     name = name or only_clock(named_columns(head, "table"))
     require_columns([name], named_columns(with_parts(head, [name]), "table"), "time_column")
-    monitor = replace(monitor, time_column=name)
 
     def clock_of(some: pd.DataFrame | pa.Table) -> Clock:
         column = named_columns(with_parts(_frame(some), [name]), "table")[name]
         return Clock.of(read_times(name, column, getattr(source, "date_format", None)), inputs.zone(monitor))
 
     if isinstance(rows, LocalChunks):
-        clocks = map(clock_of, _chunks(rows, [name] if name in rows.columns else None))
-        bounds = bounds_of(monitor, _thinned(clocks, rows.rows), first, last)
+        clock, weight = _thinned(map(clock_of, _chunks(rows, [name] if name in rows.columns else None)), rows.rows)
+    else:
+        clock, weight = clock_of(head), 1
+    if not clock.known.any():
+        raise InputError(f"the table has no rows with a time in {name!r}{' between those times' * bool(first or last)}")
+    monitor = replace(monitor, time_column=name, period=period or Pace.of(clock, weight).period or _LONGEST)
+    bounds = _bounds(monitor, clock, first, last)
+    if isinstance(rows, LocalChunks):
         batch = _dealt(rows, lambda chunk: clock_of(chunk).windows(bounds), len(bounds))
     else:
-        clock = clock_of(head)
-        bounds = bounds_of(monitor, clock, first, last)
         batch = _taken(rows, clock.windows(bounds))
     # With a fixed offset, since the two passes of a repeated hour are equal within their zone.
     return Periods(monitor, [times.parse_time(start) for start, _ in bounds], batch)
 
 
-def bounds_of(
+def _bounds(
     monitor: Monitor, clock: Clock, first: times.When | None, last: times.When | None
 ) -> list[tuple[datetime, datetime]]:
     """The start and end of every period, by default from the clock's first time to its last."""
-    if not clock.known.any():
-        within = " between those times" if first or last else ""
-        raise InputError(f"the table has no rows with a time in {monitor.time_column!r}{within}")
     # By name where it has one: pandas 2 gives pytz zones, which cannot simply be attached to a time.
     zone = inputs.zone(monitor) or getattr(clock.zone, "zone", None) or clock.zone or UTC
     low, high = clock.span()
@@ -123,16 +125,16 @@ def _chunks(rows: LocalChunks, columns: Sequence[str] | None) -> Iterator[pa.Tab
     return evenly(rows.read(columns), _DEALT_CHUNKS * chunk_rows(rows.row_bytes), columns)
 
 
-def _thinned(clocks: Iterator[Clock], rows: int) -> Clock:
-    """Evenly spaced times, and each chunk's first and last."""
-    parts, zone = [], None
+def _thinned(clocks: Iterator[Clock], rows: int) -> tuple[Clock, int]:
+    """Evenly spaced times with each chunk's first and last, and the rows that one of them stands for."""
+    parts, zone, step = [], None, rows // _TIMES_SEEN | 1
     for clock in clocks:
         if len(known := np.flatnonzero(clock.known)):
             ends = known[[clock.instants[known].argmin(), clock.instants[known].argmax()]]
-            kept, zone = np.concatenate([known[:: rows // _TIMES_SEEN | 1], ends]), clock.zone
+            kept, zone = np.concatenate([known[::step], ends]), clock.zone
             parts.append(np.stack([clock.seconds[kept], clock.instants[kept]]))
     seconds, instants = np.concatenate([np.zeros((2, 0), "int64"), *parts], axis=1)
-    return Clock(seconds, instants, zone)
+    return Clock(seconds, instants, zone), step
 
 
 def _dealt(rows: LocalChunks, positions: Callable[[pa.Table], list[np.ndarray]], count: int) -> Callable[[int], Any]:

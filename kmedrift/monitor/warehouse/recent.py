@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pandas as pd
 
 from kmedrift import times
+from kmedrift.monitor.backtest.pace import MIN_DAYS, RECENT_DAYS, SPARSE_DAYS, Pace
 from kmedrift.periods import DAY, wall_of
 from kmedrift.sources import FileSource, Window
 from kmedrift.sources.browsing import Browser
@@ -18,45 +18,30 @@ from kmedrift.tables.calendar import Clock
 from kmedrift.tables.dates import read_times
 
 MAX_ROWS, MAX_CELLS = 400_000, 6_000_000
-RECENT_DAYS, _SPARSE_DAYS = 64, 730
-MIN_DAYS = 3  # with rows, to show a rhythm
 _FILE_DATE = "(the file's date)"
 
 
 @dataclass(frozen=True, eq=False)
-class Recent:
-    """`clock` is that of `column`. `counts` has all rows of each day that has any, oldest first, by days since 1970."""
+class Recent(Pace):
+    """The `clock` is the `column` of the `rows`."""
 
     rows: pd.DataFrame
     column: str
-    clock: Clock
-    counts: pd.Series
     oldest: int  # on the clock, of the table's last two years: it may be before the rows that were read
 
     @classmethod
-    def of(
+    def of_rows(
         cls, rows: pd.DataFrame, column: str, zone: ZoneInfo, oldest: datetime, counts: dict[date, int] | None = None
     ) -> Recent:
         clock = Clock.of(read_times(column, rows[column]), zone)
         by_day = pd.Series(clock.seconds // DAY).value_counts()
         if counts is not None:
             by_day = pd.Series({(day - date(1970, 1, 1)).days: count for day, count in counts.items()})
-        return cls(rows, column, clock, by_day.sort_index(), wall_of(times.parse_time(oldest, zone)))
+        return cls(clock, by_day.sort_index(), rows, column, wall_of(times.parse_time(oldest, zone)))
 
     @property
     def is_complete(self) -> bool:
         return bool(len(self.rows) == self.counts.sum())
-
-    @property
-    def gap(self) -> float:
-        """The typical days from one with rows to the next."""
-        return float(np.median(np.diff(self.counts.index)[-RECENT_DAYS:])) if len(self.counts) > 1 else 1.0
-
-    @property
-    def daily_rows(self) -> float:
-        """On average, over the days with and without any. The newest day may be under way."""
-        days = self.counts.index
-        return float(self.counts.iloc[:-1].sum() / (days[-1] - days[0]) if len(days) > 1 else self.counts.sum())
 
 
 def row_budget(columns: int) -> int:
@@ -76,15 +61,15 @@ def recent_rows(browser: Browser, column: str, zone: ZoneInfo, budget: int) -> R
 
     if (last := newest_day(times.now().astimezone(zone))) is None or last.year < 1971:  # 1970 stands for no date
         return None
-    oldest = browser.edge(days_to(last, _SPARSE_DAYS), "min") or datetime.combine(last, time())
+    oldest = browser.edge(days_to(last, SPARSE_DAYS), "min") or datetime.combine(last, time())
     days, count = RECENT_DAYS, browser.count(days_to(last, RECENT_DAYS))
-    if count < budget * RECENT_DAYS / _SPARSE_DAYS:
-        days, count = _SPARSE_DAYS, browser.count(days_to(last, _SPARSE_DAYS))
+    if count < budget * RECENT_DAYS / SPARSE_DAYS:
+        days, count = SPARSE_DAYS, browser.count(days_to(last, SPARSE_DAYS))
     while count > budget and (days := int(0.9 * days * budget / count)) >= MIN_DAYS:
         count = browser.count(days_to(last, days))
     if count <= budget:
-        recent = Recent.of(browser.rows(budget, days_to(last, days)), column, zone, oldest)
-        if len(recent.counts) >= MIN_DAYS or days == _SPARSE_DAYS:
+        recent = Recent.of_rows(browser.rows(budget, days_to(last, days)), column, zone, oldest)
+        if len(recent.counts) >= MIN_DAYS or days == SPARSE_DAYS:
             return recent
     counts: dict[date, int] = {}
     frames = []
@@ -93,7 +78,7 @@ def recent_rows(browser: Browser, column: str, zone: ZoneInfo, budget: int) -> R
         counts[last] = browser.count(window)
         frames.append(browser.rows(budget // (MIN_DAYS + 1), window))
         last = newest_day(datetime.combine(last, time(), zone))
-    return Recent.of(pd.concat(frames[::-1], ignore_index=True), column, zone, oldest, counts)
+    return Recent.of_rows(pd.concat(frames[::-1], ignore_index=True), column, zone, oldest, counts)
 
 
 def recent_files(table: Listed, zone: ZoneInfo) -> Recent:
@@ -108,4 +93,4 @@ def recent_files(table: Listed, zone: ZoneInfo) -> Recent:
         counts[day] = browser.count()
         frames.append(browser.rows(budget // (MIN_DAYS + 1)).assign(**{_FILE_DATE: pd.Timestamp(day)}))
     oldest = datetime.combine(min(table.dated), time())
-    return Recent.of(pd.concat(frames[::-1], ignore_index=True), _FILE_DATE, zone, oldest, counts)
+    return Recent.of_rows(pd.concat(frames[::-1], ignore_index=True), _FILE_DATE, zone, oldest, counts)

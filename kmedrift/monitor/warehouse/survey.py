@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,9 +12,10 @@ import pandas as pd
 
 from kmedrift import times
 from kmedrift.errors import InputError
+from kmedrift.monitor.backtest.pace import MIN_DAYS, PERIOD_DAYS, RECENT_DAYS
 from kmedrift.monitor.warehouse.keys import Key, recurring_key, row_key
-from kmedrift.monitor.warehouse.recent import MIN_DAYS, RECENT_DAYS, Recent, recent_files, recent_rows, row_budget
-from kmedrift.periods import HOUR, Calendar
+from kmedrift.monitor.warehouse.recent import Recent, recent_files, recent_rows, row_budget
+from kmedrift.periods import HOUR
 from kmedrift.settings import Role, Settings
 from kmedrift.sources.browsing import Browser
 from kmedrift.sources.catalogue import Listed
@@ -25,13 +25,8 @@ from kmedrift.tables.schema import Schema
 
 _GLANCE_ROWS, _FIT_ROWS = 5_000, 50_000
 _MAX_CLOCKS = 3  # that are tried
-_PERIOD_DAYS = {"1D": 1, "1W": 7, "1M": 30}
-_MIN_PERIOD_ROWS = 10
-_HOURLY_ROWS = 1_000_000  # a day
 _THIN_ROWS = 20  # a day: below it, a table may be one of things and not of events
 _SUMMARY_ROWS = 50
-_MAX_STAMPS = 3  # distinct times in one snapshot
-_KEY_PERIODS = 12
 
 _NEVER_A_CLOCK = {"birth", "birthday", "birthdate", "born", "dob", "expiry", "expires", "expiration", "due", "until"}
 _CHANGING = {"updated", "update", "modified", "changed", "edited", "last", "deleted", "status", "end", "ended", "to"}
@@ -84,7 +79,7 @@ def survey(table: Listed, zone: ZoneInfo) -> Survey:
 def _of_dated_files(table: Listed, zone: ZoneInfo) -> Survey:
     recent = recent_files(table, zone)
     _not_empty(recent.rows)
-    period = _rhythm(recent) if "%d" in str(getattr(table.source, "path", "")) else "1M"
+    period = recent.rhythm if "%d" in str(getattr(table.source, "path", "")) else "1M"
     starts = {"1W": lambda day: day.weekday() == 0, "1M": lambda day: day.day == 1}.get(period)
     if starts and not all(map(starts, sorted(table.dated)[-MIN_DAYS:])):
         raise InputError(
@@ -123,52 +118,33 @@ def _clocks(glance: pd.DataFrame, table: Listed) -> list[str]:
 
 
 def _by_time(recent: Recent, table: Listed) -> Survey | None:
-    rhythm = _rhythm(recent)
     if len(recent.counts) < MIN_DAYS:
         # A young table, unless its rows were all stamped as they were loaded.
         is_stamp = np.ptp(recent.clock.seconds) < HOUR or not (_CHANGING | _LOADING).isdisjoint(words_of(recent.column))
         is_young = times.now().timestamp() - recent.clock.instants.max() < MIN_DAYS * 24 * HOUR
-        return _events(recent, table, rhythm) if is_young and not is_stamp else None
-    if found := _recurring(recent, table, rhythm):
-        return found
-    if recent.daily_rows >= _HOURLY_ROWS and rhythm == "1D" and len(np.unique(recent.clock.seconds % (24 * HOUR))) > 12:
-        return _events(recent, table, "1h")
-    for period, days in _PERIOD_DAYS.items():
-        if days >= _PERIOD_DAYS[rhythm] and recent.daily_rows * days >= _MIN_PERIOD_ROWS:
-            return _events(recent, table, period)
-    return None
-
-
-def _rhythm(recent: Recent) -> str:
-    """The shortest period that usually has rows."""
-    return "1D" if recent.gap < 4 else "1W" if recent.gap < 20 else "1M"
+        if is_stamp or not is_young:
+            return None
+    if (period := recent.period) is None:
+        return None
+    return _recurring(recent, table, recent.rhythm) or _events(recent, table, period)
 
 
 def _recurring(recent: Recent, table: Listed, period: str) -> Survey | None:
-    """Snapshots or a summary: nearly every period has rows, with one time, for mostly the same keys."""
-    found = recent.clock.periods(Calendar.of(period))[-_KEY_PERIODS:]
-    counts = recent.counts.iloc[-_KEY_PERIODS:]
-    is_regular = _is_mostly(np.diff(counts.index), _PERIOD_DAYS[period]) and _is_mostly(counts, counts.median())
-    stamps = np.median([len(np.unique(recent.clock.seconds[rows])) for _, rows in found])
-    if len(found) < MIN_DAYS or not is_regular or stamps > _MAX_STAMPS:
+    """Snapshots or a summary: regular loads for mostly the same keys."""
+    if not recent.is_regular(period):
         return None
-    periods = [recent.rows.iloc[rows] for _, rows in found]
+    periods = [recent.rows.iloc[rows] for rows in recent.latest_periods(period)]
     key = recurring_key(periods, _schema(recent.rows), table.keys, recent.column)
     if key is None:
         return None
-    rows = int(counts.median())
+    rows = int(recent.latest_counts.median())
     kind = TableKind.SUMMARY if rows <= _SUMMARY_ROWS else TableKind.SNAPSHOTS
     return Survey(kind, recent.column, period, key or (recent.column,), rows, recent)
 
 
-def _is_mostly(values: Any, usual: float) -> bool:
-    """Weekends, holidays and a bad load aside."""
-    return bool(len(values) and np.mean(np.abs(values / usual - 1) <= 0.25) > 0.6)
-
-
 def _events(recent: Recent, table: Listed, period: str) -> Survey:
     key = row_key(recent.rows, _schema(recent.rows), table.keys)
-    rows = round(recent.daily_rows * _PERIOD_DAYS.get(period, 1 / 24))
+    rows = round(recent.daily_rows * PERIOD_DAYS.get(period, 1 / 24))
     return Survey(TableKind.EVENTS, recent.column, period, key, rows, recent)
 
 

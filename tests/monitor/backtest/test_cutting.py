@@ -8,6 +8,7 @@ from kmedrift.monitor.backtest import backtest
 from kmedrift.monitor.backtest.cutting import cut
 from kmedrift.sources import SqlSource, parquet, read_table
 from tests.support.histories import readings
+from tests.support.warehouses import orders, revenue, stock
 
 MONITOR = Monitor(name="readings", n_resamples=199)
 
@@ -60,3 +61,20 @@ def test_a_large_file_gets_the_verdicts_of_its_frame(saved):
     large, held = (backtest(MONITOR, each, faults=False).to_dict() for each in (saved(table, "all.parquet"), table))
     assert large == held
     assert [each["status"] for each in large["batches"][-2:]] == ["ok", "drift"]
+
+
+@pytest.mark.parametrize(
+    ("table", "clock", "period"),
+    [
+        (stock(24, 5, "MS"), "taken_on", "1M"),
+        (stock(every="7D"), "taken_on", "1W"),
+        (revenue(), "day", "1D"),
+        (orders(60, 3), "created_at", "1W"),
+        (orders(1), "created_at", "1D"),
+    ],
+)
+def test_the_period_follows_the_pace_unless_it_is_given(table, clock, period):
+    strays = table[:2].assign(**{clock: [pd.Timestamp(0), None]})
+    table = pd.concat([strays, table]).astype({clock: "datetime64[us]"})
+    for given, expected in (None, period), ("2D", "2D"):
+        assert cut(Monitor(name="m", time_column=clock, period=given), table, None, None).monitor.period == expected
