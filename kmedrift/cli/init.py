@@ -114,24 +114,25 @@ def _print_next_steps(setup: Setup, folder: Path) -> None:
         print(printable(f"No recent rows, so a run today finds an empty batch: {wording.listed(stale, 10)}."))
     steps = [f"export {name}=...  # the URL has a secret, so the files hold only this name" for name in setup.variables]
     dated = [each for each in written if each.held.periods]
-    slow = [each for each in dated if each.survey and each.survey.period in ("1W", "1M")]
-    quick = [each for each in dated if each not in slow]
+    quick = [each for each in dated if each.survey and each.survey.period not in ("1W", "1M")]
+    end_alike = len({each.held.periods[-1].date() for each in quick}) == 1
+    together = [each for each in quick if end_alike or not each.held.is_stale]
     steps += [
-        f"kmedrift run {shlex.quote(str(each.file))} {_history([each])}  # its periods are longer" for each in slow
+        f"kmedrift run {shlex.quote(str(each.file))} {_history([each])}  # its history has dates of its own"
+        for each in dated
+        if each not in together
     ]
-    if quick:
-        steps.append(f"kmedrift run {place} {_history(quick)}  # learn from history; pages nobody")
+    if together:
+        steps.append(f"kmedrift run {place} {_history(together)}  # learn from history; pages nobody")
     steps.append(f"kmedrift run {place}  # schedule this, once {folder / '_defaults.yaml'} has your channels")
     print("Next:\n" + "\n".join(f"  {printable(step)}" for step in steps))
 
 
 def _history(tables: Sequence[TableSetup]) -> str:
     """The span of a typical table, as options."""
-    current = [each for each in tables if not each.held.is_stale]
-    ordered = sorted(current or tables, key=lambda each: each.held.periods[0])
-    typical = ordered[len(ordered) // 2].held.periods
-    first, last = (times.format_time(each)[:10] for each in (typical[0], typical[-1]))
-    return f"--from {first}" if current else f"--from {first} --to {last}"
+    typical = sorted(tables, key=lambda each: each.held.periods[0])[len(tables) // 2].held
+    first, last = (times.format_time(typical.periods[at])[:10] for at in (0, -1))
+    return f"--from {first} --to {last}" if typical.is_stale else f"--from {first}"
 
 
 def _as_json(table: TableSetup) -> dict[str, Any]:

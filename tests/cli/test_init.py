@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+from itertools import permutations
 from pathlib import Path
 
 import pandas as pd
@@ -210,6 +211,26 @@ def test_it_prints_a_backtest_and_next_steps_that_work(capsys):
     history, daily = (shlex.split(each) for each in re.findall(r"  kmedrift (run .*?)  #", printed))
     assert (main(history), main(daily)) == (0, 0)
     assert re.search(r"orders +ok ", capsys.readouterr().out)
+
+
+def test_a_first_column_is_a_key_only_if_chance_does_not_explain_it(init):
+    def named(names):
+        return customers(len(names)).drop(columns=["customer_id", "signed_up_at"]).set_index(pd.Index(names, name="a"))
+
+    words = ["".join(each).title() for size in (3, 4) for each in permutations("aeilmnor", size)]
+    firsts = {"names": words[::30], "many": words, "codes": words[:60], "serials": [f"A{n}" for n in range(60)]}
+    chosen = init(load(SHOP, {name: named(each).reset_index() for name, each in firsts.items()}))
+    assert {name for name, each in chosen.items() if each[3] == ["a"]} == {"many", "codes", "serials"}
+
+
+@pytest.mark.parametrize("ended", [(0, 200, 400), (200, 400), (200, 200)])
+def test_the_next_steps_reach_the_history_of_tables_that_ended_earlier(capsys, ended):
+    tables = {f"t{at}": revenue().assign(day=last_days(12) - pd.Timedelta(days=ago)) for at, ago in enumerate(ended)}
+    main(["init", load(SHOP, tables), "--out", "monitors", "--no-backtest"])
+    steps = dict(re.findall(r"kmedrift run (\S+) --from (\S+)", capsys.readouterr().out))
+    assert len(steps) == len(set(ended))
+    for name, table in tables.items():
+        assert (steps.get(f"monitors/{name}.yaml") or steps["monitors"]) == f"{table.day[0]:%F}"
 
 
 @pytest.mark.parametrize(

@@ -18,17 +18,22 @@ Key = tuple[str, ...]
 _ID_WORDS = {"id", "uuid", "guid", "key", "pk", "sk", "no", "nr", "number", "code", "sku"}
 _MIN_COMING_BACK = 0.9  # of a snapshot's keys, in the next one
 _MAX_FAULTY = 0.2  # of snapshots: one that was loaded twice does not disprove the key
+_BEYOND_CHANCE = 1000  # rows
 _MAX_COMBINED = 8  # columns that are tried in twos and threes
 
 
 def row_key(rows: pd.DataFrame, schema: Schema, declared: Sequence[Key]) -> Key:
-    """Values may be all different by chance, so the column must also be named as a key, or be the first."""
+    """Values may be all different by chance, as a few people's names are.
+
+    So the column must also be named as a key, or be the first and have codes or many rows.
+    """
     for key in declared:
         if set(key) <= set(rows.columns):
             return key
     for name in _labelling(rows, schema):
         is_first = name == rows.columns[0] and schema.roles[name] is not Role.NUMBER
-        if (_is_named_key(name) or is_first) and _are_distinct(series_hashes(rows[name])):
+        is_likely = _is_named_key(name) or (is_first and (len(rows) >= _BEYOND_CHANCE or _are_codes(rows[name])))
+        if is_likely and _are_distinct(series_hashes(rows[name])):
             return (name,)
     return ()
 
@@ -72,6 +77,11 @@ def _labelling(rows: pd.DataFrame, schema: Schema) -> list[str]:
 
 def _is_named_key(name: str) -> bool:
     return not _ID_WORDS.isdisjoint(words_of(name)[-1:])
+
+
+def _are_codes(values: pd.Series) -> bool:
+    texts = values.astype(str)
+    return bool(texts.str.len().nunique() == 1 or texts.str.fullmatch(r"\S*\d\S*").all())
 
 
 def _hashes(rows: pd.DataFrame, key: Key) -> np.ndarray:
