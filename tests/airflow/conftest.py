@@ -15,6 +15,7 @@ from kmedrift.store import Store
 from tests.airflow import inside
 
 ROOT = Path(__file__).parents[2]
+BASE_URL = "http://airflow.invalid/team"
 
 
 class Airflow:
@@ -61,7 +62,7 @@ class Airflow:
 
 @pytest.fixture(scope="session")
 def shared_airflow(tmp_path_factory, samples):
-    with Airflow(tmp_path_factory.mktemp("airflow"), samples) as airflow:
+    with Airflow(tmp_path_factory.mktemp("airflow"), samples, AIRFLOW__API__BASE_URL=BASE_URL) as airflow:
         yield airflow
 
 

@@ -36,6 +36,7 @@ def run_dag(dag_id, logical_date, conf, columns):
     """The state, tries and XCom of each task, and the asset events, after one `dag.test()`."""
     from airflow.models.asset import AssetEvent
     from airflow.models.dagrun import DagRun
+    from airflow.models.taskreschedule import TaskReschedule
     from airflow.models.xcom import XComModel
     from airflow.utils.session import create_session
     from sqlalchemy import event, select
@@ -44,8 +45,15 @@ def run_dag(dag_id, logical_date, conf, columns):
         for name, value in columns.items():
             setattr(run, name, value)
 
+    def wake_at_once(mapper, connection, reschedule):
+        held_until.append(reschedule.reschedule_date.isoformat())
+        reschedule.reschedule_date = reschedule.end_date
+
+    held_until = []
+    event.listen(TaskReschedule, "before_insert", wake_at_once)
     event.listen(DagRun, "before_insert", set_columns, once=True)
     run = _dags()[dag_id].test(logical_date=logical_date, run_conf=conf)
+    event.remove(TaskReschedule, "before_insert", wake_at_once)
 
     def label(each):
         return each.task_id if each.map_index < 0 else f"{each.task_id}[{each.map_index}]"
@@ -58,6 +66,7 @@ def run_dag(dag_id, logical_date, conf, columns):
             "run_id": run.run_id,
             "states": {label(each): str(each.state) for each in instances},
             "tries": {label(each): each.try_number for each in instances},
+            "held_until": held_until,
             "xcoms": {label(each): XComModel.deserialize_value(each) for each in xcoms},
             "events": {each.asset.name: each.extra for each in events},
         }

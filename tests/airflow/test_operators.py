@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
+from tests.airflow.conftest import BASE_URL
 from tests.support.csv_files import write_csv
 from tests.support.webhook import SECRET
 
@@ -30,6 +31,7 @@ def test_drift_is_stored_and_alerted_and_then_fails_without_a_retry(airflow, sto
     ]
     [message] = webhook.messages
     assert "distance" in message["message"]
+    assert f"\nReport: {BASE_URL}/kmedrift/report?monitor=flights&batch=2024-03-01&result=1\n" in message["message"]
 
     xcom = run.xcoms["check"]
     assert (xcom["status"], xcom["findings"][0]["columns"][0], xcom["seed"]) == ("drift", "distance", str(2**62 + 5))
@@ -156,6 +158,12 @@ def test_a_window_is_the_data_interval_and_a_file_is_read_whole(airflow, flights
     day = xcoms["open"]["batch_key"]
     expected = (flights["time_hour"].dt.strftime("%Y-%m-%d") == day).sum()
     assert [xcoms[task]["batch_rows"] for task in ("open", "bounded", "whole")] == [expected, expected, 1500]
+
+
+def test_a_task_gives_up_its_slot_until_its_wait_is_over(airflow, stored):
+    run = airflow.run("waiting")
+    assert run.held_until == ["2040-07-22T00:00:00+00:00"]  # 10,000 days after the period's end
+    assert (run.states, run.tries, stored("batch_key")) == ({"check": "success"}, {"check": 1}, [("2013-03-05",)])
 
 
 def test_a_wrong_definition_fails_at_once_and_says_why(airflow):

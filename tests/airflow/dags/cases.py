@@ -133,6 +133,11 @@ with case("interval", schedule=CronDataIntervalTimetable("@daily", "UTC"), start
     )
     HSICOperator(task_id="whole", batch=BATCH, time_column="time_hour", period="1D", **independent)
 
+with case("waiting"):
+    flights = {"conn_id": "warehouse", "table": "flights", "window": "time_hour"}
+    wait = "{{ '6h' if task_reschedule_count else '10000d' }}"  # as if it had run out by the second turn
+    HSICOperator(task_id="check", batch=flights, period="1D", batch_time="2013-03-05", wait=wait, **independent)
+
 with case("wrong"):
     wrong = {"batch": BATCH, "reference": REFERENCE, "retries": 1}
     MMDDriftOperator(task_id="no_store", store_conn_id=None, **wrong)
