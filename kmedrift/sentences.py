@@ -92,9 +92,8 @@ def _clause(columns: Sequence[str], kind: FindingKind, figures: Figures, rows: s
     if kind is FindingKind.ROW_COUNT and not before:
         return f"{wording.counted(round(after), 'row')}, where none are usual"
     if kind is FindingKind.ROW_COUNT:
-        return (
-            f"{wording.counted(round(after), 'row')}, {wording.number(after / before, 1)} times the usual {before:,.0f}"
-        )
+        ratio = wording.amounts([after / before, 1], digits=2)[0]
+        return f"{wording.counted(round(after), 'row')}, {ratio} times the usual {before:,.0f}"
     if figures.measure is Measure.OFFSET:
         gap = wording.amounts([abs(after - before)], unit, digits=2)[0]
         return f"typically {gap} {'above' if after > before else 'below'} {_implied(columns)}"

@@ -42,6 +42,8 @@ CASES = {
     ),
     "x: 9% of rows are about 1.6 times what y implies": ("relation", share(0.01, 0.1, factor=1.609)),
     "x and y: correlation 0.500 to 0.508": ("dependence", Figures(Measure.DEPENDENCE, 0.5, 0.508)),
+    "the row count: 3,764 rows, 38 times the usual 100": ("row count", Figures(Measure.COUNT, 100, 3764)),
+    "the row count: 103 rows, 1.03 times the usual 100": ("row count", Figures(Measure.COUNT, 100, 103)),
     "the row count: 1 row, 0.01 times the usual 100": ("row count", Figures(Measure.COUNT, 100, 1)),
 }
 

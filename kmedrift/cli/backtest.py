@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     monitor_options.add_json(parser)
     add_options(
         parser,
-        "in place of the monitor's keys (a table alone is cut by its only timestamp column, as its pace suggests)",
+        "in place of the monitor's keys (a table alone is cut by its only timestamp column)",
     )
 
 

@@ -19,6 +19,7 @@ from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
 from kmedrift.reference.coding import Coding
 from kmedrift.reference.precision import has_last_digits
+from kmedrift.reference.profiles.figures import add_distinct_share
 from kmedrift.reference.profiles.profile import Profile
 from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.reference.samples import stored_array
@@ -30,7 +31,7 @@ from kmedrift.tables.fields import VALUES_TESTED, Content, Field
 from kmedrift.tables.large import AnyTable, sample_of
 from kmedrift.tables.sampling import sample_rows
 from kmedrift.tables.schema import Schema
-from kmedrift.tables.selection import chooser, monitored_columns, require_columns, stated_roles
+from kmedrift.tables.selection import chooser, monitored_columns, require_columns, stated_roles, why_stated
 
 # A period's sample is bounded by rows and by cells. A reference of few periods has larger samples.
 PERIOD_ROWS, PERIOD_CELLS = 5_000, 1_000_000
@@ -119,6 +120,9 @@ class Reference:
             if settings.group and groups is not None:
                 arrays[settings.group] = pa.array(groups[chosen])
             shares = {name: census.distinct_share(name, begins) for name in identifiers}
+            if profile:
+                for name, share in shares.items():
+                    add_distinct_share(profile, name, share)
             counted = census.rows(begins), census.fingerprint(begins)
             return Period(begins, *counted, pa.table(arrays), shares, profile, coding.digits if coding else None, exact)
 
@@ -169,7 +173,7 @@ class Reference:
         unheld = [name for name in fields if stated.get(name) in VALUES_TESTED and not fields[name].is_tested]
         for name in stated.keys() & fields.keys():
             if stated[name] not in VALUES_TESTED:
-                fields[name] = replace(fields[name], role=stated[name], reason=f"marked as {stated[name]}")
+                fields[name] = replace(fields[name], role=stated[name], reason=why_stated(name, settings))
         unwatched = (*unheld, *(name for name in self._forms if name not in fields), *self.unwatched)
         held = replace(settings, exclude=(*settings.exclude, *unwatched))
         schema = Schema({}, settings.columns, settings.exclude)

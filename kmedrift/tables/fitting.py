@@ -17,7 +17,7 @@ from kmedrift.tables.nested import MAX_DEPTH, Cells
 from kmedrift.tables.origin import was_tidied
 from kmedrift.tables.paths import Step, name_of
 from kmedrift.tables.roles import rule_for
-from kmedrift.tables.selection import parents_of, stated_roles
+from kmedrift.tables.selection import parents_of, stated_roles, why_stated
 
 MAX_KEYS = 256  # of one object
 _MIN_KEY_ROWS = 10  # a rarer key may be absent from a sound reference, so such keys are tested together
@@ -112,7 +112,7 @@ class Fitting:
         if role is None and isinstance(typed, Numbers | Levels) and field.content is not Content.NOTHING:
             yield Parsed(field, typed, has_role=False)
         else:
-            field = field.in_role(role or field.role, f"marked as {role}" if role else "a timestamp", column)
+            field = field.in_role(role or field.role, why_stated(name, self.settings) if role else "a timestamp", column)
             yield Parsed(field, field.read(column)[0])
         if field.has_units and field.role is Role.NUMBER:
             yield from self._fields((*path, Step.UNIT), Cells.of_column(cells).part(Step.UNIT))
@@ -136,7 +136,7 @@ class Fitting:
             field = Field(name_of(own), role, content=content, has_strays=has_strays, path=own, known_keys=keys)
             column = field.read(cells.part(step, keys))[0]
             if stated := self._stated.get(field.name):
-                field = field.in_role(stated, f"marked as {stated}", column)
+                field = field.in_role(stated, why_stated(field.name, self.settings), column)
             yield Parsed(field, column)
 
     def _steps(self, path: Path, cells: Cells) -> list[str]:

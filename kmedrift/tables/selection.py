@@ -83,6 +83,12 @@ def stated_roles(settings: Settings) -> dict[str, Role]:
     return {**implied, **settings.roles, **({settings.time_column: Role.TIMESTAMP} if settings.time_column else {})}
 
 
+def why_stated(name: str, settings: Settings) -> str:
+    if name == settings.time_column:
+        return "the time column"
+    return f"marked as {settings.roles[name]}" if name in settings.roles else "the unique key"
+
+
 def _named(settings: Settings) -> dict[str, Collection[str]]:
     return {
         "given": settings.given,

@@ -72,7 +72,7 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
             continue
         some = np.where(present > 0, present, np.nan)
         distinct, error = panel.figure(column, Facet.DISTINCT)
-        noise = np.hypot(error, np.sqrt(distinct)) / some / 2
+        noise = np.hypot(error, np.sqrt(np.minimum(distinct, some - distinct).clip(1))) / some / 2
         yield _Charted(
             column, "distinct share", min(distinct[-1] / some[-1], 1), distinct / some, noise, _within_0_and_1
         )

@@ -98,6 +98,12 @@ def add_distinct(profile: Profile, name: str, smallest: np.ndarray, *, sketched:
         profile.sketches[name] = (smallest.astype("float32").view("uint32") >> _SKETCH_SHIFT).tolist()
 
 
+def add_distinct_share(profile: Profile, name: str, share: float) -> None:
+    """In place of the estimate, where the values have been counted."""
+    if (key := (name, Facet.DISTINCT.value, "")) in profile.figures:
+        profile.figures[key] = round(share * (profile.counted - profile.counts[name, Facet.NULL.value, ""])), 0
+
+
 def add_extent(profile: Profile, name: str, offsets: np.ndarray) -> None:
     """`offsets` are the clock's seconds after the batch's start. A few strays at either end do not count."""
     ordered = np.sort(offsets[~np.isnan(offsets)])

@@ -11,7 +11,7 @@ import pytest
 from kmedrift import ConfigurationError, InputError
 from kmedrift.monitor import Monitor, Outcome, create_reference, evaluate, promote, record, roll_back, run
 from kmedrift.reference.snapshot import Reference
-from kmedrift.store import schema
+from kmedrift.store import Store, schema
 from tests.support.outcomes import day
 from tests.support.stored import readable
 
@@ -205,3 +205,23 @@ def test_a_tiny_first_batch_does_not_settle_what_is_an_identifier(store):
         batch = orders(number, rows=rows).assign(customer=[f"private {number} {row}" for row in range(rows)])
         sample = run(monitor, batch, time=day(number), store=store).outcome.sample
     assert set(Reference.from_bytes(sample).frame["customer"]) == {"-"}
+
+
+@pytest.fixture(scope="module")
+def keyed_result():
+    monitor = Monitor(name="orders", time_column="at", unique_key="number", roles={"colour": "identifier"})
+    with Store("sqlite://") as store:
+        for n in range(8):
+            batch = orders(n).assign(number=np.arange(300) + 300 * n, at=day(n))
+            result = run(monitor, batch, time=day(n), store=store).result
+    return result
+
+
+def test_a_unique_identifier_is_charted_as_all_distinct(keyed_result):
+    (share,) = (each for each in keyed_result.metrics if (each.column, each.name) == ("number", "distinct share"))
+    assert 0.95 < share.usual_low < share.value == 1
+
+
+def test_only_a_column_in_roles_is_said_to_be_marked(keyed_result):
+    reasons = {name: why.partition(";")[0] for name, why in keyed_result.left_out.items()}
+    assert reasons == {"at": "the time column", "number": "the unique key", "colour": "marked as identifier"}
