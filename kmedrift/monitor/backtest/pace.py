@@ -16,7 +16,6 @@ MIN_DAYS = 3  # with rows, to show a rhythm
 PERIOD_DAYS = {"1D": 1, "1W": 7, "1M": 30}
 _MIN_PERIOD_ROWS = 10
 _HOURLY_ROWS = 1_000_000  # a day
-_MAX_STAMPS = 3  # distinct times in one load
 _LATEST_PERIODS = 12
 
 
@@ -65,14 +64,14 @@ class Pace:
         """The rows of each, by their positions on the clock."""
         return [rows for _, rows in self.clock.periods(Calendar.of(period))[-_LATEST_PERIODS:]]
 
-    def is_regular(self, period: str) -> bool:
-        """Whether nearly every period has one load, of about as many rows, as snapshots and summaries have."""
+    def is_regular(self, period: str, stamps: int = 1) -> bool:
+        """Whether nearly every period has about as many rows, with at most so many distinct times: one load."""
         found, counts = self.latest_periods(period), self.latest_counts
         return (
             len(found) >= MIN_DAYS
             and _is_mostly(np.diff(counts.index), PERIOD_DAYS[period])
             and _is_mostly(counts, counts.median())
-            and bool(np.median([len(np.unique(self.clock.seconds[rows])) for rows in found]) <= _MAX_STAMPS)
+            and bool(np.median([len(np.unique(self.clock.seconds[rows])) for rows in found]) <= stamps)
         )
 
 

@@ -27,6 +27,7 @@ _GLANCE_ROWS, _FIT_ROWS = 5_000, 50_000
 _MAX_CLOCKS = 3  # that are tried
 _THIN_ROWS = 20  # a day: below it, a table may be one of things and not of events
 _SUMMARY_ROWS = 50
+_MAX_STAMPS = 3  # distinct times in one snapshot
 
 _NEVER_A_CLOCK = {"birth", "birthday", "birthdate", "born", "dob", "expiry", "expires", "expiration", "due", "until"}
 _CHANGING = {"updated", "update", "modified", "changed", "edited", "last", "deleted", "status", "end", "ended", "to"}
@@ -124,14 +125,14 @@ def _by_time(recent: Recent, table: Listed) -> Survey | None:
         is_young = times.now().timestamp() - recent.clock.instants.max() < MIN_DAYS * 24 * HOUR
         if is_stamp or not is_young:
             return None
-    if (period := recent.period) is None:
-        return None
-    return _recurring(recent, table, recent.rhythm) or _events(recent, table, period)
+    if found := _recurring(recent, table, recent.rhythm):
+        return found
+    return _events(recent, table, period) if (period := recent.period) else None
 
 
 def _recurring(recent: Recent, table: Listed, period: str) -> Survey | None:
     """Snapshots or a summary: regular loads for mostly the same keys."""
-    if not recent.is_regular(period):
+    if not recent.is_regular(period, _MAX_STAMPS):
         return None
     periods = [recent.rows.iloc[rows] for rows in recent.latest_periods(period)]
     key = recurring_key(periods, _schema(recent.rows), table.keys, recent.column)
