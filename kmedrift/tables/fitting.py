@@ -112,7 +112,9 @@ class Fitting:
         if role is None and isinstance(typed, Numbers | Levels) and field.content is not Content.NOTHING:
             yield Parsed(field, typed, has_role=False)
         else:
-            field = field.in_role(role or field.role, why_stated(name, self.settings) if role else "a timestamp", column)
+            field = field.in_role(
+                role or field.role, why_stated(name, self.settings) if role else "a timestamp", column
+            )
             yield Parsed(field, field.read(column)[0])
         if field.has_units and field.role is Role.NUMBER:
             yield from self._fields((*path, Step.UNIT), Cells.of_column(cells).part(Step.UNIT))

@@ -46,7 +46,7 @@ def run_dag(dag_id, logical_date, conf, columns):
             setattr(run, name, value)
 
     def wake_at_once(mapper, connection, reschedule):
-        held_until.append(reschedule.reschedule_date.isoformat())
+        held_until.append(reschedule.reschedule_date)
         reschedule.reschedule_date = reschedule.end_date
 
     held_until = []

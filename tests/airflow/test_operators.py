@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -162,7 +163,7 @@ def test_a_window_is_the_data_interval_and_a_file_is_read_whole(airflow, flights
 
 def test_a_task_gives_up_its_slot_until_its_wait_is_over(airflow, stored):
     run = airflow.run("waiting")
-    assert run.held_until == ["2040-07-22T00:00:00+00:00"]  # 10,000 days after the period's end
+    assert run.held_until == [datetime(2013, 3, 6, tzinfo=UTC) + timedelta(weeks=9999)]
     assert (run.states, run.tries, stored("batch_key")) == ({"check": "success"}, {"check": 1}, [("2013-03-05",)])
 
 

@@ -135,7 +135,7 @@ with case("interval", schedule=CronDataIntervalTimetable("@daily", "UTC"), start
 
 with case("waiting"):
     flights = {"conn_id": "warehouse", "table": "flights", "window": "time_hour"}
-    wait = "{{ '6h' if task_reschedule_count else '10000d' }}"  # as if it had run out by the second turn
+    wait = "{{ '6h' if task_reschedule_count else '9999w' }}"  # as if it had run out by the second turn
     HSICOperator(task_id="check", batch=flights, period="1D", batch_time="2013-03-05", wait=wait, **independent)
 
 with case("wrong"):
