@@ -77,6 +77,15 @@ class FindingKind(StrEnum):
     MORE = "more"  # stands for the findings beyond the limit
 
 
+_CHECKED_DIRECTLY = {
+    FindingKind.SCHEMA: "the table's columns",
+    FindingKind.ROLE: "the table's columns",
+    FindingKind.REPEATED_KEYS: "the keys",
+    FindingKind.REPEATED_BATCH: "the batch against earlier ones",
+    FindingKind.METRIC: "a metric",
+}
+
+
 class Measure(StrEnum):
     """What a finding's `before` and `after` are of."""
 
@@ -157,6 +166,11 @@ class Finding:
     def changed_columns(self) -> tuple[str, ...]:
         """The other columns of a relation only predict the one that changed."""
         return self.columns[:1] if self.kind is FindingKind.RELATION else self.columns
+
+    @property
+    def direct_check(self) -> str | None:
+        """What was checked, for a fault that needs neither a test nor a limit."""
+        return None if self.kind is FindingKind.METRIC and self.unusualness else _CHECKED_DIRECTLY.get(self.kind)
 
     def to_dict(self) -> dict[str, Any]:
         return json.loads(json.dumps(asdict(self), allow_nan=False))

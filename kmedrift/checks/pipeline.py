@@ -28,10 +28,9 @@ from kmedrift.stats.threads import single_threaded_blas
 from kmedrift.tables.columns import group_numbers, named_columns
 from kmedrift.tables.large import AnyTable, by_group, sample_of, sampled_at_source
 from kmedrift.tables.selection import monitored_columns, parents_of, require_columns
-from kmedrift.verdicts import Finding, FindingKind, Rule, Status, Verdict
+from kmedrift.verdicts import Finding, Rule, Status, Verdict
 
 _UNKNOWN = Context()
-_NEEDS_NO_TEST = {FindingKind.SCHEMA, FindingKind.ROLE, FindingKind.REPEATED_KEYS, FindingKind.REPEATED_BATCH}
 _NEEDS_PERIODS = "a metric without bounds, whose band only periods can show"
 _GROSS = 10.0
 
@@ -68,15 +67,7 @@ def decide(
         unjudged = {name: _NEEDS_PERIODS for name, each in settings.formulas.items() if not each.is_bounded}
         return replace(decided, left_out={**unjudged, **decided.left_out})
     # What needs no test has no limit to be held against, and ranks with the gross faults.
-    figures = [
-        decided.unusualness,
-        *(
-            _GROSS
-            if each.kind in _NEEDS_NO_TEST or (each.kind is FindingKind.METRIC and not each.unusualness)
-            else each.unusualness
-            for each in decided.findings
-        ),
-    ]
+    figures = [decided.unusualness, *(_GROSS if each.direct_check else each.unusualness for each in decided.findings)]
     return replace(decided, unusualness=max((each for each in figures if each is not None), default=None))
 
 

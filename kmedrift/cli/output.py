@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from kmedrift.report.decision import decided_by
+from kmedrift.report.decision import DEPENDENCE_TESTS, decided_by, verdict_name
 from kmedrift.settings import Progress
 from kmedrift.text import printable
 from kmedrift.verdicts import Rule, Status, Verdict
@@ -27,9 +27,9 @@ _RULES = {
     Rule.USUAL: "usual variation (drift when the change is beyond the reference's own periods)",
     Rule.WARMING_UP: "warming up (too few periods to know what is usual)",
     Rule.CLOCK_CHANGE: "clock change (the clocks skip this period)",
+    Rule.OCCASION: "occasion (a holiday or a mute leaves too few rows to test)",
 }
 _DID_NOT_DECIDE = ", for the rows alone: it is small on ordinary days too"
-_BOUNDED = ("hsic", "dependence", "paired", "time")  # tests whose bounds decide, as their reason says
 _MAX_FINDINGS = 10
 _MAX_NAMES = 12
 _QUIET_SECONDS = 1.0  # work that ends sooner shows no progress
@@ -42,8 +42,7 @@ def exit_status(result: Verdict) -> int:
 
 
 def status_word(result: Verdict) -> str:
-    """A monitor that is warming up is inconclusive, but that word reads as a failure."""
-    return "warming up" if result.rule == Rule.WARMING_UP and result.passes else str(result.status)
+    return verdict_name(result.status, result.rule)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -147,7 +146,7 @@ def _evidence(result: Verdict) -> Iterator[tuple[str, str]]:
             "p-value",
             f"{result.pvalue:.3g} at level {result.alpha:g}" + _DID_NOT_DECIDE * (result.rule == Rule.USUAL),
         )
-        if result.rule != Rule.PLAIN or result.test not in _BOUNDED:
+        if result.rule != Rule.PLAIN or result.test not in DEPENDENCE_TESTS:  # whose bounds decide, as the reason says
             yield "Rule", _RULES[result.rule]
     if result.effect_size is not None:
         interval = " ({:.2g} to {:.2g})".format(*result.effect_interval) if result.effect_interval else ""

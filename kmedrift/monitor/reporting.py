@@ -16,9 +16,9 @@ from kmedrift.monitor.analysis.batches import Batches, Similar
 from kmedrift.monitor.incidents.directions import points_to_rows
 from kmedrift.monitor.outcome import OVERVIEW, PICTURES, ROWS_COMMAND, Receipt
 from kmedrift.monitor.stores import StoreSpec, opened
+from kmedrift.report.decision import verdict_name
 from kmedrift.report.history import Moment
 from kmedrift.report.pages import Incidents, Report
-from kmedrift.report.rendering import verdict_name
 from kmedrift.store import incidents, metrics, monitors, reports, results
 from kmedrift.store.monitors import MonitorState
 from kmedrift.verdicts import Metric, Provenance

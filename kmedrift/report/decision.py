@@ -1,4 +1,4 @@
-"""The figure that decided a verdict, in plain words. A result's other figures may seem to say the opposite."""
+"""A verdict and the figure that decided it, in plain words. Its other figures may seem to say the opposite."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ DEPENDENCE_TESTS = {
     "time": "rows against time",
 }
 _LIMIT = "the limit of what is usual for this table"
-_NEED_NO_TEST = {
-    FindingKind.SCHEMA: "the table's columns",
-    FindingKind.ROLE: "the table's columns",
-    FindingKind.REPEATED_KEYS: "the keys",
-    FindingKind.REPEATED_BATCH: "the batch against earlier ones",
-}
+_EXCUSES = {Rule.WARMING_UP: "warming up", Rule.CLOCK_CHANGE: "none due", Rule.OCCASION: "excused"}
+
+
+def verdict_name(status: str, rule: str) -> str:
+    """A batch that passes untested is inconclusive, but that word reads as a failure."""
+    return _EXCUSES.get(Rule(rule), str(status)) if status == Status.INCONCLUSIVE else str(status)
 
 
 def decided_by(result: Verdict) -> str | None:
@@ -25,7 +25,7 @@ def decided_by(result: Verdict) -> str | None:
     if result.status not in (Status.OK, Status.DRIFT):
         return None
     drifted = result.status == Status.DRIFT
-    if drifted and result.findings and (checked := _NEED_NO_TEST.get(result.findings[0].kind)):
+    if drifted and (checked := next(filter(None, (each.direct_check for each in result.findings)), None)):
         return f"A direct check of {checked} decided this, whatever the test of the values says."
     if result.rule == Rule.USUAL and result.unusualness is not None and (result.unusualness > 1) == drifted:
         if drifted:

@@ -11,13 +11,12 @@ import jinja2
 from markupsafe import Markup, escape
 
 from kmedrift import times, wording
+from kmedrift.report.decision import verdict_name
 from kmedrift.text import printable
-from kmedrift.verdicts import Rule, Status
 
 _LONGEST_TEXT = 600
 _RIGHT_TO_LEFT_WORD = "[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc][\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc0-9_-]*"
 _RIGHT_TO_LEFT = re.compile(f"{_RIGHT_TO_LEFT_WORD}(?: {_RIGHT_TO_LEFT_WORD})*")
-_EXCUSES = {Rule.WARMING_UP: "warming up", Rule.CLOCK_CHANGE: "none due"}
 
 
 def content_policy(*, has_forms: bool = False) -> str:
@@ -30,10 +29,6 @@ def render(template: str, *, zone: str | None = None, **values: Any) -> str:
     """Times are shown in the `zone`, or else each in its own."""
     defaults = {"inline": False, "site": None, "address": None, "trail": (), "now": times.now()}
     return _templates().get_template(template).render(defaults | values, zone=zone and times.parse_zone(zone))
-
-
-def verdict_name(status: str, rule: str) -> str:
-    return _EXCUSES.get(Rule(rule), str(status)) if status == Status.INCONCLUSIVE else str(status)
 
 
 def _plain(text: object) -> Markup:

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 import kmedrift
+from kmedrift.cli.output import print_result
 from kmedrift.report.decision import decided_by
-from kmedrift.verdicts import Rule
+from kmedrift.verdicts import Finding, FindingKind, Rule
 from tests.support.markup import text_of
 from tests.support.outcomes import outcome
 from tests.support.tables import shop
@@ -47,3 +48,17 @@ def test_the_words_follow_the_rule(status, figures, words):
 
 def test_nothing_decided_an_untested_batch():
     assert decided_by(outcome(0, "error").result) is decided_by(outcome(0, "inconclusive").result) is None
+
+
+def test_a_metrics_fixed_bound_is_not_told_as_a_multiple_of_the_usual():
+    broken = Finding(("price",), FindingKind.METRIC, None, None, "price: the metric takings is above 5")
+    result = replace(outcome(0, "drift").result, rule=Rule.USUAL, unusualness=10, findings=(broken,))
+    assert decided_by(result).startswith("A direct check of a metric")
+    assert "10 times the limit" in decided_by(replace(result, findings=(replace(broken, unusualness=10),)))
+
+
+@pytest.mark.parametrize("rule", Rule)
+def test_an_untested_batch_is_called_inconclusive_only_if_it_does_not_pass(rule, capsys):
+    result = replace(outcome(0, "inconclusive").result, rule=rule, pvalue=0.5)
+    print_result(result)
+    assert capsys.readouterr().out.startswith("INCONCLUSIVE") == ("Inconclusive" in lead(result)) != result.passes
