@@ -108,7 +108,16 @@ def _plot(done: Backtest, path: str) -> None:
     from kmedrift.report.backtest import save_backtest
     from kmedrift.report.timeline import Point
 
-    points = [Point.of(each.outcome.batch_time, each.result, each.incident_id) for each in done.receipts]
+    points = [
+        Point(
+            each.outcome.batch_time,
+            each.result.status,
+            each.result.unusualness,
+            each.result.batch_rows,
+            each.incident_id,
+        )
+        for each in done.receipts
+    ]
     pages = [
         (each.outcome.batch_time, next(((*f.columns, f.kind)[0] for f in each.result.findings), each.result.status))
         for each in done.receipts

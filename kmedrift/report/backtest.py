@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -34,9 +33,7 @@ def save_backtest(
     with figure(WIDTH, sum(heights)) as drawn:
         panels = drawn.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
         drawn.suptitle(label(title, 100), x=0.01, ha="left", fontsize=12)
-        # Only batches that did not pass had their effect size measured.
-        top = draw_timeline(panels[0], [replace(each, effect_size=None, usual_effect=None) for each in points])[0]
-        _draw_pages(top, pages)
+        _draw_pages(draw_timeline(panels[0], points)[0], pages)
         if shown:
             _draw_faults(panels[1].subplots(), shown, len(faults))
         try:

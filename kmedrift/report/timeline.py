@@ -1,4 +1,4 @@
-"""The top of a backtest's picture: how unusual each was, its effect size, its rows, and the incidents."""
+"""The top of a backtest's picture: how unusual each batch was, its rows, and the incidents."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from kmedrift.report.style import COLOURS
-from kmedrift.verdicts import Verdict
 
 MARKERS = {"ok": "o", "drift": "^", "inconclusive": "s", "error": "X"}
 _USUAL: dict[str, Any] = {"color": COLOURS["ok"], "alpha": 0.16, "linewidth": 0}
@@ -28,23 +27,15 @@ _INCIDENT: dict[str, Any] = {"color": COLOURS["drift"], "alpha": 0.13, "linewidt
 class Point:
     time: datetime
     status: str
-    effect_size: float | None = None
-    usual_effect: Sequence[float] | None = None
-    unusualness: float | None = None
-    rows: int | None = None
-    incident: int | None = None
-
-    @classmethod
-    def of(cls, time: datetime, result: Verdict, incident: int | None = None) -> Point:
-        measures = result.effect_size, result.usual_effect, result.unusualness, result.batch_rows
-        return cls(time, str(result.status), *measures, incident)
+    unusualness: float | None
+    rows: int | None
+    incident: int | None
 
 
 def draw_timeline(figure: FigureBase, points: Sequence[Point]) -> list[Axes]:
     """One panel for each measure that the points have, top to bottom. `points` are oldest first."""
     measures: dict[str, list[float | None]] = {
         "unusualness": [point.unusualness for point in points],
-        "effect size": [point.effect_size for point in points],
         "rows": [point.rows for point in points],
     }
     measures = {name: values for name, values in measures.items() if name == "rows" or set(values) - {None}}
@@ -55,7 +46,8 @@ def draw_timeline(figure: FigureBase, points: Sequence[Point]) -> list[Axes]:
     step = float(np.median(gaps)) if len(gaps) else 1.0
     for axes, (name, values) in zip(panels, measures.items(), strict=True):
         _draw_measure(axes, times, np.array(values, float), points, show_gaps=axes is panels[0])
-        _draw_usual(axes, name, times, step, points)
+        if name == "unusualness":
+            _draw_usual(axes)
         _draw_incidents(axes, times, step, points)
         axes.set_ylabel(name)
         axes.set_ylim(0, max(axes.get_ylim()[1] * 1.08, float(name == "rows")))
@@ -84,16 +76,12 @@ def _draw_measure(axes: Axes, times: np.ndarray, values: np.ndarray, points: Seq
                 axes.plot(times[rows], np.nan_to_num(values[rows]), marker, clip_on=False, zorder=3, **style)
 
 
-def _draw_usual(axes: Axes, measure: str, times: np.ndarray, step: float, points: Sequence[Point]) -> None:
-    if measure == "unusualness":
-        axes.axhspan(0, 1, **_USUAL)
-        if axes.get_ylim()[1] > 4:  # a gross fault would flatten the usual range
-            axes.set_yscale("symlog", linthresh=1, linscale=0.8)
-            axes.yaxis.set_major_formatter("{x:g}")
-            axes.set_ylim(0, 1.5 * axes.dataLim.ymax)
-    elif measure == "effect size":
-        low, high = np.array([point.usual_effect or (np.nan, np.nan) for point in points]).repeat(2, axis=0).T
-        axes.fill_between(np.add.outer(times, [-step / 2, step / 2]).ravel(), low, high, **_USUAL)
+def _draw_usual(axes: Axes) -> None:
+    axes.axhspan(0, 1, **_USUAL)
+    if axes.get_ylim()[1] > 4:  # a gross fault would flatten the usual range
+        axes.set_yscale("symlog", linthresh=1, linscale=0.8)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.set_ylim(0, 1.5 * axes.dataLim.ymax)
 
 
 def _draw_incidents(axes: Axes, times: np.ndarray, step: float, points: Sequence[Point]) -> None:
@@ -109,7 +97,7 @@ def _legend(points: Sequence[Point]) -> list[Artist]:
         for status, marker in MARKERS.items()
         if any(point.status == status for point in points)
     ]
-    if any(point.usual_effect or point.unusualness is not None for point in points):
+    if any(point.unusualness is not None for point in points):
         handles.append(Patch(label="usual range", **_USUAL))
     if any(point.incident is not None for point in points):
         handles.append(Patch(label="incident", **_INCIDENT))
