@@ -15,3 +15,8 @@ class ConfigurationError(KmedriftError, ValueError):
 
 class StoreError(KmedriftError):
     """The SQL store cannot be opened, read or written."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Fit to store and print. Another library's message may quote a password or a row."""
+    return str(error) if isinstance(error, KmedriftError) else f"the run failed with {type(error).__name__}"

@@ -13,6 +13,7 @@ from kmedrift.cli import monitor_options, output
 from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
+from kmedrift.monitor.definition.resolving import is_monitor_file
 
 if TYPE_CHECKING:
     from kmedrift.monitor.backtest.running import Backtest
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         Path(arguments.plot).suffix.lower() in _PICTURES and Path(arguments.plot).parent.is_dir()
     ):
         raise ConfigurationError("--plot takes a .png, .svg or .pdf file in a folder that exists")
-    if arguments.file.endswith((".yaml", ".yml")):
+    if is_monitor_file(arguments.file):
         monitor, table = Monitor.load(arguments.file), arguments.table
     elif arguments.table is None:
         monitor, table = Monitor(name=Path(arguments.file).name.split(".")[0] or "table"), arguments.file

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from kmedrift.cli.output import print_json, warn
 from kmedrift.monitor import Monitor
+from kmedrift.monitor.definition.resolving import is_monitor_file
 from kmedrift.monitor.stores import opened
 
 if TYPE_CHECKING:
@@ -46,13 +46,11 @@ def add_action(actions: Any, name: str, summary: str) -> argparse.ArgumentParser
 
 
 def monitor_from(file_or_name: str) -> Monitor:
-    return Monitor.load(file_or_name) if file_or_name.endswith((".yaml", ".yml")) else Monitor(name=file_or_name)
+    return Monitor.load(file_or_name) if is_monitor_file(file_or_name) else Monitor(name=file_or_name)
 
 
-@contextmanager
-def store_of(arguments: argparse.Namespace, monitor: Monitor | None = None) -> Iterator[Store]:
-    with opened(arguments.store or (monitor.store if monitor else None)) as store:
-        yield store
+def store_of(arguments: argparse.Namespace, monitor: Monitor | None = None) -> AbstractContextManager[Store]:
+    return opened(arguments.store or (monitor.store if monitor else None))
 
 
 def deliver(store: Store, monitor: Monitor) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from kmedrift import times
 from kmedrift.alerts import Alert
-from kmedrift.errors import KmedriftError
+from kmedrift.errors import cause_of
 from kmedrift.monitor.definition.identity import identify
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.results import Result
@@ -75,9 +75,7 @@ class Outcome:
     def of_error(
         cls, monitor: Monitor, error: BaseException, key: str | None = None, time: times.When | None = None
     ) -> Outcome:
-        # Another library's message may quote a password or a row.
-        reason = str(error) if isinstance(error, KmedriftError) else f"the run failed with {type(error).__name__}"
-        result = Result(status=Status.ERROR, reason=reason, test=monitor.test.kind, alpha=monitor.alpha)
+        result = Result(status=Status.ERROR, reason=cause_of(error), test=monitor.test.kind, alpha=monitor.alpha)
         return cls.of(monitor, result, key, time)
 
     @classmethod
@@ -148,8 +146,14 @@ class Receipt:
     def result(self) -> Result:
         return self.outcome.result
 
+    def without_rows(self) -> Receipt:
+        """Small enough to keep a year of them in memory. An exception's traceback holds its batch."""
+        result = replace(self.result, explanation=None, metrics=())
+        outcome = replace(self.outcome, result=result, sample=None, artifacts={})
+        return replace(self, outcome=outcome, error=None, rechecked=tuple(map(Receipt.without_rows, self.rechecked)))
+
     def to_dict(self) -> dict[str, Any]:
-        outcome = self.outcome.to_dict()
+        outcome = self.without_rows().outcome.to_dict()
         return outcome["result"] | {
             **{name: outcome[name] for name in ("monitor", "batch_key", "batch_time")},
             "reference": {name: outcome[f"reference_{name}"] for name in ("kind", "name", "version", "from", "to")},

@@ -87,7 +87,7 @@ def stored_report(
         record={"Reference": _reference(row, zone_of(state)), "Recorded": row.recorded_at},
         rows_command=(command.decode() if command else by_hand) if has_rows else None,
         needs_batch=command is None,
-        history=moments_of(around, zone_of(state), reports.table_metrics(connection, [each.id for each in around])),
+        history=moments_of(around, zone_of(state), metrics.load(connection, [e.id for e in around], of_columns=False)),
         incidents=incidents_until(connection, monitor, row.batch_time, _MAX_ENDED_INCIDENTS, row.incident_id),
         incident_id=row.incident_id,
         similar=None if row.superseded_at else _similar(connection, row, batches),

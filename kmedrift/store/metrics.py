@@ -27,9 +27,10 @@ def add(connection: sa.Connection, result_id: int, measured: Iterable[Metric]) -
         connection.execute(metrics.insert(), rows)
 
 
-def load(connection: sa.Connection, result_ids: Collection[int]) -> dict[int, list[Metric]]:
+def load(connection: sa.Connection, result_ids: Collection[int], *, of_columns: bool = True) -> dict[int, list[Metric]]:
     """Of each of these results that has any, in the order they were measured."""
     query = metrics.select().where(metrics.c.result_id.in_(result_ids)).order_by(*metrics.primary_key)
+    query = query if of_columns else query.where(metrics.c.column_name.is_(None))
     found: dict[int, list[Metric]] = defaultdict(list)
     for row in connection.execute(query):
         found[row.result_id] += [Metric(row.column_name, name, *figures) for name, figures in row.figures.items()]

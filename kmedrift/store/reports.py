@@ -7,8 +7,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from kmedrift.store.schema import incidents, metrics, results
-from kmedrift.verdicts import Metric
+from kmedrift.store.schema import incidents, results
 
 _CURRENT = results.c.superseded_at.is_(None)
 _ORDER = (results.c.batch_time, results.c.arrived_at)
@@ -49,15 +48,6 @@ def first_results(connection: sa.Connection, incident_ids: Collection[int]) -> d
     query = sa.select(incidents.c.id, sa.func.max(results.c.id)).join_from(incidents, results, is_first)
     query = query.where(incidents.c.id.in_(incident_ids), ~results.c.passes).group_by(incidents.c.id)
     return dict(connection.execute(query).all())
-
-
-def table_metrics(connection: sa.Connection, result_ids: Collection[int]) -> dict[int, list[Metric]]:
-    """Those of each batch as a whole, such as its rows."""
-    query = metrics.select().where(metrics.c.result_id.in_(result_ids), metrics.c.column_name.is_(None))
-    return {
-        row.result_id: [Metric(None, name, *figures) for name, figures in row.figures.items()]
-        for row in connection.execute(query)
-    }
 
 
 def sharing_reference(connection: sa.Connection, monitor: str) -> set[str]:

@@ -73,16 +73,13 @@ def backtest(
 
 
 def _run(periods: Periods, number: int, store: Store) -> Receipt:
-    """The receipt holds no rows."""
     monitor, before = periods.monitor, None
     if monitor.test.needs_keys and not isinstance(monitor.reference, Fixed):
         before = periods.batch(number - 1) if number else pd.DataFrame()
     receipt = run(monitor, periods.batch(number), time=periods.starts[number], reference=before, store=store)
     if isinstance(receipt.error, ConfigurationError):
         raise receipt.error
-    result = replace(receipt.result, explanation=None)
-    error = receipt.error and receipt.error.with_traceback(None)
-    return replace(receipt, outcome=replace(receipt.outcome, result=result, sample=None, artifacts={}), error=error)
+    return receipt.without_rows()
 
 
 def _trials(periods: Periods, receipts: Sequence[Receipt], store: Store) -> list[Trial]:

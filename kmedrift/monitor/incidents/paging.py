@@ -31,7 +31,7 @@ def announce(incident: Incident, outcome: Outcome, result_id: int, twice_unteste
     drifted = result.status == Status.DRIFT
     if not (drifted or twice_untested or result.batch_rows == 0):
         return None
-    if incident.snoozed_until is not None and now < incident.snoozed_until:
+    if incident.is_snoozed(now):
         return None
     topic = "drift" if drifted else "untested"
     # A fault in one column also moves that column's pairs with others, which is no news.

@@ -13,14 +13,8 @@ from kmedrift.store.incidents import Incident
 from kmedrift.store.timeline import Entry, Timeline
 from kmedrift.verdicts import Status
 
-RECOVERED, CORRECTED, ADOPTED, PROMOTED, MERGED, CLOSED = [
-    "recovered",
-    "corrected",
-    "adopted",
-    "promoted",
-    "merged",
-    "closed",
-]
+RECOVERED, CORRECTED, ADOPTED = "recovered", "corrected", "adopted"
+PROMOTED, MERGED, CLOSED = "promoted", "merged", "closed"
 MIN_FAILED_RUNS = 3  # of a batch that once passed, at which they are no longer taken for retries
 
 

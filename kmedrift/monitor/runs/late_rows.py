@@ -11,7 +11,7 @@ from typing import Any
 
 from kmedrift import times, wording
 from kmedrift.alerts import Alert, Channel
-from kmedrift.errors import KmedriftError, StoreError
+from kmedrift.errors import StoreError, cause_of
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.monitor import Monitor
 from kmedrift.monitor.incidents.rewrites import tell_of_rewrite
@@ -75,8 +75,7 @@ def _changed(
         except StoreError:
             raise
         except Exception as error:
-            why = str(error) if isinstance(error, KmedriftError) else type(error).__name__
-            logging.getLogger("kmedrift").warning("batch %s could not be checked again: %s", key, why)
+            logging.getLogger("kmedrift").warning("batch %s could not be checked again: %s", key, cause_of(error))
             continue
         is_as_long = before and outcome.result.batch_rows == before.batch_rows
         if is_as_long and any(each.kind is FindingKind.SCHEMA for each in outcome.result.findings):

@@ -15,7 +15,7 @@ from typing import Any
 
 from kmedrift import times
 from kmedrift.environment import expand
-from kmedrift.errors import ConfigurationError, InputError, KmedriftError
+from kmedrift.errors import ConfigurationError, InputError, cause_of
 from kmedrift.monitor.backtest.running import Backtest
 from kmedrift.monitor.definition.files import DEFAULTS_FILE, read_defaults
 from kmedrift.monitor.definition.monitor import MAX_NAME
@@ -97,7 +97,7 @@ def initialise(
         try:
             found = survey(_refusing_placeholders(table), zone)
         except Exception as error:
-            return replace(setup, note=_cause(error))
+            return replace(setup, note=cause_of(error))
         name, spec = printable(table.name).strip()[:MAX_NAME] or setup.file.stem, _spec(table, folder, own)
         spec = {"path": spec, "may_be_missing": True} if found.skips_days else spec
         extra = {key: value for key, value in own.items() if key != "source"}
@@ -108,7 +108,7 @@ def initialise(
         try:
             tried = replay(found, setup.held, table.source, zone.key, faults, partial(advance, table.name))
         except Exception as error:
-            return replace(setup, note=_cause(error))
+            return replace(setup, note=cause_of(error))
         return replace(setup, backtest=tried)
 
     if not has_defaults:
@@ -166,8 +166,3 @@ def _spec(table: Listed, folder: Path, own: dict[str, Any]) -> Any:
     # Relative, so that the two can move together, unless they have nothing in common.
     base = folder.resolve()
     return os.path.relpath(source.path, base) if Path(os.path.commonpath([source.path, base])).name else source.path
-
-
-def _cause(error: Exception) -> str:
-    """Another library's message may quote a password or a row."""
-    return str(error) if isinstance(error, KmedriftError) else f"it failed with {type(error).__name__}"

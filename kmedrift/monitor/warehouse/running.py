@@ -6,14 +6,14 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 import kmedrift.monitor.runs.reference_choice  # noqa: F401  (threads that load NumPy and pandas at once can deadlock)
 from kmedrift import times
 from kmedrift.alerts import parse_channels
-from kmedrift.errors import ConfigurationError, KmedriftError
+from kmedrift.errors import ConfigurationError, KmedriftError, cause_of
 from kmedrift.monitor.definition import inputs
 from kmedrift.monitor.definition.files import monitor_files, read_defaults
 from kmedrift.monitor.definition.monitor import Monitor
@@ -95,7 +95,7 @@ def run_folder(
             if stop.is_set():
                 return
             receipt = run(each.monitor, time=time, store=store, backfill=is_backfill, deliver=False)
-            each.receipts.append(_without_rows(receipt))
+            each.receipts.append(receipt.without_rows())
             if progress:
                 progress(sum(len(other.receipts) for other in runs) / sum(len(other.periods) for other in runs))
 
@@ -116,8 +116,8 @@ def run_folder(
 def _noting_errors(step: Callable[[MonitorRun], None], each: MonitorRun) -> None:
     try:
         step(each)
-    except Exception as error:  # another library's message may quote a password or a row
-        each.error = str(error) if isinstance(error, KmedriftError) else f"the run failed with {type(error).__name__}"
+    except Exception as error:
+        each.error = cause_of(error)
 
 
 def _deliver(runs: Sequence[MonitorRun], stores: dict[StoreSpec, Store]) -> list[str]:
@@ -130,9 +130,3 @@ def _deliver(runs: Sequence[MonitorRun], stores: dict[StoreSpec, Store]) -> list
         except KmedriftError as error:
             failures.append(str(error))
     return failures
-
-
-def _without_rows(receipt: Receipt) -> Receipt:
-    """Or a year of many tables would be held in memory. An exception's traceback holds its batch."""
-    result = replace(receipt.result, explanation=None, metrics=())
-    return replace(receipt, outcome=replace(receipt.outcome, result=result, sample=None, artifacts={}), error=None)
