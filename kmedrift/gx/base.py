@@ -29,7 +29,8 @@ from kmedrift.monitor.definition.monitor import OPTIONS
 from kmedrift.monitor.definition.resolving import is_monitor_file, resolve_monitor
 from kmedrift.validation import refuse_unknown
 
-_PASSWORD_IN_URL = re.compile(r"://[^/@\s]*:(?!\$\{)[^/@\s]+@")
+# In a URL's login or query, or among a source's options.
+_PASSWORD = re.compile(r"://[^/@\s]*:(?!\$\{)[^/@\s]+@|(?i:password|pwd|secret)(=|': ')(?!\$\{)")
 
 
 _OPTIONS = [name for name in OPTIONS if name not in BatchExpectation.__fields__]  # GX has a severity of its own
@@ -76,7 +77,7 @@ class DriftExpectation(_WithOptions):
         refuse_unknown(values, cls.__fields__, "argument")
         plain = {name: _plain(value) for name, value in values.items()}
         for name in ("store", "reference"):
-            if isinstance(plain.get(name), str | dict) and _PASSWORD_IN_URL.search(str(plain[name])):
+            if isinstance(plain.get(name), str | dict) and _PASSWORD.search(str(plain[name])):
                 raise ValueError(f"{name} would be saved and shown in Data Docs: write its password as ${{VARIABLE}}")
         return plain
 

@@ -164,11 +164,19 @@ def test_an_expectation_with_a_store_needs_a_key(project, frames):
     assert "needs a batch_key" in validation.exception_info["exception_message"]
 
 
-def test_a_password_cannot_be_saved_in_a_suite():
-    for url in ("postgresql://me:${PASSWORD}@127.0.0.1/db", "${URL}"):
+@pytest.mark.parametrize(
+    "reference",
+    [
+        {"url": f"postgresql://me:{SECRET}@127.0.0.1/db", "table": "t"},
+        {"url": f"postgresql://me@127.0.0.1/db?password={SECRET}", "table": "t"},
+        {"path": "s3://lake/t.parquet", "storage_options": {"secret": SECRET}},
+    ],
+)
+def test_a_password_cannot_be_saved_in_a_suite(reference):
+    for url in ("postgresql://me:${PASSWORD}@127.0.0.1/db", "postgresql:///db?password=${PASSWORD}", "${URL}"):
         ExpectTableToMatchReference(reference={"url": url, "table": "t"})
     with pytest.raises(ValueError, match="write its password as") as raised:
-        ExpectTableToMatchReference(reference={"url": f"postgresql://me:{SECRET}@127.0.0.1/db", "table": "t"})
+        ExpectTableToMatchReference(reference=reference)
     assert SECRET not in str(raised.value)
 
 
