@@ -14,7 +14,7 @@ from kmedrift.cli.options import add_options, given_options
 from kmedrift.errors import ConfigurationError
 from kmedrift.monitor import Monitor, Receipt
 from kmedrift.monitor.definition import inputs
-from kmedrift.monitor.warehouse.schedule import periods_between
+from kmedrift.monitor.warehouse.schedule import from_first_rows, periods_between
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +82,7 @@ def _backfill(monitor: Monitor, arguments: argparse.Namespace) -> int:
         raise ConfigurationError(f"--from is after the last batch, {last}")
     receipts = []
     with monitor_options.store_of(arguments, monitor) as store:
-        for time in periods:
+        for time in from_first_rows(monitor, periods, store):
             receipt = monitoring.run(monitor, time=time, store=store, backfill=True)
             receipts.append(receipt.to_dict())
             for failure in receipt.failures:

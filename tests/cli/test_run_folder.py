@@ -92,6 +92,8 @@ def test_history_is_run_by_period_and_a_whole_table_once(shop, capsys):
 def test_history_begins_where_a_young_table_does(shop, capsys):
     days = list(last_days(9).strftime("%F"))
     assert batches(capsys, "--from", days[0])["orders"] == days[-5:]
+    assert main(["run", "monitors/orders.yaml", "--from", days[0], "--store", "alone.db", "--json"]) == 0
+    assert [each["batch_key"] for each in json.loads(capsys.readouterr().out)] == days[-5:]
 
 
 def test_a_run_catches_up_on_the_periods_since_the_last(shop, capsys):

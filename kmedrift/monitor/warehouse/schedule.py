@@ -64,7 +64,8 @@ def from_first_rows(monitor: Monitor, periods: Sequence[datetime], store: Store)
         except InputError:  # the run meets it too, and stores it
             return False
 
-    with store.read() as connection:
-        if not periods or Timeline(connection, monitor.name).latest(1, before=periods[0]):
-            return periods
-    return [*dropwhile(is_empty, periods[:-1]), periods[-1]]
+    if periods and store.exists():
+        with store.read() as connection:
+            if Timeline(connection, monitor.name).latest(1, before=periods[0]):
+                return periods
+    return [*dropwhile(is_empty, periods[:-1]), *periods[-1:]]
