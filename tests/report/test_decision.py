@@ -61,4 +61,5 @@ def test_a_metrics_fixed_bound_is_not_told_as_a_multiple_of_the_usual():
 def test_an_untested_batch_is_called_inconclusive_only_if_it_does_not_pass(rule, capsys):
     result = replace(outcome(0, "inconclusive").result, rule=rule, pvalue=0.5)
     print_result(result)
-    assert capsys.readouterr().out.startswith("INCONCLUSIVE") == ("Inconclusive" in lead(result)) != result.passes
+    for text in capsys.readouterr().out, lead(result):
+        assert text.lower().startswith("inconclusive") != result.passes
