@@ -101,7 +101,7 @@ def _charted(panel: Panel) -> Iterator[_Charted]:
 def _amount(column: str, name: str, value: float, values: np.ndarray, noise: np.ndarray) -> _Charted:
     """One that has always been positive varies by factors. A fault must not widen its own band by its own noise."""
     noise = np.append(noise[:-1], np.fmin(noise[-1], 2 * median(noise[None])[0, 0]))
-    if (values[:-1] <= 0).any():
+    if not np.fmin.reduce(values[:-1], initial=np.nan) > 0:
         return _Charted(column, name, value, values, noise)
     sizes = np.append(values[:-1], median(values[None])[0, 0]).clip(1e-300)
     return _Charted(column, name, value, np.log(sizes), noise / sizes, lambda each: float(np.exp(min(each, 700))))

@@ -85,6 +85,7 @@ def test_faults_that_have_nothing_in_common_are_not_adopted(seasoned):
     assert drifted(receipts) == list(range(20, 30))
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_changed_schema_is_adopted_too(seasoned):
     receipts = replay(seasoned, range(20, 30), lambda n: orders(n).rename(columns={"weight": "mass"}))
     assert drifted(receipts) == list(range(20, 27))
