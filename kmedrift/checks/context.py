@@ -20,6 +20,7 @@ class Context:
 
     start: datetime | None = None  # of the batch
     repeats: str | None = None  # the key of an earlier batch with the same rows
+    fingerprint: str | None = None  # of the batch, if it has been taken
     profile: Profile | None = None  # of the batch, if it has been made for the store
     past: Sequence[Past] | None = None  # the profiles that show what is usual; by default the reference's periods'
     earlier_counts: Sequence[Past] = ()  # profiles with only a row count; by default likewise

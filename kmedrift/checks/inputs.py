@@ -67,7 +67,7 @@ class Inputs:
         if self.aligned.coding is None or not self.aligned.reference:
             return self
         rng, groups = np.random.default_rng(seed), self.aligned.groups or (None, None)
-        new = sample_rows(new, max(2 * len(old), _THINNED_ROWS), groups[1], rng)
+        new = sample_rows(new, max(len(old), _THINNED_ROWS), groups[1], rng)
         old = sample_rows(old, max(2 * len(new), _THINNED_ROWS), groups[0], rng)
         some = Samples(self.aligned.reference, self.aligned.batch, self.aligned.groups).take(old, new)
         return replace(

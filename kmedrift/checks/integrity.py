@@ -39,7 +39,9 @@ def faults(
     for key in sorted(keys):
         yield from repeated_keys(batch, key)
     if settings.volume:
-        earlier = context.repeats or (baseline.repeated_period(batch, context.start) if baseline else None)
+        earlier = context.repeats or (
+            baseline.repeated_period(batch, context.start, context.fingerprint) if baseline else None
+        )
         yield from repeated_batch(None if earlier and may_repeat() else earlier)
 
 

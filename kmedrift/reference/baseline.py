@@ -140,8 +140,8 @@ class Baseline:
     def table(self) -> AnyTable:
         return self.large or self.frame
 
-    def repeated_period(self, batch: Census, start: datetime | None) -> str | None:
-        """The start of a period that has exactly the batch's rows, other than the batch's own."""
+    def repeated_period(self, batch: Census, start: datetime | None, fingerprint: str | None) -> str | None:
+        """The start of a period that has exactly the batch's rows, other than its own. Its `fingerprint` may be known."""
         if self.snapshot is not None:
             alike = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == batch.rows()]
         else:
@@ -152,7 +152,7 @@ class Baseline:
             alike = [(begins, counted.fingerprint(begins)) for begins in starts]
         for begins, digest in reversed(alike):
             is_own = begins and start and begins.replace(tzinfo=None) == start.replace(tzinfo=None)
-            if begins and not is_own and digest == batch.fingerprint():
+            if begins and not is_own and digest == (fingerprint or batch.fingerprint()):
                 return begins.isoformat(" ", "minutes")[:16].removesuffix(" 00:00")
         return None
 

@@ -44,6 +44,7 @@ class Comparison:
     def against(self, reference: AnyTable | Reference | None, context: Context | None = None) -> Verdict:
         """The `context` holds what only the caller knows."""
         context = replace(context or Context(), start=self.time, repeats=self._repeats, progress=self.progress)
+        context = replace(context, fingerprint=self.snapshot.periods[0].fingerprint if self.snapshot else None)
         profile = self.snapshot.periods[0].profile if self.snapshot else None
         context = replace(context, profile=profile, wants_metrics=self.is_kept, occasion=self._occasion)
         context = replace(context, wants_pvalue=not (self.store and self.store.is_scratch))

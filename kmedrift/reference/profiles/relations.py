@@ -14,7 +14,7 @@ from kmedrift.tables.columns import Levels, Numbers, Table, row_count
 FACETS = (Facet.RANK_CORRELATION, Facet.AGREEMENT, Facet.NEARNESS, Facet.SUM_OF, Facet.PRODUCT_OF)
 SEPARATOR = "\x1f"  # between the names of several other columns
 MAX_COLUMNS = 512
-_MAX_ROWS, _MAX_WORK = 16_384, 40_000_000  # the work is rows times columns squared
+_MAX_ROWS, _MAX_WORK = 8_192, 40_000_000  # the work is rows times columns squared
 _MIN_ROWS = 15
 _STRONG = 0.25  # after two standard errors
 _PARTNERS = 3  # of a column, under one measure, that a batch adds to those that are followed
