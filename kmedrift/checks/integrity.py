@@ -85,7 +85,7 @@ def lost_precision(inputs: Inputs, name: str) -> Iterator[Finding]:
     share = rounded_share(named_columns(sample_of(inputs.batch), "batch")[name])
     if (share or 0) >= _ROUNDED and inputs.reference.has_last_digits(name):
         text = f"{name}: its values have lost their last digits, as in a floating-point number"
-        yield Finding((name,), FindingKind.FORM, None, None, text, is_damage=True)
+        yield Finding((name,), FindingKind.ROLE, None, None, text, is_damage=True)
 
 
 def never_seen(inputs: Inputs, name: str) -> Iterator[Finding]:

@@ -98,11 +98,11 @@ class Profiled:
     @cached_property
     def roles(self) -> dict[str, Role]:
         """Of the columns that are judged. One that the periods show to move on with time has only its nulls judged."""
-        aligned, lost = self.inputs.aligned.roles, {name for each in self.schema_findings for name in each.columns}
+        aligned = self.inputs.aligned.roles
         return {
             name: role if aligned.get(name, role) is role else Role.CALENDAR
             for name, role in self.profile.roles.items()
-            if name not in lost
+            if name not in self._restructured
         }
 
     @cached_property
@@ -135,8 +135,7 @@ class Profiled:
 
     def metric_findings(self) -> list[Finding]:
         """Of the fixed bounds. A column that has changed has a finding of its own."""
-        lost = {name for each in self.schema_findings for name in each.columns}
-        formulas = {name: each for name, each in self.settings.formulas.items() if lost.isdisjoint(each.columns)}
+        formulas = {name: f for name, f in self.settings.formulas.items() if self._restructured.isdisjoint(f.columns)}
         if not formulas:
             return []
         inputs, given = self.inputs, self.inputs.context.profile
@@ -159,6 +158,10 @@ class Profiled:
         if history is not None and len(earlier) < FEWEST_PERIODS and self.inputs.context.past is None:
             earlier = [Past(Profile(round(rows)), start) for start, rows in history.sizes]
         return Panel(earlier, Past(Profile(len(self.inputs.batch)), self._start))
+
+    @cached_property
+    def _restructured(self) -> set[str]:
+        return {name for each in self.schema_findings for name in each.columns}
 
     @property
     def _start(self) -> datetime | None:

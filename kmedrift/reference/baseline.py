@@ -141,7 +141,7 @@ class Baseline:
         return self.large or self.frame
 
     def repeated_period(self, batch: Census, start: datetime | None, fingerprint: str | None) -> str | None:
-        """The start of a period that has exactly the batch's rows, other than its own. Its `fingerprint` may be known."""
+        """The start of a period that has exactly the batch's rows, other than its own. A `fingerprint` saves a pass."""
         if self.snapshot is not None:
             alike = [(each.start, each.fingerprint) for each in self.snapshot.periods if each.rows == batch.rows()]
         else:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import json
-import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +15,7 @@ from kmedrift.errors import InputError
 from kmedrift.periods import Calendar
 from kmedrift.reference.census import Census, Cut
 from kmedrift.reference.coding import Coding
+from kmedrift.reference.packing import packed, unpacked
 from kmedrift.reference.precision import has_last_digits
 from kmedrift.reference.profiles.figures import add_distinct_share
 from kmedrift.reference.profiles.profile import Profile
@@ -25,7 +23,7 @@ from kmedrift.reference.profiles.profiling import Profiler
 from kmedrift.reference.samples import stored_array
 from kmedrift.settings import FEWEST_PERIODS, Role, Settings
 from kmedrift.tables.calendar import Clock, only_clock, timestamp_columns
-from kmedrift.tables.columns import Column, Times, Vectors, group_numbers, named_columns, read_column, take
+from kmedrift.tables.columns import Column, Times, group_numbers, named_columns, take
 from kmedrift.tables.dates import read_times
 from kmedrift.tables.fields import VALUES_TESTED, Content, Field
 from kmedrift.tables.large import AnyTable, sample_of
@@ -39,8 +37,6 @@ PROFILED_CELLS = 16_000  # where the profile decides, and the sample gives only 
 REFERENCE_ROWS, REFERENCE_CELLS = 200_000, 10_000_000
 _FEWEST_SAMPLE_ROWS, _FEWEST_WIDE_ROWS = 250, 64
 _SETTLING_ROWS = 100
-_DAMAGED = "the stored reference is damaged"
-_PARQUET, _METADATA = b"PAR1", b"kmedrift"  # how release 0.1.0 began a snapshot, and where it kept the JSON
 
 
 @dataclass(frozen=True, eq=False)
@@ -217,9 +213,6 @@ class Reference:
         return self.periods[-1].sample.select([name for name in self._forms if name != self.group]).to_pandas()
 
     def to_bytes(self) -> bytes:
-        """Compressed JSON of all but the samples, then a Parquet file of those."""
-        import pyarrow.parquet as pq
-
         periods = [
             {
                 **vars(each),
@@ -231,24 +224,11 @@ class Reference:
         ]
         named = {name: getattr(self, name) for name in ("unwatched", "time_column", "group", "keeps_values")}
         described = {"periods": periods, "schema": self.schema.to_dict(), **named}
-        sink, table = pa.BufferOutputStream(), self._table()
-        # Rounded numbers repeat too seldom for a dictionary to pay, and compress well as they are.
-        labels = [each.name for each in table.schema if not pa.types.is_floating(each.type)]
-        pq.write_table(table, sink, compression="zstd", use_dictionary=labels, write_statistics=False)
-        text = json.dumps(described, separators=(",", ":"), default=np.generic.item)
-        return zlib.compress(text.encode()) + sink.getvalue().to_pybytes()
+        return packed(described, self._table())
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Reference:
-        import pyarrow.parquet as pq
-
-        described, samples = _opened(data)
-        try:
-            table = pq.ParquetFile(pa.BufferReader(samples)).read(use_threads=False)
-            described = described or _first_format(json.loads((table.schema.metadata or {})[_METADATA]), table)
-        except (pa.ArrowException, OSError, KeyError, ValueError):
-            raise InputError(_DAMAGED) from None
-        table, periods, offset = table.replace_schema_metadata(), [], 0
+        (described, table), periods, offset = unpacked(data), [], 0
         for own in described["periods"]:
             typed = {
                 "start": own["start"] and datetime.fromisoformat(own["start"]),
@@ -289,22 +269,6 @@ class Reference:
         return pa.table(columns)
 
 
-def profile_in(data: bytes) -> Profile | None:
-    """That of a snapshot's last period, without reading its samples."""
-    described = _opened(data)[0]
-    return (described and (own := described["periods"][-1]["profile"]) and Profile.from_dict(own)) or None
-
-
-def _opened(data: bytes) -> tuple[dict[str, Any], bytes]:
-    if data.startswith(_PARQUET):
-        return {}, data
-    try:
-        stream = zlib.decompressobj()
-        return json.loads(stream.decompress(data)), stream.unused_data
-    except (zlib.error, ValueError):
-        raise InputError(_DAMAGED) from None
-
-
 def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     """Identifiers may have changed type, and vectors their width: what cannot be cast keeps only its nulls."""
     try:
@@ -312,23 +276,6 @@ def _cast(part: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     except pa.ArrowException:
         filler = "" if pa.types.is_string(kind) else None if pa.types.is_nested(kind) else 0
         return pa.chunked_array([pa.array([filler] * len(part), kind, mask=part.is_null().to_numpy())])
-
-
-def _first_format(described: Mapping[str, Any], table: pa.Table) -> dict[str, Any]:
-    """Release 0.1.0 stored each column's role and reason, and left its parsing to the type of its sample."""
-    fields = {}
-    for name, series in table.to_pandas().items():
-        role, reason = described["readings"].get(name, (Role.NUMBER, None))
-        column = read_column(series)
-        width = column.values.shape[1] if isinstance(column, Vectors) else 0
-        fields[name] = Field(name, Role(role), reason, Content.of(column), has_strays=role == Role.LEVEL, width=width)
-    schema = Schema(fields).select(name for name in fields if name != described["group"])
-    periods = [
-        dict(zip(("start", "rows", "fingerprint", "sample", "distinct"), each, strict=True))
-        for each in described["periods"]
-    ]
-    named = {name: described[name] for name in ("unwatched", "time_column", "group")}
-    return {"periods": periods, "schema": schema.to_dict(), **named}
 
 
 def _time_column(columns: Mapping[str, pd.Series], settings: Settings) -> tuple[str | None, Times | None]:

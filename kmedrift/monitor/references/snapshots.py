@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from kmedrift.errors import StoreError
+from kmedrift.reference.packing import profile_in
 from kmedrift.reference.profiles.profile import Profile
-from kmedrift.reference.snapshot import Reference, profile_in
+from kmedrift.reference.snapshot import Reference
 from kmedrift.store import references
 
 _Read = TypeVar("_Read")
