@@ -7,6 +7,7 @@ from collections.abc import Callable
 from kmedrift.stats.fusion import Fused
 
 FIRST_LOOK = 99  # resamples
+_CUSTOMARY_LEVEL = 0.05  # against which people read a p-value, whatever `alpha` is
 
 
 def stopping_early(test: Callable[[int], Fused], n_resamples: int, alpha: float | None) -> Fused:
@@ -17,6 +18,6 @@ def stopping_early(test: Callable[[int], Fused], n_resamples: int, alpha: float 
     """
     if alpha is not None and n_resamples > 2 * (FIRST_LOOK + 1):
         first = test(FIRST_LOOK)
-        if first.pvalue > 0.075 + 2.5 * alpha:
+        if first.pvalue > 0.075 + 2.5 * max(alpha, _CUSTOMARY_LEVEL):
             return first
     return test(n_resamples)

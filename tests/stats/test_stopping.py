@@ -14,9 +14,9 @@ def of(statistics):
 def test_the_pvalue_keeps_every_level_and_most_tests_end_early():
     tests = [stopping_early(of(each), 999, 0.01) for each in np.random.default_rng(0).normal(size=(3000, 1000))]
     pvalues = np.array([each.pvalue for each in tests])
-    for level in 0.01, 0.05, 0.1, 0.11, 0.2, 0.5:
+    for level in 0.01, 0.05, 0.1, 0.2, 0.21, 0.5:
         assert 0.8 * level < np.mean(pvalues <= level) < level + 2.5 * np.sqrt(level * (1 - level) / len(tests))
-    assert np.mean([len(each.statistics) == 100 for each in tests]) == pytest.approx(0.9, abs=0.02)
+    assert np.mean([len(each.statistics) == 100 for each in tests]) == pytest.approx(0.8, abs=0.02)
 
 
 @pytest.mark.parametrize("alpha", [0.01, 0.05, 0.3])
