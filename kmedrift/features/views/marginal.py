@@ -35,7 +35,7 @@ from kmedrift.verdicts import Condition, Finding, FindingKind, KernelChoice
 
 NULLS = ViewAspect("nulls", Form.CELL, 2.0, rising=0.85)
 _ORDERED = OrderedAspects(
-    ViewAspect("location", Form.SCORE, 1.3, breadth=0.015),
+    ViewAspect("location", Form.SCORE, 1.3, breadth=0.04),
     ViewAspect("spread", Form.SCORE, 0.5),
     ViewAspect("tail", Form.CELL, 0.8, rising=0.75),
     ViewAspect("shape", Form.KERNEL, 0.6, is_fine=True),

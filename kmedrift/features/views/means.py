@@ -23,7 +23,7 @@ from kmedrift.features.views.pooled import Pooled
 from kmedrift.features.views.scores import Score, evaluate
 from kmedrift.verdicts import Figures, FindingKind, Measure
 
-_LOCATIONS = ViewAspect("all locations", Form.KERNEL, 1.0, breadth=0.05)
+_LOCATIONS = ViewAspect("all locations", Form.KERNEL, 1.0, breadth=0.12)
 _SPREADS = ViewAspect("all spreads", Form.KERNEL, 0.15)
 _COMMON_MOVE = ViewAspect("common move", Form.SCORE, 0.25)
 _MAX_TO_ROTATE = 512
