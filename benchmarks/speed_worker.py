@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 MOST_REPEATS, ENOUGH_SECONDS = 21, 6.0
-WARM_UP_ROWS = 256
+WARM_UP_ROWS = 512  # from which joblib maps its arrays into memory, and hyppo compiles for those
 
 
 def matrices(rows, columns):

@@ -19,12 +19,10 @@ def _leading_bits(value: float) -> int:
     return int(np.float32(value).view(np.uint32)) >> _TRAILING_BITS
 
 
-_KEYS = np.concatenate(
-    [
-        [_leading_bits(each) for each in (0.0, -0.0, np.nan, -np.nan)],
-        *(np.arange(_leading_bits(sign * 2.0**-10), _leading_bits(sign * 2.0**14)) for sign in (1, -1)),
-    ]
-).astype(np.uint32)
+_POSITIVE_KEYS = np.append(0, np.arange(_leading_bits(2.0**-10), _leading_bits(2.0**14))).astype(np.uint32)
+_NEGATIVE_KEYS = _POSITIVE_KEYS[::-1] | _leading_bits(-0.0)
+_KEYS = np.concatenate([_NEGATIVE_KEYS, _POSITIVE_KEYS, np.uint32([_leading_bits(np.nan), _leading_bits(-np.nan)])])
+# The first and the last value with each of those leading bits, both rising.
 _ENDS_OF_KEYS = [(_KEYS << _TRAILING_BITS | rest).view(np.float32) for rest in (0, (1 << _TRAILING_BITS) - 1)]
 
 
@@ -101,8 +99,8 @@ class Bins:
     def _bin_of_leading_bits(self) -> np.ndarray:
         """0 where they do not settle it, and for extreme sizes, whose part of the table then takes no memory."""
         table = np.zeros(1 << 32 - _TRAILING_BITS, np.int16)
-        lowest, highest = (self._search(ends) for ends in _ENDS_OF_KEYS)
-        table[_KEYS] = lowest * (lowest == highest)
+        first, last = (np.arange(len(self), dtype=np.int16).repeat(self.counts(ends)) for ends in _ENDS_OF_KEYS)
+        table[_KEYS] = first * (first == last)
         return table
 
 

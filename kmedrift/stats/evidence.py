@@ -49,7 +49,8 @@ class Relabelings:
         counts = np.where(flipped, self.rows - counts, counts) if flipped.any() else counts
         total = (counts @ self._ones).astype("float32")[:, None]
         inside = counts.astype("float32") @ self.labels
-        outside = (total - inside).clip(0, np.inf)
+        outside = total - inside
+        outside.clip(0, np.inf, out=outside)
         expected = total * self.batch_share + _TINY
         rose = (inside > expected) != flipped
         evidence = _times_log_ratio(inside, expected)

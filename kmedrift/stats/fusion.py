@@ -71,7 +71,8 @@ def jointly(tests: Sequence[Fused]) -> list[Fused]:
 def log_sum_exp(values: np.ndarray) -> np.ndarray:
     """Over the first axis. The floor keeps float32 clear of denormal numbers, which are slow."""
     top = values.max(axis=0)
-    return top + np.log(np.exp(np.maximum(values - top, -60)).sum(axis=0))
+    below = values - top
+    return top + np.log(np.exp(below.clip(-60, 0, out=below), out=below).sum(axis=0))
 
 
 def _tie_scale(evidence: np.ndarray) -> np.ndarray:

@@ -82,17 +82,16 @@ def _evidence(slab: list[_Piece], relabelings: Relabelings) -> np.ndarray:
 
 
 def _kernel_evidence(view_sets: list[ViewSet], relabelings: Relabelings) -> np.ndarray:
-    step = max(4 * _VALUES_AT_ONCE // max(relabelings.labels.shape), 64)
+    step = max(_VALUES_AT_ONCE // max(relabelings.labels.shape), 64)
     statistics, degrees = [], []
     for views in view_sets:
         assert views.weights is not None
-        floor = 0 if views.aspect.is_one_sided else -np.inf
-        statistics.append(
-            sum(
-                views.weights[:, start : start + step]
-                @ np.square(relabelings.standard_scores(views.sums[start : start + step]).clip(floor, np.inf))
-                for start in range(0, len(views.sums), step)
-            )
-        )
+        total = np.zeros((len(views.weights), relabelings.labels.shape[1]))
+        for start in range(0, len(views.sums), step):
+            scores = relabelings.standard_scores(views.sums[start : start + step])
+            if views.aspect.is_one_sided:
+                scores.clip(0, np.inf, out=scores)
+            total += views.weights[:, start : start + step] @ np.square(scores, out=scores)
+        statistics.append(total)
         degrees.append(degrees_of_freedom(views.weights.astype("float64")))
     return kernel_evidence(np.concatenate(statistics), np.concatenate(degrees))
