@@ -107,7 +107,7 @@ def _of_levels(panel: Panel, column: str, is_closed: bool) -> Iterator[Series]:
 
     yield from levels.swings(least=0.01, unlisted=unlisted, shows_clumps=True)
     for at in np.flatnonzero(~is_known & (counts[:, -1] >= MIN_BREACH_ROWS)).tolist():
-        if is_placeholder(at):  # a new one, although the column may have others
+        if is_placeholder(at) and not unlisted[:-1].any():  # a new one, although the column may have others
             yield Breaches((column,), counts[at : at + 1], present, always(tell(at)))
     if is_closed:
         yield Breaches((column,), counts, present, tell, family=column, rarity=0, cause=Cause.BUSINESS)
