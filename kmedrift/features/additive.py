@@ -15,6 +15,7 @@ _ROWS_PER_TERM = 5
 _WORTH_EXPLAINING = 0.2  # with less variance explained, a residual says no more than the column does
 _EXACT = 1e-3
 _TILE = 2048
+_REMEMBERED_ROWS = 16_384  # as in the samples that many explanations read in turn
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,13 @@ class AdditiveModel:
 
     def residuals(self, rows: Rows) -> np.ndarray:
         """Targets by rows. NaN where the target, or something that it needs, is null."""
+        if len(rows) > _REMEMBERED_ROWS:
+            return self._residuals(rows)
+        if self not in rows.derived:
+            rows.derived[self] = self._residuals(rows)
+        return rows.derived[self].copy()
+
+    def _residuals(self, rows: Rows) -> np.ndarray:
         values = np.empty((len(self.numbers), len(rows)), "float32")
         for out, (index, variable) in zip(values, self.numbers.items(), strict=True):
             variable.bounded(rows.standard[index], out)

@@ -38,6 +38,11 @@ class Rows:
     def blocks(self) -> np.ndarray:
         return np.repeat(np.arange(self.n_blocks), np.diff(self.starts))
 
+    @cached_property
+    def derived(self) -> dict[object, np.ndarray]:
+        """What has been computed from these rows, by the model that did."""
+        return {}
+
     def take(self, rows: np.ndarray) -> Rows:
         """Some rows, given in ascending order."""
         return Rows(

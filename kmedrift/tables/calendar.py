@@ -12,8 +12,8 @@ import pandas as pd
 
 from kmedrift.errors import ConfigurationError
 from kmedrift.periods import DAY, WEEK, Calendar, instant_of, moment_at, wall_of
-from kmedrift.tables.columns import Column, Times, is_empty, read_column
-from kmedrift.tables.fields import Field
+from kmedrift.tables.columns import Column, Levels, Times, is_empty, read_column
+from kmedrift.tables.fields import spelt_times
 
 UNDATED = np.iinfo("int64").min
 
@@ -80,7 +80,9 @@ def timestamp_columns(columns: Mapping[str, pd.Series]) -> dict[str, Times]:
     """The columns that hold timestamps, or text that spells them. A few values settle that the others do not."""
 
     def read(name: str, series: pd.Series) -> Column:
-        return Field.fit(name, read_column(series))[1]
+        column = read_column(series)
+        times = spelt_times(name, column) if isinstance(column, Levels) else None
+        return column if times is None else times
 
     return {
         name: times

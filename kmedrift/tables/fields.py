@@ -237,10 +237,14 @@ def _some_went_through_a_float(keys: Levels) -> bool:
     return keys.share(r"^\d+\.0$") > 0 and keys.share(r"^\d+$") > 0.5
 
 
+def spelt_times(name: str, column: Levels) -> Times | None:
+    return _as_times(name, column, None) if column.share(_DATE_LIKE) > 0.5 else None
+
+
 def _fit_text(name: str, column: Levels) -> tuple[Field, Column]:
     """Text is read as a CSV file's would be, except that a few strays do not make numbers or dates into labels."""
     field = Field(name, Role.LEVEL, content=Content.TEXT)
-    if column.share(_DATE_LIKE) > 0.5 and (times := _as_times(name, column, None)) is not None:
+    if (times := spelt_times(name, column)) is not None:
         formats = date_formats(numbers.without_missing(column.text))
         return Field(name, Role.TIMESTAMP, content=Content.TIMES, date_format=next(iter(formats), None)), times
     amounts = numbers.read_amounts(column.text, ".")

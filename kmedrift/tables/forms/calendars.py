@@ -19,14 +19,28 @@ _NAMES = {
     for names in ("jan feb mar apr may jun jul aug sep oct nov dec", "mon tue wed thu fri sat sun")
     for number, name in enumerate(names.split(), 1)
 }
+
+
+class _Dates:
+    """The fields of a `DatetimeIndex` as plain arrays, each worked out once."""
+
+    def __init__(self, times: pd.DatetimeIndex) -> None:
+        self._wall = times.tz_localize(None)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        field = self._wall.isocalendar().week if name == "week" else getattr(self._wall, name)
+        setattr(self, name, values := field.to_numpy("float64", na_value=np.nan))
+        return values
+
+
 # Each way to number a part of a date, with the words that name such a column.
-_PARTS: tuple[tuple[str, Callable[[pd.DatetimeIndex], object]], ...] = (
+_PARTS: tuple[tuple[str, Callable[[_Dates], np.ndarray]], ...] = (
     ("year", lambda times: times.year),
     ("quarter", lambda times: times.quarter),
     ("month", lambda times: times.month),
     ("month", lambda times: times.month - 1),
     ("month", lambda times: times.year * 100 + times.month),
-    ("", lambda times: times.isocalendar().week.to_numpy("float64", na_value=np.nan)),
+    ("", lambda times: times.week),
     ("day|dom", lambda times: times.day),
     ("day|doy|dayofyear", lambda times: times.day_of_year),
     ("day|date", lambda times: times.year * 10_000 + times.month * 100 + times.day),
@@ -52,16 +66,17 @@ class CalendarPlan:
         values, plain = _numbers(reference.take(some)), re.sub("[^a-z]|^is", "", name.lower())
         for clock, times in sorted(clocks.items()):
             known = ~np.isnan(values) & ~times.take(some).missing()
-            wall, own = times.values[some][known].tz_localize(None), values[known]
-            looks = (wall[:_GLANCE], wall)  # the first rows rule out most parts
-            varies = len(pd.unique(own)) >= 3
+            moments, own = times.values[some][known], values[known]
+            # The first rows rule out most parts.
+            looks, varies = (
+                ((_Dates(moments[:_GLANCE]), own[:_GLANCE]), (_Dates(moments), own)),
+                len(pd.unique(own)) >= 3,
+            )
             parts = tuple(
                 position
                 for position, (names, part) in enumerate(_PARTS)
                 if len(own) and (re.fullmatch(names, plain) or varies)
-                if all(
-                    np.sum(np.asarray(part(each), "float64") != own[: len(each)]) < 0.001 * len(own) for each in looks
-                )
+                if all(np.count_nonzero(part(dates) != seen) < 0.001 * len(own) for dates, seen in looks)
             )
             if parts:
                 return cls(clock, parts)
@@ -70,10 +85,9 @@ class CalendarPlan:
     def __call__(self, column: Column, table: Table) -> Forms:
         times, values = table[self.clock], _numbers(column)
         assert isinstance(times, Times)
-        wall = times.values.tz_localize(None)
-        agrees = np.any([np.asarray(_PARTS[at][1](wall), "float64") == values for at in self.parts], axis=0)
-        years = wall.year.to_numpy()
-        is_dated = (years > 1970) & (years < 2200)
+        dates = _Dates(times.values)
+        agrees = np.any([_PARTS[at][1](dates) == values for at in self.parts], axis=0)
+        is_dated = (dates.year > 1970) & (dates.year < 2200)
         codes = np.where(column.missing(), -1, ~agrees & is_dated)
         return Forms(column.missing(), {AGREEMENT + self.clock: Levels(codes, pd.Index([text.SOUND, "differs"]))})
 
