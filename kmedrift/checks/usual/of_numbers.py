@@ -20,6 +20,7 @@ from kmedrift.verdicts import Condition, Figures, FindingKind, Measure
 RESCALED = 3.0  # a factor that a change of unit gives, and a busy day does not
 _OTHER_UNIT, _FAR_AT_MOST = 10.0, 30.0
 _COMMON = 0.05  # of a column's values
+_OFTEN_ZERO, _OF_INTERMITTENT = 0.15, 0.6  # of the periods; the least noise of such a figure's logarithm
 _ROUNDING = 0.006  # of a figure with three digits
 
 # From a column's record value and its typical largest one: the least value that is far beyond them.
@@ -207,17 +208,21 @@ def _once_a_period(panel: Panel, column: str, values: np.ndarray, unit: str | No
     past = values[sound & ~np.isnan(values)]
     # Logarithmic, but linear within its usual step of zero, which a temperature may yet cross.
     is_positive, step = bool((past > 0).all()), max(np.median(np.abs(np.diff(past))), level / 1e4)
+    # Rain and refunds are often nothing, and otherwise of any size.
+    if is_intermittent := bool(past.min() == 0 and np.mean(past == 0) >= _OFTEN_ZERO):
+        is_positive, step = True, np.median(past[past > 0]) / 2
     scaled = np.arcsinh(values / step / 2) if is_positive else values / (level or 1)
     forecasts = forecast(np.where(sound | (np.arange(len(sound)) == len(sound) - 1), scaled, np.nan), panel.starts)
 
     def tell(_: int) -> Account:
         before = float(2 * step * np.sinh(forecasts[-1]) if is_positive else forecasts[-1] * (level or 1))
-        factor = values[-1] / before if before else np.inf
+        factor, sizes = values[-1] / before if before else np.inf, np.abs(past)
         figures = Figures(Measure.MEDIAN, before, float(values[-1]), unit=unit, what="its value")
-        return Account(FindingKind.SHIFT, figures, not 1 / RESCALED < factor < RESCALED)
+        is_of_known_size = sizes.min() <= abs(values[-1]) <= sizes.max() * (RESCALED if is_intermittent else 1)
+        return Account(FindingKind.SHIFT, figures, not (is_of_known_size or 1 / RESCALED < factor < RESCALED))
 
     whole = np.abs(np.diff(np.unique(past))).min() / (level or 1)
-    noise = np.full((1, len(values)), max(_ROUNDING, min(whole, 1) / 4))
+    noise = np.full((1, len(values)), _OF_INTERMITTENT if is_intermittent else max(_ROUNDING, min(whole, 1) / 4))
     return Swings((column,), scaled[None], noise, tell, cause=Cause.FAULT, width=1.2, forecasts=forecasts[None])
 
 

@@ -142,6 +142,11 @@ class Monitor(Settings):
         return self.test.scope(Settings(**{each.name: getattr(self, each.name) for each in fields(Settings)}))
 
     @property
+    def by_profile(self) -> bool:
+        """Whether profiles decide its verdicts, and samples give only a p-value."""
+        return self.test.judges_profiles and self.rule == "usual"
+
+    @property
     def reference_name(self) -> str:
         return (self.reference.name if isinstance(self.reference, Fixed) else None) or self.name
 

@@ -47,7 +47,7 @@ def compare_batch(
         )
     keeper = store if is_kept and not isinstance(monitor.test, DependenceKind) else None
 
-    cells = PROFILED_CELLS if monitor.test.judges_profiles and monitor.rule == "usual" else PERIOD_CELLS
+    cells = PROFILED_CELLS if monitor.by_profile else PERIOD_CELLS
 
     def read_batch(against: AnyTable | Reference | None, latest: Profile | None) -> Comparison:
         frame = inputs.read(monitor, batch, against.like if isinstance(against, Reference) else against)

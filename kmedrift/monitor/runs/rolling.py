@@ -110,10 +110,11 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
     last_few = [entry for entry in tested if entry.passes or entry.beyond_anchor][-(RAMP_RUN - 1) :]
     drifting = _drifting(timeline, normal, tested, rolling.adopt_after, key, time)
     shared = shared_change(results.findings_of(connection, [e.id for e in drifting]).values()) if drifting else None
-    by_profile = monitor.test.judges_profiles and monitor.rule == "usual"
 
     def rows_of(entries: Sequence[Entry]) -> Reference:
-        return snapshots.load(connection, (each.snapshot_id for each in entries[-FEWEST_PERIODS * by_profile :]))
+        return snapshots.load(
+            connection, (each.snapshot_id for each in entries[-FEWEST_PERIODS * monitor.by_profile :])
+        )
 
     batches = remembered(
         connection,
@@ -133,7 +134,7 @@ def recall(connection: sa.Connection, monitor: Monitor, rolling: Rolling, key: s
         window=Sampled(window, rows_of(window)),
         profiles=with_profiles(connection, [*(Remembered(each, is_anchor=True) for each in anchor), *batches]),
         anchor=anchor,
-        anchor_rows=rows_of(anchor) if anchor and not by_profile else None,
+        anchor_rows=rows_of(anchor) if anchor and not monitor.by_profile else None,
         beyond_anchor=len(last_few) == RAMP_RUN - 1 and all(entry.beyond_anchor for entry in last_few),
         drifting=Sampled(drifting, rows_of(drifting)) if shared else None,
         shared=shared or frozenset(),
@@ -179,7 +180,7 @@ def _in_hindsight(comparison: Comparison, memory: Memory) -> dict[str, list[Find
     """Once a warm-up is complete: the damage that each of its batches shows against the others, by the batch's key."""
     entries, monitor = memory.window.entries if memory.window else (), comparison.monitor
     is_warm = len(entries) == FEWEST_PERIODS and all(each.status == Status.INCONCLUSIVE for each in entries)
-    if not (is_warm and monitor.test.judges_profiles and monitor.rule == "usual"):
+    if not (is_warm and monitor.by_profile):
         return {}
     warm_up = {each.entry.batch_key: Past(own) for each, own in memory.profiles if each.entry in entries}
     found = damage_among(list(warm_up.values()), monitor.settings.limit_scale) if len(warm_up) == len(entries) else []

@@ -66,6 +66,13 @@ def test_one_row_a_day_may_repeat_by_chance(rng):
     assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
 
 
+def test_a_figure_that_is_often_nothing_may_be_of_any_ordinary_size(rng):
+    refunds = (rng.exponential(50, 24) * (rng.random(24) < 0.5)).round(2)
+    life = Replay.of(pd.DataFrame({"refunds": [each]}) for each in refunds)
+    assert life.letters == "w" * 7 + "." * 17
+    assert told(life.judges(pd.DataFrame({"refunds": [9000.0]}))) == [("refunds", "shift", None)]
+
+
 def test_a_temperature_may_cross_zero():
     life = Replay.of(pd.DataFrame({"low": [each]}) for each in (5.0, 2.8, 7.2, 5.6, 2.9, 2.2, 2.7, 0.6, 5.1, 0.7, -1.1))
     assert life.letters == "w" * 7 + "." * 4
