@@ -21,7 +21,8 @@ def _leading_bits(value: float) -> int:
 
 _POSITIVE_KEYS = np.append(0, np.arange(_leading_bits(2.0**-10), _leading_bits(2.0**14))).astype(np.uint32)
 _NEGATIVE_KEYS = _POSITIVE_KEYS[::-1] | _leading_bits(-0.0)
-_KEYS = np.concatenate([_NEGATIVE_KEYS, _POSITIVE_KEYS, np.uint32([_leading_bits(np.nan), _leading_bits(-np.nan)])])
+_NULL_KEYS = np.array([_leading_bits(np.nan), _leading_bits(-np.nan)], np.uint32)
+_KEYS = np.concatenate([_NEGATIVE_KEYS, _POSITIVE_KEYS, _NULL_KEYS])
 # The first and the last value with each of those leading bits, both rising.
 _ENDS_OF_KEYS = [(_KEYS << _TRAILING_BITS | rest).view(np.float32) for rest in (0, (1 << _TRAILING_BITS) - 1)]
 
