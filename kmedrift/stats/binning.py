@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +72,10 @@ class Bins:
 
     def __len__(self) -> int:
         return len(self.edges) + 2
+
+    def __getstate__(self) -> dict[str, np.ndarray]:
+        """Spark's workers build the table again, which is quicker than sending it."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The bin of each float32 value."""
