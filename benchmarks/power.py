@@ -44,7 +44,9 @@ class Sentences:
     def __call__(self, rows: int, rng: np.random.Generator) -> tuple[pd.DataFrame, pd.DataFrame]:
         sides = text.draw(self.table, self.subject, self.share, rows, rng)
         reference, batch = (hard_problems.as_vectors(self.vectors[side]) for side in sides)
-        return reference, self.change(batch, rng)
+        # Some coordinates are all but 0. Unrounded, the errors of a stretch would give it away there.
+        reference, batch = (np.stack(side.embedding).round(5) for side in (reference, self.change(batch, rng)))
+        return hard_problems.as_vectors(reference), hard_problems.as_vectors(batch)
 
 
 def sentences() -> dict[str, Sentences]:
