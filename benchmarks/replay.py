@@ -3,7 +3,7 @@
 python -m benchmarks.replay [--only NAME ...] [--periods 150] [--every 20] [--sensitivity normal] [--peers] [--pages]
 
 Untouched periods hold real changes too, so some pages are right. A peer need not name the column, and its threshold
-is set for each table from the other tables, to stop 3% of their periods.
+is set for each table from the other tables, to stop 3% of the median one's periods.
 """
 
 import argparse
@@ -116,13 +116,16 @@ def at_threshold(scores: pd.DataFrame, threshold: float) -> dict[str, float]:
 
 
 def leaving_one_out(scores: dict[str, pd.DataFrame], thresholds: np.ndarray) -> pd.DataFrame:
-    """Each table at the lowest threshold that stops at most 3% of the other tables' untouched periods."""
+    """Each table at the lowest threshold that stops at most 3% of the untouched periods of the median other table.
+
+    No threshold would do for their mean, since nobody here accepts a table's lasting damage.
+    """
     stopped = pd.DataFrame(
         {name: [at_threshold(own, each)["stopped"] for each in thresholds] for name, own in scores.items()}
     )
 
     def chosen(name: str) -> float:
-        fits = stopped.drop(columns=name).mean(axis=1) <= 100 * STOPPED
+        fits = stopped.drop(columns=name).median(axis=1) <= 100 * STOPPED
         return thresholds[fits.argmax() if fits.any() else -1]
 
     return pd.DataFrame(
