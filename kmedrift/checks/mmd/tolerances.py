@@ -113,7 +113,9 @@ def _unshifted(name: str, reference: Table, batch: Table, others: list[str]) -> 
         return column
     predicted, new = predicted[known], new[known]
     offset, factor = np.mean(predicted - new), predicted.sum() / (new.sum() or np.inf)
-    is_factor = factor > 0 and abs(np.std(new * factor - predicted) - usual) < abs(np.std(new - predicted) - usual)
+    # The likelier under normal residuals of the usual spread. A factor has its logarithm as a Jacobian.
+    gain = np.var(new - predicted) - np.var(new * factor - predicted)
+    is_factor = factor > 0 and gain + 2 * usual**2 * np.log(factor) > 0
     return Numbers(column.values * factor if is_factor else column.values + offset)
 
 
