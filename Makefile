@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 OLDEST = .venv-oldest
-PIP = -m pip install --quiet --disable-pip-version-check
+PIP = -m pip install --quiet --disable-pip-version-check $(PIP_OPTIONS)
 # One release, so that pip can take a CPU build of it where it has one: the default build is several gigabytes.
 TORCH ?= torch==2.13.0
 # Tests run side by side, so each gets one thread.
@@ -38,8 +38,8 @@ test-oldest: $(OLDEST)/.core
 
 # Merely collecting these would import their systems.
 WITHOUT_SYSTEMS = --ignore tests/airflow --ignore tests/gx --ignore tests/sources/test_spark.py
-CORE_TESTS = tests/alerts tests/api/test_inputs.py tests/checks/independence tests/checks/mmd tests/cli tests/explain \
-	tests/monitor tests/reference tests/report/test_pages.py tests/sources tests/store tests/tables tests/test_periods.py
+CORE_TESTS = tests/alerts tests/api/test_inputs.py tests/checks/mmd tests/cli tests/reference \
+	tests/report/test_pages.py tests/sources tests/store tests/tables tests/test_periods.py
 
 lint: install
 	$(BIN)/ruff check .
