@@ -14,15 +14,11 @@ from kmedrift.report.style import COLOURS, figure
 RESULTS = Path(__file__).resolve().parent / "results"
 PICTURE = RESULTS.parents[1] / "docs" / "images" / "performance.png"
 JOBS = {
-    "large": "compare, 1,000,000 rows",
-    "mixed": "… with text and nulls",
-    "long": "… 10,000,000 rows",
-    "wide": "… 200 columns",
-    "small": "compare, 1,000 rows",
-    "small-scipy": "… beside SciPy",
-    "mmd": "mmd_test, 5,000 rows",
-    "hsic": "hsic_test, 1,000 rows",
-    "deep": "deep kernel, 1,500 rows",
+    "large-scipy": "compare, 1,000,000 rows",
+    "mixed-scipy": "… with levels and nulls",
+    "small-scipy": "compare, 1,000 rows",
+    "text": "free text, 100,000 rows",
+    "hsic-exact": "hsic_test, 1,000 rows",
 }
 
 
@@ -30,7 +26,7 @@ def draw_pairs(axes, labels, ours, theirs, peer):
     places = np.arange(len(labels))
     axes.hlines(places, ours, theirs, color=COLOURS["rule"], linewidth=0.8)
     axes.plot(theirs, places, "o", color=COLOURS["reference"], label=peer)
-    axes.plot(ours, places, "o", color=COLOURS["batch"], label="kmedrift")
+    axes.plot(ours, places, "o", color=COLOURS["ok"], label="kmedrift")
     axes.set_yticks(places, labels)
     axes.invert_yaxis()
     axes.grid(axis="x")
