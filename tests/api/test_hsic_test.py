@@ -88,6 +88,7 @@ def test_landmarks_do_not_tie_the_two_sides_together(rng):
     assert 0.4 < np.mean(pvalues) < 0.65
 
 
+@pytest.mark.slow
 def test_the_default_beats_the_published_power_on_the_perturbed_uniform():
     assert (problems.pvalues("perturbed-uniform", 1000, 60)["kmedrift"] <= 0.05).mean() > 0.8
 

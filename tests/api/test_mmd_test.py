@@ -74,6 +74,7 @@ def test_a_very_wide_kernel_keeps_its_power(rng):
     assert mmd_test(x, y + 1, kernel=Gaussian(1e5)).pvalue == 0.001
 
 
+@pytest.mark.slow
 def test_level_with_ties_and_unequal_sides(rng):
     def draw(n):
         return rng.exponential(size=n) * (rng.random(n) < 0.3)

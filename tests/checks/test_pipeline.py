@@ -12,6 +12,7 @@ from tests.support.deciding import judge
 
 
 @pytest.mark.parametrize("test", ["mmd", {"kind": "conditional", "given": "steady"}])
+@pytest.mark.slow
 def test_every_changed_column_is_counted_and_named(test):
     rng, names = np.random.default_rng(0), [f"x{at}" for at in range(130)]
     reference, batch = (pd.DataFrame(rng.normal(size=(400, 131)), columns=[*names, "steady"]) for _ in range(2))

@@ -26,6 +26,7 @@ def test_the_command_prints_and_plots(table, tmp_path, capsys):
     assert "[b]$site$" in (tmp_path / "p.svg").read_text()
 
 
+@pytest.mark.slow
 def test_a_monitor_file_is_replayed_without_its_store(table, tmp_path, capsys):
     table.to_csv(tmp_path / "readings.csv", index=False)
     (tmp_path / "m.yaml").write_text("name: m\nsource: readings.csv\ntime_column: ts\nperiod: 1D\nstore: real.db\n")

@@ -84,6 +84,7 @@ def test_the_same_key_twice_gives_one_result_and_one_alert(compare, webhook):
     assert len(webhook.messages) == 1
 
 
+@pytest.mark.slow
 def test_a_failed_delivery_is_reported_and_changes_no_verdict(compare, webhook):
     webhook.status = 500
     status, out, err = compare("faulty", "--alert", webhook.url, "--json")

@@ -152,6 +152,7 @@ def test_odd_names_are_safe_as_files_and_in_yaml(init, capsys):
     assert rows_read(capsys) == {name.replace("\n", "\\n"): 30 for name in names}
 
 
+@pytest.mark.slow
 def test_a_folder_of_files(init, capsys):
     lake = Path("lake")
     for folder in ("parts", "raw", "stock"):
@@ -193,6 +194,7 @@ def test_a_day_that_usually_has_no_file_is_an_empty_batch_and_no_error(init, cap
     assert (batch["status"], batch["batch_rows"]) == ("inconclusive", 0)
 
 
+@pytest.mark.slow
 def test_a_table_beyond_the_budget_is_replayed_from_its_source(monkeypatch, capsys):
     monkeypatch.setattr(recent, "MAX_ROWS", 400)
     load(SHOP, {"orders": orders(12)[["created_at", "price"]]})

@@ -80,6 +80,7 @@ def test_the_life_of_an_incident(kmedrift, webhook):
     assert kmedrift("prune --older-than 30d")[1].startswith("Deleted 0 result(s) and 2 incident(s)")
 
 
+@pytest.mark.slow
 def test_a_fixed_reference_from_the_monitors_own_source(kmedrift):
     status, printed = kmedrift("reference create fixed.yaml --from 2024-03-01 --until 2024-03-09 --reason good-week")
     assert (status, printed) == (0, "Version 1 of orders (1,920 rows in 8 periods) holds for all batches.\n")
@@ -116,6 +117,7 @@ def test_a_mistake_gets_one_line(kmedrift, line, cause):
     assert cause in printed
 
 
+@pytest.mark.slow
 def test_a_run_by_hand_does_not_silence_the_scheduled_one(kmedrift, webhook, monkeypatch):
     monkeypatch.setattr("kmedrift.times.now", lambda: pd.Timestamp("2024-03-12T15:00Z").to_pydatetime())
     kmedrift("run orders.yaml --from 2024-03-01 --to 2024-03-10")

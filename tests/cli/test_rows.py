@@ -33,6 +33,7 @@ def suspects(batch, keys="", out="rows.parquet", reference=None):
 
 
 @pytest.mark.parametrize(("column", "value"), [("price", np.nan), ("weight", -999.0), ("city", "oslo")])
+@pytest.mark.slow
 def test_a_plain_condition_gives_exactly_its_rows(column, value, capsys):
     batch = plant(numbered(3000, 1), column, 0.06, value)
     found = suspects(batch)
@@ -42,6 +43,7 @@ def test_a_plain_condition_gives_exactly_its_rows(column, value, capsys):
     assert f'WHERE "{column}"' in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_witness_finds_rows_that_no_condition_describes():
     batch = numbered(3000, 1)
     broken = batch.index % 8 == 0

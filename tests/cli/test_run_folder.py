@@ -43,6 +43,7 @@ def batches(capsys, *options):
     }
 
 
+@pytest.mark.slow
 def test_incidents_that_open_together_are_one_message_and_so_are_their_ends(folder, webhook, capsys):
     folder(a="faulty", b="faulty", c="clean")
     assert main(["run", "monitors", "--jobs", "3"]) == 1
@@ -84,11 +85,13 @@ def test_alerts_outlast_a_run_that_dies_before_it_sends_them(folder, webhook, mo
     assert [len(message["alerts"]) for message in webhook.messages] == [2]
 
 
+@pytest.mark.slow
 def test_history_is_run_by_period_and_a_whole_table_once(shop, capsys):
     days = list(last_days(4).strftime("%F"))
     assert batches(capsys, "--from", days[0]) == {"orders": days, "customers": days[-1:]}
 
 
+@pytest.mark.slow
 def test_history_begins_where_a_young_table_does(shop, capsys):
     days = list(last_days(9).strftime("%F"))
     assert batches(capsys, "--from", days[0])["orders"] == days[-5:]
@@ -96,6 +99,7 @@ def test_history_begins_where_a_young_table_does(shop, capsys):
     assert [each["batch_key"] for each in json.loads(capsys.readouterr().out)] == days[-5:]
 
 
+@pytest.mark.slow
 def test_a_run_catches_up_on_the_periods_since_the_last(shop, capsys):
     days = list(last_days(4).strftime("%F"))
     assert batches(capsys, "--batch-time", days[0])["orders"] == days[:1]

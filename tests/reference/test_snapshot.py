@@ -74,6 +74,7 @@ def test_a_column_that_changes_its_role_is_a_finding(reference, days):
     assert (unique.findings[0].columns[0], "site" in unique.left_out) == ("site", False)
 
 
+@pytest.mark.slow
 def test_compare_checks_the_volume_only_when_asked(days):
     assert kmedrift.compare(days[0], days[1][::2]).status == "ok"
     assert kmedrift.compare(days[0], days[1][::2], volume=True).status == "drift"
@@ -85,6 +86,7 @@ def test_a_repeated_key_needs_no_history():
     assert "15 of the rows (50%) repeat" in judge(None, batch, Settings(unique_key=("order",))).reason
 
 
+@pytest.mark.slow
 def test_a_snapshot_holds_no_excluded_value_or_group(days):
     frame = days[0].assign(email="secret@example.org", customer="secret-" + (days[0].index // 3).astype(str))
     frame.loc[:9, "reading_id"] = None
@@ -120,6 +122,7 @@ def test_columns_of_every_kind_survive_storage():
     assert judge(reference, day(15), SETTINGS).status == "ok"
 
 
+@pytest.mark.slow
 def test_a_column_waits_until_enough_periods_hold_it(days):
     batches = [day.drop(columns="cost") if position < 10 else day for position, day in enumerate(by_day(days[0]))]
     result = judge(of_batches(batches), days[1], SETTINGS)
@@ -128,6 +131,7 @@ def test_a_column_waits_until_enough_periods_hold_it(days):
     assert (result.status, result.periods, "cost" in result.left_out) == ("ok", 13, False)
 
 
+@pytest.mark.slow
 def test_the_hour_of_hourly_batches_is_no_alarm():
     *before, batch = (rows for _, rows in readings(days=1, rows=2400).groupby("hour"))
     reference = of_batches(before, step=timedelta(hours=1))

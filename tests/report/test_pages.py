@@ -23,6 +23,7 @@ def load(path):
         return stored_report(connection, "shop")
 
 
+@pytest.mark.slow
 def test_the_size_is_bounded_whatever_the_columns_and_their_names():
     rng = np.random.default_rng(0)
     base = rng.normal(size=(2, 3000, 10))

@@ -18,6 +18,7 @@ floats = arrays("float32", st.integers(1, 300), elements=st.floats(width=32))
 
 @quick
 @given(floats, floats)
+@pytest.mark.slow
 def test_the_table_gives_the_bins_of_a_binary_search(sample, others):
     bins = Bins.fit(sample, 1e-6)
     edges = bins.edges[np.isfinite(bins.edges)]

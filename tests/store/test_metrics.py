@@ -44,6 +44,7 @@ def test_metrics_and_the_sample_survive_an_outcomes_json_form():
 
 
 @pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
+@pytest.mark.slow
 def test_two_hundred_metrics_cost_under_15_kb(store):
     rng = np.random.default_rng(0)
     for number in range(20):

@@ -69,6 +69,7 @@ def test_a_process_killed_at_any_statement_loses_and_duplicates_nothing(store_ur
         assert len(store.query("SELECT * FROM kmedrift_alerts")) == statement + 1
 
 
+@pytest.mark.slow
 def test_a_process_killed_while_it_creates_the_store_leaves_no_part_of_it(store_url, webhook):
     engine = sa.create_engine(store_url)
     for statement in itertools.count(0, 5):
@@ -81,6 +82,7 @@ def test_a_process_killed_while_it_creates_the_store_leaves_no_part_of_it(store_
     engine.dispose()
 
 
+@pytest.mark.slow
 def test_an_alert_whose_sender_was_killed_is_sent_by_flush(store_url, webhook, wait):
     sender = PROCESSES.Process(target=record_and_die, args=(store_url, webhook.url, "orders", -1))
     webhook.status, webhook.on_request = 500, lambda: os.kill(sender.pid, signal.SIGKILL)

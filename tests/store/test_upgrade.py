@@ -72,6 +72,7 @@ def test_every_record_is_kept_and_only_created_references_keep_their_rows(old):
     assert all(Reference.from_bytes(each).periods[0].profile.rows == 100 for each in summaries.values())
 
 
+@pytest.mark.slow
 def test_monitors_go_on_without_a_warm_up(old):
     results = [run(ROLLING, orders(n, price=price), time=day(n), store=old).result for n, price in [(9, 10), (10, 15)]]
     assert [(each.status, each.rule) for each in results] == [("ok", "usual"), ("drift", "usual")]

@@ -247,6 +247,7 @@ def test_a_flattened_reference_meets_a_nested_batch():
     assert (compare(flat, nested).status, compare(nested, flat).status) == ("ok", "ok")
 
 
+@pytest.mark.slow
 def test_a_large_table_is_read_in_chunks(saved):
     reference, batch = table(orders(0, 8000)), table(changed(orders(1, 8000), FAULTS["order.amount"], 0.05))
     result = compare(saved(reference, "a.parquet"), saved(batch, "b.parquet"))

@@ -60,6 +60,7 @@ def test_an_identifier_that_collapses_does_not_stop_the_test(placeholder):
     assert compare(lines(0), lines(1, shift=1).assign(invoice_no=placeholder)).status == "drift"
 
 
+@pytest.mark.slow
 def test_large_tables_are_sampled_and_permuted_by_group(saved):
     results = [
         compare(saved(lines(2 * seed, 2000), "a.parquet"), saved(lines(2 * seed + 1, 2000), "b.parquet"))

@@ -68,6 +68,7 @@ def test_a_changed_correlation_names_both_columns():
     ("column", "values"),
     [("arr_delay", lambda b: np.nan), ("distance", lambda b: b.distance * 1.609), ("dest", lambda b: "???")],
 )
+@pytest.mark.slow
 def test_a_fault_points_to_its_segment(sides, column, values):
     reference, batch = sides
     hit = batch.origin == "LGA"
@@ -87,6 +88,7 @@ def test_long_and_odd_levels_stay_one_short_line():
     assert len(description) < 100
 
 
+@pytest.mark.slow
 def test_gross_faults_do_not_hide_a_faint_one(flights):
     rows = flights.sample(40_000, random_state=0).reset_index(drop=True)
     broken = plant(plant(rows[20_000:], "arr_delay", 0.5, np.nan), "origin", 0.3, "HPN", seed=1)

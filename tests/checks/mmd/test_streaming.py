@@ -64,6 +64,7 @@ def test_the_level_holds_on_sorted_rows(saved, reference_rows):
     assert np.mean(np.array(pvalues) <= 0.1) <= 0.25
 
 
+@pytest.mark.slow
 def test_chunks_row_groups_and_threads_change_nothing(saved, monkeypatch):
     reference, batch = saved(shop(ROWS, 0), "a.parquet"), shop(ROWS, 1)
     first = compare(reference, saved(batch, "b.parquet"))
@@ -197,6 +198,7 @@ def test_a_snapshot_of_a_stream_has_the_exact_counts_and_content_of_each_period(
     assert whole.periods[0].fingerprint == Census(history, settings).fingerprint()
 
 
+@pytest.mark.slow
 def test_a_stored_reference_is_not_read_again(saved, tmp_path):
     monitor = Monitor(name="shop", reference={"kind": "fixed"}, store=f"sqlite:///{tmp_path / 'store.db'}")
     path = saved(shop(ROWS, 0), "a.csv")

@@ -72,6 +72,7 @@ def alarms(counts, factor, window, dated=True):
 
 
 @pytest.mark.parametrize("window", [21, 56])
+@pytest.mark.slow
 def test_row_counts_follow_the_week_and_a_trend(window):
     rng, days = np.random.default_rng(0), np.arange(130)
     counts = rng.poisson(1000 * 1.005**days * np.where(days % 7 > 4, 0.4, 1) * rng.lognormal(0, 0.05, 130))
@@ -79,6 +80,7 @@ def test_row_counts_follow_the_week_and_a_trend(window):
     assert min(alarms(counts, 0.5, window), alarms(counts, 2, window)) > 0.9
 
 
+@pytest.mark.slow
 def test_small_and_erratic_row_counts_do_not_alarm():
     rng = np.random.default_rng(0)
     for counts in rng.poisson(12, 160), rng.lognormal(6, 0.5, 160):

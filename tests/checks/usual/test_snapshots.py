@@ -90,6 +90,7 @@ def test_a_collapsed_key_is_a_finding(life):
     assert told(life.judges(TODAY.assign(account="nobody")))[0][:2] == ("account", "role")
 
 
+@pytest.mark.slow
 def test_a_region_is_named_beside_a_tail_of_rare_ones():
     days = [
         each.assign(region=each["region"].mask(each.index < 150, "x" + each.index.astype(str))) for each in PAST[:10]
@@ -99,6 +100,7 @@ def test_a_region_is_named_beside_a_tail_of_rare_ones():
     assert told(Replay.of(days[:-1]).judges(frozen)) == [("logins", "stale", "region = the r7")]
 
 
+@pytest.mark.slow
 def test_the_sum_of_a_placeholder_may_fall():
     days = [each.assign(region=each["region"].mask(each.index < 12, "Unknown")) for each in PAST[:11]]
     assigned = days[-1].assign(logins=days[-1]["logins"].mask(days[-1].index < 12, 35))
@@ -136,6 +138,7 @@ def test_a_stream_may_not_repeat(restarts):
     assert told(life.judges(days[-1])) == [(None, "repeated batch", None)]
 
 
+@pytest.mark.slow
 def test_a_reference_of_dated_snapshots_is_judged_alike():
     history = pd.concat(each.assign(day=day) for day, each in zip(DAYS, PAST, strict=False))
     options = {"time_column": "day", "period": "1D", "unique_key": ["day", "account"], "n_resamples": 99}

@@ -60,12 +60,14 @@ def test_a_running_total_may_grow_and_not_fall(rng):
     assert life.lives(sales(rng).assign(total_users=total) for total in (7, 60, totals[-1] + 150)) == "DD."
 
 
+@pytest.mark.slow
 def test_one_row_a_day_may_repeat_by_chance(rng):
     life = Replay.of(pd.DataFrame({"signups": [count]}) for count in rng.poisson(30, 25))
     assert life.letters == "w" * 7 + "." * 18
     assert told(life.judges(pd.DataFrame({"signups": [300]}))) == [("signups", "shift", None)]
 
 
+@pytest.mark.slow
 def test_a_figure_that_is_often_nothing_may_be_of_any_ordinary_size(rng):
     refunds = (rng.exponential(50, 24) * (rng.random(24) < 0.5)).round(2)
     life = Replay.of(pd.DataFrame({"refunds": [each]}) for each in refunds)
@@ -78,6 +80,7 @@ def test_a_temperature_may_cross_zero():
     assert life.letters == "w" * 7 + "." * 4
 
 
+@pytest.mark.slow
 def test_one_row_a_day_follows_the_week_and_a_trend(rng):
     def day(number, revenue=1000):
         revenue *= (1 + number / 100) * (0.6 if number % 7 > 4 else 1) * rng.normal(1, 0.03)
@@ -108,6 +111,7 @@ def test_each_key_has_its_own_series(rng):
     assert told(life.judges(today.assign(revenue=today["revenue"] * 100))) == [("revenue", "shift", None)]
 
 
+@pytest.mark.slow
 def test_a_key_that_may_not_be_quoted_is_a_token(rng):
     days = [departments(rng).rename(columns={"department": "who"}) for _ in range(10)]
     life = Replay.of(days[:9])
@@ -116,6 +120,7 @@ def test_a_key_that_may_not_be_quoted_is_a_token(rng):
     assert b"dept " not in zlib.decompress(life.receipts[-1].outcome.sample)
 
 
+@pytest.mark.slow
 def test_a_key_of_two_columns_is_evident(rng):
     keys = pd.MultiIndex.from_product([list("uvwx"), list("ABCDEFGHIJ")], names=["shop", "aisle"]).to_frame(index=False)
     sizes = rng.lognormal(5, 1, len(keys))
@@ -124,6 +129,7 @@ def test_a_key_of_two_columns_is_evident(rng):
     assert [each.column for each in finding.within] == ["shop", "aisle"]
 
 
+@pytest.mark.slow
 def test_a_store_that_sends_cents_is_named(rng):
     def day():
         return sales(rng, 1500).assign(
@@ -142,6 +148,7 @@ def test_a_store_that_sends_cents_is_named(rng):
     assert told(life.judges(today.assign(amount=today["amount"] * 100))) == [("amount", "shift", None)]
 
 
+@pytest.mark.slow
 def test_a_load_s_stamp_is_one_observation(rng):
     def day(number, hours, seconds):
         return sales(rng).assign(loaded_at=DAYS[number] + pd.Timedelta(hours=hours, seconds=seconds))

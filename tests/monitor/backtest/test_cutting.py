@@ -30,6 +30,7 @@ def expected(table, days):
 
 
 @pytest.mark.parametrize("name", ["all.parquet", "all.csv"])
+@pytest.mark.slow
 def test_a_large_file_gives_each_period_its_rows(table, saved, name):
     periods = cut(MONITOR, saved(table, name), None, None)
     assert isinstance(periods.batch(0), pa.RecordBatchReader)
@@ -43,6 +44,7 @@ def test_a_large_file_is_not_read_again_for_each_period(table, saved, monkeypatc
     assert 0 < len(reads) <= 4
 
 
+@pytest.mark.slow
 def test_a_database_is_asked_once_for_the_periods_wanted(table, tmp_path, little_memory):
     engine, statements = sa.create_engine(f"sqlite:///{tmp_path / 'source.db'}"), []
     table.to_sql("readings", engine, index=False)

@@ -70,6 +70,7 @@ def test_digests_keep_each_monitors_order(store, webhook):
     assert sent == [("opened", "a, b, c"), ("resolved", "a, b"), ("opened", "a")]
 
 
+@pytest.mark.slow
 def test_the_digest_of_a_killed_sender_goes_again_once_its_claims_run_out(store, webhook):
     monitors = waiting(store, webhook, {"a": ["drift"], "b": ["drift"]})
     with store.write("a") as connection:
@@ -183,6 +184,7 @@ def states(store):
     return [row["state"] for row in store.query("SELECT state FROM kmedrift_alerts ORDER BY alert_id")]
 
 
+@pytest.mark.slow
 def test_a_webhook_that_is_slower_than_apprise_expects_gets_each_alert_once(file_store, webhook, monkeypatch):
     monkeypatch.setattr("apprise.url.URLBase.socket_read_timeout", 0.05)
     webhook.on_request = lambda: time.sleep(0.2)

@@ -79,6 +79,7 @@ def test_a_caller_may_name_every_hour_on_the_wall(tmp_path, change, is_given):
 
 
 @pytest.mark.parametrize("change", [FORWARD, BACK])
+@pytest.mark.slow
 def test_a_scheduler_may_give_the_hours_as_windows(tmp_path, change):
     monitor = monitor_of(orders(change), tmp_path, timezone=ZONE)
     hours = pd.date_range(pd.Timestamp(change) - pd.Timedelta("10h"), periods=16, freq="h")
@@ -90,6 +91,7 @@ def test_a_scheduler_may_give_the_hours_as_windows(tmp_path, change):
     assert pages(receipts) == []
 
 
+@pytest.mark.slow
 def test_the_row_counts_of_a_given_reference_leave_out_the_repeated_hour(tmp_path):
     table = orders(BACK)
     table[:300].to_parquet(tmp_path / "good.parquet")
@@ -106,6 +108,7 @@ def test_a_skipped_hour_passes_untested(tmp_path):
 
 
 @pytest.mark.parametrize(("timezone", "column_zone"), [("Europe/Paris", None), (None, "UTC")])
+@pytest.mark.slow
 def test_an_empty_hour_pages_where_the_clocks_are_known_not_to_change(tmp_path, timezone, column_zone):
     table = orders(FORWARD)
     table["at"] = table["at"].dt.tz_localize(column_zone)
@@ -113,6 +116,7 @@ def test_an_empty_hour_pages_where_the_clocks_are_known_not_to_change(tmp_path, 
     assert "no rows" in pages(live(monitor, table))[0]
 
 
+@pytest.mark.slow
 def test_a_fault_in_the_repeated_hour_is_still_found(tmp_path):
     table = orders(BACK)
     repeated = table["at"].dt.hour == 1

@@ -61,6 +61,7 @@ def test_a_group_counts_once(test):
     assert (alone.status, grouped.status, grouped.batch_rows_used) == ("drift", "ok", 60)
 
 
+@pytest.mark.slow
 def test_a_rolling_monitor_pages_when_the_dependence_changes_and_not_when_the_margins_do(store):
     days = [day(n).assign(price=lambda frame, n=n: frame["price"] * n) for n in range(1, 12)]
     days[9] = days[9].assign(weight=days[9]["weight"].to_numpy()[::-1])
@@ -74,6 +75,7 @@ def test_a_rolling_monitor_pages_when_the_dependence_changes_and_not_when_the_ma
         assert "weight against price" in stored_report(connection, "m", "2024-01-10").html()
 
 
+@pytest.mark.slow
 def test_a_stored_reference_holds_only_the_columns_tested(sqlite):
     definition = monitor({"kind": "dependence", "x": "city", "y": "price"}, reference="fixed")
     assert set(Reference.of(day(1), definition.settings).frame) <= {"city", "price", "at"}
@@ -83,6 +85,7 @@ def test_a_stored_reference_holds_only_the_columns_tested(sqlite):
 
 
 @pytest.mark.parametrize("time_column", ["at", None])
+@pytest.mark.slow
 def test_with_a_store_the_time_test_learns_the_day_s_rhythm(sqlite, time_column):
     days = [day(n, 1000 // 3) for n in range(1, 9)] + [stepped(day(9))]
     if time_column:
@@ -103,6 +106,7 @@ def test_alone_the_time_test_finds_any_column_that_changes_within_the_batch(time
     assert "price rises with" in broken.to_html()
 
 
+@pytest.mark.slow
 def test_a_monitor_file_pairs_each_load_with_the_one_before(tmp_path, sqlite):
     first = shop(300, 0).assign(id=range(300))
     second = first.assign(price=first["price"] + 1)
@@ -121,6 +125,7 @@ def test_pairing_needs_a_reference_with_keys(sqlite):
 
 
 @pytest.mark.parametrize("test", [{"kind": "dependence", **PAIR}, {"kind": "paired", "key": "id"}])
+@pytest.mark.slow
 def test_a_backtest_runs_the_monitor_s_own_test(test):
     history = pd.concat(day(n).assign(id=range(400), city=day(1)["city"]) for n in range(1, 10))
     last = backtest(monitor(test, time_column="at"), history).receipts[-1].result

@@ -108,6 +108,7 @@ def test_a_relation_is_watched_although_thin_days_cannot_show_it(sqlite):
     assert "currency" in named(replay(sqlite, [13], lambda _: batch, monitor)[0])
 
 
+@pytest.mark.slow
 def test_a_new_placeholder_is_found_beside_a_familiar_one(sqlite):
     def day_of(number):
         rng = np.random.default_rng(number)
@@ -119,6 +120,7 @@ def test_a_new_placeholder_is_found_beside_a_familiar_one(sqlite):
     assert "undefined" in result.reason
 
 
+@pytest.mark.slow
 def test_damage_is_reported_in_the_warm_up_and_a_bad_first_day_hides_nothing(sqlite):
     results = replay(sqlite, range(10), lambda n: with_first(orders(n), "weight", 90 * (n in (0, 9)), np.nan))
     assert [each.passes for each in results] == [True] * 9 + [False]
@@ -127,6 +129,7 @@ def test_damage_is_reported_in_the_warm_up_and_a_bad_first_day_hides_nothing(sql
     assert (results[3].rule, named(results[3])) == ("warming_up", ["weight"])
 
 
+@pytest.mark.slow
 def test_the_warm_up_s_days_are_judged_by_each_other(sqlite):
     def day_of(number):
         return with_first(orders(number), "weight", 90 * (number in (0, 1, 7, 10)), np.nan)
@@ -176,6 +179,7 @@ def test_nulls_that_grow_by_a_point_a_day_are_seen_early(sqlite):
     assert any(named(each) == ["weight"] for each in results)
 
 
+@pytest.mark.slow
 def test_unusualness_ranks_a_doubled_load_above_every_sound_day(seasoned):
     *sound, doubled = replay(seasoned, range(14, 18), lambda n: orders(n, 600 if n == 17 else 300))
     assert max(each.unusualness for each in sound) < 1 < doubled.unusualness

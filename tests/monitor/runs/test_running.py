@@ -217,6 +217,7 @@ def keyed_result():
     return result
 
 
+@pytest.mark.slow
 def test_a_unique_identifier_is_charted_as_all_distinct(keyed_result):
     (share,) = (each for each in keyed_result.metrics if (each.column, each.name) == ("number", "distinct share"))
     assert 0.95 < share.usual_low < share.value == 1
