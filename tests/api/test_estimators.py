@@ -91,6 +91,7 @@ def test_one_tile_has_heavier_tails_than_a_normal_distribution(rng):
     assert limit > 1e-5
 
 
+@pytest.mark.slow
 def test_more_pairs_give_more_power(rng):
     x, y = rng.normal(size=(2, 4000, 4))
     how = {"kernel": Gaussian(2), "null": "asymptotic"}

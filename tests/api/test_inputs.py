@@ -38,6 +38,7 @@ def evidence(result):
     return result.status, result.pvalue, pytest.approx(result.statistic, rel=1e-4, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_constant_column_changes_nothing(reference, batch):
     result = compare(reference.assign(unit=1.5, source="web"), batch.assign(unit=1.5, source="web"))
     assert evidence(result) == evidence(compare(reference, batch))
@@ -87,6 +88,7 @@ def test_one_blank_cell(reference, batch, column):
     assert compare(reference, batch).status == "ok"
 
 
+@pytest.mark.slow
 def test_nulls_in_columns_that_are_not_monitored(reference, batch):
     for choice in {"exclude": ["note"]}, {"columns": list(reference)}:
         result = compare(reference.assign(note=1.0), batch.assign(note=np.nan), **choice)
@@ -290,6 +292,7 @@ def test_a_role_can_be_set(reference, batch):
         compare(reference, batch, roles={"city": "number"})
 
 
+@pytest.mark.slow
 def test_column_order_and_index_do_not_matter(reference, batch):
     expected = evidence(compare(reference, batch))
     indexes = [

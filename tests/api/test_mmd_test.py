@@ -106,6 +106,7 @@ def test_a_kernel_with_a_python_function_runs_but_has_no_spec(rng):
     assert result.kernels[0].spec is None
 
 
+@pytest.mark.slow
 def test_the_kernel_matrix_is_never_held(rng):
     x, y = rng.normal(size=(2, 4000))
     tracemalloc.start()

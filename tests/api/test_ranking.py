@@ -17,6 +17,7 @@ def customers(rows, seed):
     return frame.assign(spend=signal + 0.5 * rng.normal(size=rows))
 
 
+@pytest.mark.slow
 def test_dependent_columns_come_first_and_focus_a_monitor():
     ranking = kmedrift.rank_columns(customers(2000, 0), "spend")
     assert ranking.top() == ranking.top(3) == ["bowl", "slope", "plan"]
@@ -53,6 +54,7 @@ def test_what_cannot_be_ranked_names_its_cause(rows, target, message):
         kmedrift.rank_columns(customers(rows, 0), target)
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_monitor_s_columns(tmp_path, capsys):
     customers(2000, 0).to_csv(path := tmp_path / "customers.csv", index=False)
     assert main(["rank", str(path), "--target", "spend", "--top", "2"]) == 0

@@ -131,6 +131,7 @@ def test_no_password_is_written_or_printed(postgres, capsys, login):
     assert Monitor.load("monitors/revenue.yaml").source.url == "${WAREHOUSE_URL}"
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_and_a_second_source_keeps_its_own_url(init, capsys):
     init(load(SHOP, {"orders": orders()}))
     for file in Path("monitors").iterdir():
@@ -182,6 +183,7 @@ def test_a_folder_of_files(init, capsys):
     assert rows_read(capsys) == dict.fromkeys(chosen, 150) | {"raw.customers": 300, "stock": 80}
 
 
+@pytest.mark.slow
 def test_a_day_that_usually_has_no_file_is_an_empty_batch_and_no_error(init, capsys):
     Path("lake").mkdir()
     closed = last_days(1)[0].day_of_week

@@ -107,6 +107,7 @@ def test_a_report_never_replaces_data(victim, capsys):
     assert Path(victim).read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_site_is_written_and_replaces_only_its_own_index(capsys):
     main(["run", "shop.yaml", "faulty.csv", "--batch-key", "a"])
     assert main(["report", "--site", "public/drift"]) == main(["report", "shop.yaml", "--site", "public/drift"]) == 0

@@ -58,6 +58,7 @@ def test_a_herd_stands_for_every_finding_however_few_its_rows():
     assert (rows.city == "Atlantis").any()
 
 
+@pytest.mark.slow
 def test_a_fault_in_one_segment_is_not_blamed_on_the_others():
     reference = plant(REFERENCE, "items", 0.05, np.nan)
     batch = plant(CLEAN, "items", 0.05, np.nan).pipe(
@@ -78,6 +79,7 @@ def test_a_new_cluster_of_vectors_scores_highest():
     assert share_of_top(kmedrift.compare(reference, batch).witness(batch), planted) > 0.85
 
 
+@pytest.mark.slow
 def test_keys_are_the_unique_key_or_else_the_index():
     batch, planted = faulty(*FAULTS["new level"])
     batch = batch.assign(order_id=[f"b-{n}" for n in range(4000)], line=1).set_axis(np.arange(4000)[::-1] * 3)

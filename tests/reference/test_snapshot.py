@@ -108,6 +108,7 @@ def test_a_sample_is_bounded_and_keeps_groups_whole():
     assert set(reference.frame["order"].value_counts()) == {4}
 
 
+@pytest.mark.slow
 def test_columns_of_every_kind_survive_storage():
     rng = np.random.default_rng(0)
 

@@ -79,6 +79,7 @@ def test_a_clean_report_lists_every_column_with_both_sides():
     assert list(map(float, medians)) == pytest.approx([REFERENCE.price.median(), batch.price.median()], rel=0.01)
 
 
+@pytest.mark.slow
 def test_changed_columns_come_first_with_the_figure_that_moved_also_from_a_store(tmp_path):
     batch = BATCH.drop(columns="gift")
     run(Monitor(name="shop"), batch, key="a", reference=REFERENCE, store=tmp_path / "store.db")
@@ -106,6 +107,7 @@ def test_the_columns_figures_hold_no_personal_data():
     assert "overview" not in result.to_dict()
 
 
+@pytest.mark.slow
 def test_a_plain_condition_is_given_as_sql_and_a_querys_rows_have_no_positions(tmp_path):
     url = f"sqlite:///{tmp_path / 'shop.db'}"
     BATCH.to_sql("sales", url, index=False)

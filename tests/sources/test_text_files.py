@@ -121,6 +121,7 @@ def test_a_broken_or_ambiguous_file_is_an_error(read, cause):
     assert "\n" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_options_settle_what_is_ambiguous(read):
     days = read(REFUSED["day-first or month-first"], date_format="%d/%m/%Y")["day"]
     assert list(days) == list(pd.date_range("2024-02-01", periods=4))

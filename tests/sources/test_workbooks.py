@@ -59,6 +59,7 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
     assert len(read_table(FileSource(path, sheet="orders", window=Window("at", end="2024-03-02")))) == 2
 
 
+@pytest.mark.slow
 def test_two_sheets_on_the_command_line(tmp_path, capsys):
     path = str(tmp_path / "t.xlsx")
     with pd.ExcelWriter(path) as book:

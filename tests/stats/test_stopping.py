@@ -11,6 +11,7 @@ def of(statistics):
     return lambda count: Fused.of(statistics[None, : count + 1])
 
 
+@pytest.mark.slow
 def test_the_pvalue_keeps_every_level_and_most_tests_end_early():
     tests = [stopping_early(of(each), 999, 0.01) for each in np.random.default_rng(0).normal(size=(3000, 1000))]
     pvalues = np.array([each.pvalue for each in tests])

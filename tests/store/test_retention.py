@@ -18,6 +18,7 @@ def count(store, table):
     return len(store.query(f"SELECT 1 FROM kmedrift_base_{table}"))
 
 
+@pytest.mark.slow
 def test_old_results_go_with_all_that_hangs_on_them(store):
     for number in range(20):
         old = replace(outcome(number, "drift" if number == 1 else "ok"), sample=b"rows", artifacts={"report": b"x"})
@@ -33,6 +34,7 @@ def test_old_results_go_with_all_that_hangs_on_them(store):
     assert {table: count(store, table) for table in left} == left
 
 
+@pytest.mark.slow
 def test_a_monitor_keeps_its_latest_batches_its_reference_and_its_anchor(store):
     for number in range(30):
         spans = {"reference_from": day(number - 3), "anchor_from": day(1), "anchor_to": day(2)}
@@ -41,6 +43,7 @@ def test_a_monitor_keeps_its_latest_batches_its_reference_and_its_anchor(store):
     assert days_left(store) == [1, 2, *range(30 - KEPT_BATCHES - 3, 30)]
 
 
+@pytest.mark.slow
 def test_open_incidents_and_undelivered_alerts_stay(store):
     for number, status in enumerate(["drift", "ok", *["drift"] * 16]):
         record(outcome(number, status), store=store, channels="${UNSET}")

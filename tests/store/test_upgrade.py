@@ -78,6 +78,7 @@ def test_monitors_go_on_without_a_warm_up(old):
     assert [(each.status, each.rule) for each in results] == [("ok", "usual"), ("drift", "usual")]
 
 
+@pytest.mark.slow
 def test_a_promoted_reference_goes_on_working(old):
     (batch,) = execute(old, "SELECT snapshot_id FROM kmedrift_base_results WHERE id = 9")
     execute(old, "INSERT INTO kmedrift_base_snapshots VALUES ('p', :rows)", rows=samples(old)[batch["snapshot_id"]])

@@ -1,6 +1,8 @@
 import shutil
 from urllib.parse import urlsplit
 
+import pytest
+
 from kmedrift.monitor import record
 from kmedrift.web import pages
 from kmedrift.web.site import write_site
@@ -18,6 +20,7 @@ def crawl(folder):
     return seen
 
 
+@pytest.mark.slow
 def test_every_link_leads_to_a_file_inside_the_folder_whatever_the_names(store, tmp_path):
     names = ["../Orders", "../orders", "注文", "x" * 200]
     for name in names:

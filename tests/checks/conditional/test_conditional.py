@@ -54,6 +54,7 @@ def test_the_level_holds_when_only_the_context_moves(rng, sizes):
     assert 0.4 < pvalues.mean() < 0.65
 
 
+@pytest.mark.slow
 def test_groups_keep_the_level_when_rows_are_alike(rng):
     def visits():
         shop = np.repeat(np.arange(40), 10)

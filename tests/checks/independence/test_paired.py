@@ -40,6 +40,7 @@ def test_unnamed_columns_need_not_all_follow_but_one_must():
     assert "nor does any other column" in compare(AFTER.assign(id=np.roll(AFTER["id"], 1))).reason
 
 
+@pytest.mark.slow
 def test_a_reload_is_stale_however_it_was_stamped_and_saved(tmp_path):
     again = BEFORE.assign(loaded=pd.Timestamp("2024-01-02"), price=BEFORE["price"].astype("float32"))
     again.to_csv(tmp_path / "again.csv", index=False)

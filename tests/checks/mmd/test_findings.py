@@ -46,6 +46,7 @@ def test_one_fault_is_one_finding_in_the_columns_units(sides, words):
     assert 0 < finding.effect_size <= result.effect_size
 
 
+@pytest.mark.slow
 def test_two_faults_are_two_findings_strongest_first(sides):
     broken = plant(plant(sides[1], "origin", 0.01, "HPN"), "dep_delay", 0.3, -999, seed=1)
     assert [finding.columns[0] for finding in compare(sides[0], broken).findings] == ["dep_delay", "origin"]
@@ -77,6 +78,7 @@ def test_a_fault_points_to_its_segment(sides, column, values):
     assert (first.columns[0], first.segment) == (column, "origin = LGA")
 
 
+@pytest.mark.slow
 def test_a_lost_level_does_not_point_to_where_it_was_common(sides):
     first = compare(sides[0], sides[1].query("carrier != 'UA'")).findings[0]
     assert (first.kind, first.columns, first.segment) == ("lost level", ("carrier",), None)

@@ -22,6 +22,7 @@ def test_false_alarms_stay_at_the_level():
     assert 0.45 < pooled.test.mean() < 0.56  # nor are they kept down by p-values that are too large
 
 
+@pytest.mark.slow
 def test_clustered_rows_need_their_group():
     rng = np.random.default_rng(0)
     reference, batch = customers(2000, rng), customers(2000, rng)

@@ -120,6 +120,7 @@ def test_a_word_outside_the_sample_of_the_reference_excuses_those_of_the_batch(s
     assert result.status == "ok"
 
 
+@pytest.mark.slow
 def test_one_vector_of_another_width(saved):
     vectors = list(np.random.default_rng(0).normal(size=(ROWS, 3)))
     clean = saved(shop(ROWS, 0).assign(embedding=vectors), "a.parquet")
@@ -185,6 +186,7 @@ def test_periods_segments_and_row_counts_of_a_large_reference(saved):
     assert (("order_id",), "repeated keys") in kinds(judged(day.assign(order_id=day["order_id"] // 2)))
 
 
+@pytest.mark.slow
 def test_a_snapshot_of_a_stream_has_the_exact_counts_and_content_of_each_period(saved):
     history, settings = days(8, 2500, 0).drop(range(100)), Settings()
     streamed, local = (

@@ -89,6 +89,7 @@ def test_a_level_that_may_not_be_quoted_is_a_token():
     assert "example.org" not in said
 
 
+@pytest.mark.slow
 def test_chunks_give_the_values_of_the_whole(saved, monkeypatch):
     table, settings = orders(0, 30_000), Settings(metrics=METRICS | {"regulars": {"distinct": "buyer", "by": "store"}})
     large = open_table(saved(table, "table.parquet"), settings)

@@ -146,6 +146,7 @@ def test_a_reference_of_dated_snapshots_is_judged_alike():
     assert told(kmedrift.compare(history, stale, **options)) == [("balance", "stale", None)]
 
 
+@pytest.mark.slow
 def test_a_large_table_has_the_trace_of_its_frame(saved):
     [frame], settings = accounts(1, 30_000), Settings(unique_key=["account"])
     large = open_table(saved(frame, "table.parquet"), settings)
@@ -164,6 +165,7 @@ def test_the_store_has_no_key_and_few_bits_of_a_cell(life):
     assert len(set(trace["cells"]["plan"])) == 14  # three levels do not show as three letters
 
 
+@pytest.mark.slow
 def test_nulls_are_damage_only_if_known_keys_lose_their_values(life):
     added = TODAY[:300].assign(account=lambda table: "new" + table["account"], plan=None)
     emptied = TODAY.assign(plan=TODAY["plan"].mask(TODAY.index < 250))

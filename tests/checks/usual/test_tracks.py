@@ -75,6 +75,7 @@ def test_a_figure_that_is_often_nothing_may_be_of_any_ordinary_size(rng):
     assert told(life.judges(pd.DataFrame({"refunds": [9000.0]}))) == [("refunds", "shift", None)]
 
 
+@pytest.mark.slow
 def test_a_temperature_may_cross_zero():
     life = Replay.of(pd.DataFrame({"low": [each]}) for each in (5.0, 2.8, 7.2, 5.6, 2.9, 2.2, 2.7, 0.6, 5.1, 0.7, -1.1))
     assert life.letters == "w" * 7 + "." * 4

@@ -104,6 +104,7 @@ def test_a_rerun_joins_two_incidents_quietly(store):
     assert spans(store) == [("d0", "d2", 3, "open")]
 
 
+@pytest.mark.slow
 def test_a_backfill_in_any_order_pages_nobody_and_gives_the_same_incidents(store, webhook):
     story = ".DD.De..D.DDD"
     with Store("sqlite://") as in_order:

@@ -123,6 +123,7 @@ def dated(store, number, price):
     return str(result.status), str(result.rule)
 
 
+@pytest.mark.slow
 def test_a_fixed_reference_of_a_few_periods_does_not_warm_up_for_ever(store):
     assert create_reference(FIXED, history(3), store=store).periods == 3
     assert [dated(store, 3, 10), dated(store, 4, 13)] == [("ok", "plain"), ("drift", "plain")]
