@@ -31,11 +31,12 @@ def faults(
     if baseline is not None:
         for name, field in inputs.aligned.schema.fields.items():
             is_column = not field.path and name in named_columns(sample_of(batch.table), "batch")
-            if field.role is Role.IDENTIFIER and is_column and (name,) not in keys:
+            if field.role is not Role.IDENTIFIER or not is_column:
+                continue
+            if (name,) not in keys:
                 found = changed_identifier(batch, name, *baseline.distinct_shares(name, settings))
                 yield from (each for each in found if settings.volume or each.kind is FindingKind.ROLE)
-            if field.role is Role.IDENTIFIER and is_column:
-                yield from (*lost_precision(inputs, name), *never_seen(inputs, name))
+            yield from (*lost_precision(inputs, name), *never_seen(inputs, name))
     for key in sorted(keys):
         yield from repeated_keys(batch, key)
     if settings.volume:
